@@ -4,12 +4,15 @@ from functools import cache
 import numpy as np
 import pytest
 
+import gainwise as gw
+from gainwise._decision.payoffs import Payoffs
 from gainwise._estimation.decision_tree import leaves_of, reached
 from gainwise._estimation.placement import binned
-from gainwise._estimation.questions import questions_for
+from gainwise._estimation.questions import Questions, questions_for
 from gainwise._estimation.sample import NumberFeature, Sample, TextFeature
 from gainwise._estimation.tree_moves import Climber
 from gainwise._estimation.tree_search import Search
+from tests.support import loan_gains, loans
 
 CASES = 80
 
@@ -67,3 +70,30 @@ def test_local_moves_reach_a_bound_from_a_tree_that_breaks_it(seed):
     tree = Climber(questions, np.stack([gains, usage], axis=2), np.array([30.0]), 0.0, 5).best(start)
     assert earned(start, questions, usage) > 30 >= earned(tree, questions, usage) > 15
     assert len(leaves_of(tree)) <= 5
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"max_leaves": 4},
+        {"limit": "share(approve) >= 60%"},
+        {"at_most": {"review": 0.1}},
+        {"limit": "sum(amount if approve) <= 500 per case"},
+    ],
+    ids=str,
+)
+def test_noise_in_the_last_digits_of_the_sums_changes_no_tree(options, monkeypatch):
+    def leaves():
+        return gw.fit(
+            loans(900).drop("risk"), truth="outcome", gains=loan_gains(), model="tree", folds=0, **options
+        ).leaves
+
+    def noisy(exact):
+        return lambda *given: (sums := exact(*given)) * (1 + 1e-13 * random.uniform(-1, 1, sums.shape))
+
+    clean, random = leaves(), np.random.default_rng(0)
+    monkeypatch.setattr(Questions, "sums", noisy(Questions.sums))
+    monkeypatch.setattr(Climber, "totals", noisy(Climber.totals))
+    monkeypatch.setattr(Payoffs, "expected", noisy(Payoffs.expected))
+    assert [leaves() for _ in range(3)] == [clean] * 3

@@ -14,6 +14,7 @@ from gainwise._estimation.decision_tree import Question
 from gainwise._estimation.placement import Binned, Column, even_gaps
 from gainwise._estimation.round_cuts import roundest
 from gainwise._estimation.sample import Feature, Sample
+from gainwise._estimation.ties import NEAR_TIE, descending
 from gainwise._tables.spellings import ANY_MISSING, aliases, category_key
 
 _CUTS = 110  # for each column, beside its breaks
@@ -136,7 +137,7 @@ def _of_text(bins: Bins, codes: IntVector, gains: FloatMatrix) -> Iterator[tuple
         subsets = [frozenset({code}) for code in named]
         for lead in (gains - gains.mean(axis=1, keepdims=True)).T:
             means = np.bincount(codes, lead, bins.size)[named] / counts[named]
-            order = np.array(named)[np.argsort(means, kind="stable")].tolist()
+            order = np.array(named)[descending(-means, NEAR_TIE * np.abs(lead).max())].tolist()
             subsets += [frozenset(part) for at in range(1, len(order)) for part in (order[:at], order[at:])]
     known = counts.sum() - counts[MISSING_BIN]
     for some in dict.fromkeys(subsets):

@@ -17,6 +17,7 @@ from gainwise._estimation.decision_tree import DecisionTree, Node, collapsed, wi
 from gainwise._estimation.placement import Binned, binned
 from gainwise._estimation.questions import Questions, questions_for
 from gainwise._estimation.sample import Sample
+from gainwise._estimation.ties import NEAR_TIE
 from gainwise._estimation.tree_moves import Climber
 from gainwise._estimation.tree_search import Search
 from gainwise._limits.pricing import Pricing
@@ -70,18 +71,20 @@ def grow_tree(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: 
     search = partial(_searched, questions, price, max_leaves)
     pricing = Pricing(cases, limits)
     figures = np.stack([*map(as_given, [gains, *_loads(pricing)])], axis=2)
-    climber = Climber(questions, figures, limits.bounds + 1e-12 * np.abs(limits.bounds), price, max_leaves)
+    climber = Climber(questions, figures, limits.bounds, price, max_leaves)
     expected = _loads(Pricing(replace(cases, probabilities=blend, truth=None), limits))
     starts, multipliers = _starts(climber, search, [*map(as_given, expected)])
     prices = multipliers / len(cases) / np.where(pricing.scope_shares > 0, pricing.scope_shares, 1)
-    root = climber.best(max(map(climber.climbed, dict.fromkeys(starts)), key=climber.worth))
+    root = climber.best(climber.best_of([climber.climbed(start) for start in dict.fromkeys(starts)]))
     tree = DecisionTree(questions.columns, root)
     if not limits.each:
         # Where a leaf has many cases, they know better than the teacher.
         leaves = tree.leaves(list(questions.codes))
         values = as_given(weights * table.expected(_in_leaves(cases, leaves, surprise), cases.amounts))
         totals = _sums(leaves, values)
-        kept: BoolVector = totals[np.arange(len(totals)), tree.actions] >= totals.max(axis=1)
+        kept: BoolVector = totals[np.arange(len(totals)), tree.actions] >= totals.max(axis=1) - NEAR_TIE * np.ptp(
+            totals
+        )
         actions = np.where(kept, tree.actions, totals.argmax(axis=1))
         tree = replace(tree, root=collapsed(with_leaves(root, iter(actions.tolist()))))
     leaves = tree.leaves(list(questions.codes))
@@ -132,7 +135,7 @@ def _starts(
     for _ in range(_PRICING_ROUNDS):
         found = search(gains - sum(multiplier * own for multiplier, own in zip(multipliers, loads, strict=True)))
         starts += found
-        over = climber.totals(found[0])[1:] > climber.bounds
+        over = climber.excess(climber.totals(found[0])) > 0
         if not over.any() and not multipliers.any():
             break
         # One limit's multiplier moves the use of the others, so an end of a bracket can stop holding.

@@ -1,6 +1,6 @@
 """Improving a tree by local moves: change, add or drop one question, or change one leaf's action."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
 from gainwise._estimation.decision_tree import Fork, Node, Path, collapsed, leaves_of, questions_of, reached, with_node
 from gainwise._estimation.questions import Questions
+from gainwise._estimation.ties import NEAR_TIE, descending, first_max
 
 _SWAPS = 3  # of the questions that are cheapest to drop, to spend the leaf elsewhere
-_ROUNDING = 1e-12
+_EXCESS_STEPS = 2**20  # to a case
 _MOST_KEPT = 10_000_000  # numbers
 
 
@@ -40,6 +41,15 @@ class Climber:
 
     def worth(self, tree: Node) -> float:
         return float(self._worth(self.totals(tree))) - self._price_of(tree)
+
+    def best_of(self, trees: Sequence[Node]) -> Node:
+        return trees[first_max([self.worth(tree) for tree in trees], self._noise)]
+
+    def excess(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
+        """How far each bound is passed, in typical cases. It is rounded, since the penalty would magnify noise."""
+        steps = np.rint((totals[..., 1:] - self.bounds).clip(0) / self._typical_use * _EXCESS_STEPS)
+        excess: NDArray[np.float64] = steps / _EXCESS_STEPS
+        return excess
 
     def best(self, tree: Node) -> Node:
         """Climb, and for as long as it pays, trade one question for others."""
@@ -70,20 +80,19 @@ class Climber:
 
     @property
     def _noise(self) -> float:
-        return _ROUNDING * self._stake
+        return NEAR_TIE * self._stake
 
     @cached_property
-    def _penalties(self) -> FloatVector:
-        """So steep that passing a bound by one case costs more than any tree could earn."""
+    def _typical_use(self) -> FloatVector:
         spans = np.ptp(self.values[:, :, 1:], axis=1)
         typical = spans.sum(axis=0) / np.maximum((spans > 0).sum(axis=0), 1)
-        penalties: FloatVector = 100 * self._stake / np.where(typical > 0, typical, 1)
-        return penalties
+        return np.where(typical > 0, typical, 1)
 
     def _worth(self, totals: NDArray[np.float64]) -> NDArray[np.float64]:
         if not len(self.bounds):
             return totals[..., 0]
-        worth: NDArray[np.float64] = totals[..., 0] - (totals[..., 1:] - self.bounds).clip(0) @ self._penalties
+        # Passing a bound by one case costs more than any tree could earn.
+        worth: NDArray[np.float64] = totals[..., 0] - 100 * self._stake * self.excess(totals).sum(axis=-1)
         return worth
 
     def _price_of(self, node: Node) -> float:
@@ -95,8 +104,8 @@ class Climber:
     def _moves(self, tree: Node) -> list[_Move]:
         """The best of each kind at each node, the best first."""
         if tree not in self._known:
-            moves = self._moves_at(tree, self.totals(tree), (), tree, np.arange(len(self.values)))
-            self._known[tree] = sorted(moves, key=lambda move: -move.worth)
+            moves = list(self._moves_at(tree, self.totals(tree), (), tree, np.arange(len(self.values))))
+            self._known[tree] = [moves[at] for at in descending([move.worth for move in moves], self._noise)]
         return self._known[tree]
 
     def _moves_at(self, tree: Node, totals: FloatVector, path: Path, node: Node, rows: IntVector) -> Iterator[_Move]:
@@ -114,7 +123,7 @@ class Climber:
             after = np.array([others + yes[:-1] + no[-1] - no[:-1] for (_, yes), (_, no) in pairs])
             worths = self._worth(after) - self.price * self.questions.lengths
             if worths.size:
-                pair, at = divmod(int(worths.argmax()), worths.shape[1])
+                pair, at = divmod(first_max(worths, self._noise), worths.shape[1])
                 (yes, _), (no, _) = pairs[pair]
                 new = Fork(self.questions.each[at], yes, no)
                 worth = float(worths[pair, at]) - elsewhere - self._price_of(yes) - self._price_of(no)
