@@ -9,6 +9,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gainwise._base.refusals import Accept, accepting, refuse, refusing_together
+from gainwise._checks.rows import FEWEST_CASES
+from gainwise._checks.values import balances_classes
+from gainwise._decision.gains import check_gains
+from gainwise._decision.labels import Label
+
 try:
     from sklearn import get_config
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -38,7 +44,6 @@ from gainwise._api.gains import Gains, as_gains, table_of
 from gainwise._api.scorecard import Scorecard
 from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed
-from gainwise._base.notes import warn
 from gainwise._decision.constraints import NO_LIMITS
 from gainwise._decision.gains import GainTable, parse_table
 from gainwise._decision.limits import AtMost, Places
@@ -180,6 +185,8 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         gains: What each action is worth in each class. None means accuracy: 1 for the right class, else 0.
         prior: The class shares where decisions are made, or "estimate". It needs `trained_prior`.
         trained_prior: The class shares that the estimator learned, after any rebalancing.
+        otherwise: The action for a case that cannot be decided, such as one without an amount that the gains read.
+        accept: Checks to overrule, such as "weights".
     """
 
     def __init__(
@@ -189,7 +196,10 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         *,
         prior: Prior | str | None = None,
         trained_prior: Prior | None = None,
+        otherwise: Label | None = None,
+        accept: Accept = None,
     ) -> None:
+        self.otherwise, self.accept = otherwise, accept
         self.estimator, self.gains, self.prior, self.trained_prior = estimator, gains, prior, trained_prior
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
@@ -200,6 +210,7 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             raise InputError(
                 f"{type(self.estimator).__name__} has no predict_proba. Wrap it in CalibratedClassifierCV."
             )
+        weights = next((value for name, value in params.items() if name.endswith("sample_weight")), None)
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).estimator.fit
         estimator = clone(self.estimator)
@@ -218,13 +229,17 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             and self.prior != "estimate"
         ):
             read_prior(self.prior, table.class_index)  # type: ignore[arg-type]
-        if absent := [name for at, name in enumerate(table.classes) if at not in positions]:
-            warn(f"No case has the class {listed(absent)}, so its probability will always be 0.")
-        if self.trained_prior is None and is_reweighted(estimator):
-            warn(
-                "The estimator reweights or resamples its classes, which distorts its probabilities; the gains already "
-                "say what mistakes cost. Remove its class weights or sampler, or give prior= and trained_prior=."
-            )
+        with accepting(self.accept), refusing_together():
+            check_gains(table)
+            if absent := [name for at, name in enumerate(table.classes) if at not in positions]:
+                refuse(f"No case has the class {listed(absent)}, so its probability would always be 0.", "class")
+            if self.trained_prior is None and (is_reweighted(estimator) or _are_balancing(y, weights)):
+                refuse(
+                    "The estimator reweights or resamples its classes, which distorts its probabilities; the gains "
+                    "already say what mistakes cost. Remove its class weights, sample weights or sampler, or give "
+                    "prior= and trained_prior=.",
+                    "weights",
+                )
         self.estimator_, self.classes_, self._table, self._positions = estimator, classes, table, positions
         return self
 
@@ -242,6 +257,8 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             trained_prior=self.trained_prior,
             at_most=at_most,
             places=places,
+            otherwise=self.otherwise,
+            accept=self.accept,
         )
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -356,6 +373,12 @@ class _GainScorer:
         probabilities = _in_table_order(last, inputs, table)
         decisions = decide(probabilities, self._gains, classes=table.classes, cases=formula_source(table, X))
         return action_positions(decisions.action, table)
+
+
+def _are_balancing(y: NDArray[Any], weights: Any) -> bool:
+    if weights is None or np.shape(weights) != y.shape or len(y) < FEWEST_CASES:
+        return False
+    return balances_classes(np.unique(y, return_inverse=True)[1], np.asarray(weights, dtype=np.float64))
 
 
 def _in_table_order(estimator: Any, X: Any, table: GainTable) -> FloatMatrix:

@@ -19,6 +19,7 @@ from gainwise._estimation.model import Model
 from gainwise._estimation.terms import Cells, Lookup, Split, Tree
 from gainwise._rule.bands import Bands
 from gainwise._rule.data import Recipe, RuleData
+from gainwise._rule.safeguards import Safeguards
 from gainwise._rule.tree_policy import Leaf, Query, TreePolicy
 from gainwise._tables.table import open_table
 from tests.rules.handmade import random_network
@@ -27,6 +28,7 @@ from tests.support import loan_gains, loans, shared_task
 
 # Actions may differ only where their priced expected gains are this close, as a share of the case's largest gain.
 MARGIN = 1e-9
+ODD_VALUES = ("range", "missing", "category", "override", "spelling")
 
 CATEGORIES = (
     *("O'Brien", 'say "no"', "back\\slash", "${env:HOME}", "100% -- ; DROP", "two\nlines", "NA", "a b", "gw_bin_1"),
@@ -58,6 +60,12 @@ class Problem:
     rule: gw.Rule
     cases: pl.DataFrame
     draw: str | None = None
+
+    def __post_init__(self):
+        """The cases hold extreme, missing and new values on purpose. `strict` keeps the checks on single cases."""
+        data = self.rule._data
+        self.strict = gw.Rule(replace(data, safeguards=Safeguards(on_average=True)))
+        self.rule = gw.Rule(replace(data, safeguards=Safeguards(ODD_VALUES, on_average=True)))
 
     def check(self, actions):
         """Compare with `rule.decide`."""

@@ -19,8 +19,6 @@ from tests.support import loan_gains, loans
 
 # Real programs' marks also keep the slow fits out of the quick suite.
 SLOW = pytest.mark.engine
-# The problems hold extreme and missing values on purpose.
-pytestmark = pytest.mark.filterwarnings(r"ignore:Of [\d,]+ cases decided")
 
 
 @pytest.fixture(params=[pytest.param(name, marks=SLOW) if name == "thyroid" else name for name in (*PROBLEMS, "codes")])
@@ -78,7 +76,6 @@ def test_spark(spark_sql, problem):
         *(pytest.param(task, marks=SLOW) for task in ("telco-churn", "bank-marketing", "adult", "splice", "satimage")),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Of 3,190 rows, 183 repeat")  # splice has copies
 def test_the_other_public_tasks_in_sqlite(sqlite, task):
     problem = default_rule(task)
     problem.check(sql_actions(sqlite, problem.cases, problem.rule.to_sql))

@@ -1,6 +1,7 @@
 """`decide` and `to_sql`: the Bayes rule on anyone's probabilities."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,25 +12,39 @@ from gainwise._api.decisions import Decisions
 from gainwise._api.gains import Gains, table_of
 from gainwise._base.arrays import Amounts, FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import collecting
+from gainwise._base.refusals import Accept
 from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import Limits
-from gainwise._decision.draws import uniform_draws
-from gainwise._decision.gains import GainTable, with_let
+from gainwise._decision.gains import GainTable, checking, with_let
 from gainwise._decision.kernel import NotProbabilitiesError, best_actions
+from gainwise._decision.labels import Label
 from gainwise._decision.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._decision.named_values import Let
 from gainwise._decision.policy import BayesPolicy, formula_inputs
 from gainwise._decision.priors import Prior, estimated_prior, read_prior, read_trained_prior, shifted
-from gainwise._estimation.bins import read_inputs
-from gainwise._estimation.outputs import OutputColumns, class_positions, first_fault, in_class_order, sum_tolerance
+from gainwise._estimation.outputs import (
+    OutputColumns,
+    class_positions,
+    in_class_order,
+    not_probabilities,
+    sum_tolerance,
+)
 from gainwise._limits.batch import decide_batch
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import outside_rule
 from gainwise._rule.policy_figures import PolicyWatch
+from gainwise._rule.runner import note_undecided
+from gainwise._rule.screening import screen, with_stand_ins
+from gainwise._rule.undecided import settle
 from gainwise._sql.select import rule_to_sql, stated_prior
 from gainwise._tables.cases import Cases
-from gainwise._tables.policy_columns import check_cases, count_strays, note_strays, tell_of_policy, with_groups
+from gainwise._tables.policy_columns import (
+    check_named_values,
+    check_new_spellings,
+    count_strays,
+    note_strays,
+    with_groups,
+)
+from gainwise._tables.problems import CaseProblem
 from gainwise._tables.roles import read_draws
 from gainwise._tables.table import Tabular, open_table
 
@@ -51,20 +66,23 @@ def decide(
     limit: Statements = None,
     always: Statements = None,
     never: Statements = None,
+    otherwise: Label | None = None,
+    accept: Accept = None,
 ) -> Decisions:
     """The action with the highest expected gain for each case, from any model's probabilities.
 
     `probabilities` is a frame or dictionary with a column per class, or an array whose columns
     `classes` names. With two classes, one of them is enough. Formulas in the gains read `cases`.
     An array is not copied: read what you need from the result before you change it.
-    `let`, `limit`, `always` and `never` are as in `fit`. Limits hold exactly on these cases, and a sum may be a total.
+    `let`, `limit`, `always`, `never`, `otherwise` and `accept` are as in `fit`. Limits hold exactly on these cases,
+    and a sum may be a total.
 
     >>> gains = Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -5, "decline": 0}})
     >>> decide({"bad": [0.1, 0.3]}, gains).action.to_list()
     ['approve', 'decline']
     """
     table = with_let(table_of(gains), let, texts_in(limit, always, never))
-    with collecting(table.warnings) as notes:
+    with checking(table, accept) as notes:
         trained = read_trained_prior(prior, trained_prior, table.class_index)
         limits = read_limits(
             table,
@@ -77,7 +95,7 @@ def decide(
             never=never,
             batch=True,
         )
-        matrix = _matrix(probabilities, classes, table)
+        matrix = _matrix(probabilities, classes, table, strict=otherwise is None)
         if cases is None and (
             needed := [*(each.name for each in formula_inputs(table, limits)), *([draw] if draw else [])]
         ):
@@ -88,11 +106,16 @@ def decide(
         if rows is not None and len(rows) != len(matrix):
             raise InputError(f"There are {len(matrix):,} rows of probabilities for {len(rows):,} cases. Give one each.")
         limits = limits if rows is None or not len(rows) else with_groups(limits, rows)
-        amounts, policy = (
-            _amounts(rows, table, limits, len(matrix)),
-            BayesPolicy.plain(table, Limits(overrides=limits.overrides)),
-        )
-        actions, shares, report = _checked_actions(matrix, policy, amounts, rows), None, None
+        rule = outside_rule(table, "{class}", None, limits.overrides).guarded(otherwise)
+        given = rows or Cases(pl.DataFrame(height=len(matrix)), "The probabilities")
+        if rows is not None:
+            check_named_values(rows, table)
+            check_new_spellings(rows, formula_inputs(table, limits), {})
+        screened = screen(rule, given, further=limits, encoded=())
+        amounts = with_stand_ins(table, screened, len(matrix))
+        note_strays(count_strays(limits, amounts))
+        policy, shares, report = BayesPolicy.plain(table, rule.policy.limits), None, None
+        matrix, actions = _checked_actions(matrix, policy, amounts, screened.unreadable)
         if trained is not None:
             stated: Any = prior
             estimate = isinstance(prior, str) and prior == "estimate"
@@ -101,30 +124,24 @@ def decide(
             )
             matrix = shifted(matrix, trained, shares)
             actions = policy.choose(matrix, amounts, None)
+        choice = Choice(table, actions, matrix, amounts, shows_problems=otherwise is not None)
+        choice = settle(rule, given, screened, choice, None)
         if limits:
             batch = WeightedCases(
                 table=table, amounts=amounts, probabilities=matrix / matrix.sum(axis=1, keepdims=True)
             )
-            draws = uniform_draws(seed, np.arange(len(matrix))) if rows is None else read_draws(rows, draw, seed)
-            actions, report, _ = decide_batch(batch, policy, limits, draws)
-        choice, watch = Choice(table, actions, matrix, amounts), PolicyWatch(policy, None, batch=bool(limits))
+            draws = read_draws(given, draw, seed)
+            actions, report, _ = decide_batch(batch, policy, limits, draws, pinned=choice.pinned())
+            choice = replace(choice, actions=actions)
+        if choice.undecided:
+            note_undecided(choice.tally(), otherwise)
+        watch = PolicyWatch(policy, None, batch=bool(limits))
         watch.add(choice, 0, report)
         return Decisions(replace(choice, report=watch.report(report)), shares, tuple(notes))
 
 
-def _amounts(rows: Cases | None, table: GainTable, limits: Limits, count: int) -> Amounts:
-    if rows is None:
-        # An override with no condition can still leave no action.
-        check_cases(Cases(pl.DataFrame({"row": range(min(count, 1))}), "The probabilities"), table, limits, {})
-        return {}
-    amounts = read_inputs(rows, table, limits.inputs)
-    check_cases(rows, table, limits, amounts)
-    tell_of_policy(rows, table, limits)
-    note_strays(count_strays(limits, amounts))
-    return amounts
-
-
-def _matrix(probabilities: Any, classes: Sequence[Any] | None, table: GainTable) -> FloatMatrix:
+def _matrix(probabilities: Any, classes: Sequence[Any] | None, table: GainTable, *, strict: bool) -> FloatMatrix:
+    """Unless it is `strict`, a value that cannot be read becomes NaN."""
     if hasattr(probabilities, "iloc") and probabilities.ndim == 1 and len(probabilities) == len(table.classes):
         # A pandas Series indexed by class is one case, and its names count for more than its order.
         labels = probabilities.index.tolist()
@@ -139,6 +156,7 @@ def _matrix(probabilities: Any, classes: Sequence[Any] | None, table: GainTable)
         own, told = ([table.class_index.get(name) for name in each] for each in (names, classes))
         if own != told and None not in own and names != [str(n) for n in range(len(names))]:
             raise InputError(f"The columns ({listed(names)}) disagree with classes=. Leave out classes=.")
+        cases = cases if strict else cases.noting([])
         probabilities = np.column_stack([cases.numbers(column, needed_for="a decision") for column in cases.columns])
     if classes is None:
         raise InputError("An array does not say which column is which class. Pass classes=, such as model.classes_.")
@@ -166,17 +184,16 @@ def _aligned(given: FloatMatrix, names: list[Any], table: GainTable) -> FloatMat
     return in_class_order(given, class_positions(table, names, "The probabilities"), len(table.classes))
 
 
-def _checked_actions(matrix: FloatMatrix, policy: BayesPolicy, amounts: Amounts, cases: Cases | None) -> IntVector:
-    """The Bayes rule, which checks the probabilities in the same pass over them."""
-    table = policy.table
-    try:
-        return best_actions(matrix, policy.payoffs[0], amounts, sum_tolerance=sum_tolerance(len(table.classes)))
-    except NotProbabilitiesError as error:
-        row, complaint = first_fault(matrix[error.rows], table.classes) or (0, "the values are not probabilities.")
-        row += error.rows.start
-    raise (
-        InputError(f"The probabilities, row {row}: {complaint}") if cases is None else cases.error(None, row, complaint)
-    )
+def _checked_actions(
+    matrix: FloatMatrix, policy: BayesPolicy, amounts: Amounts, problems: list[CaseProblem]
+) -> tuple[FloatMatrix, IntVector]:
+    """The Bayes rule, which checks the probabilities in the same pass. Rows that fail join the problems."""
+    classes = policy.table.classes
+    with suppress(NotProbabilitiesError):
+        return matrix, best_actions(matrix, policy.payoffs[0], amounts, sum_tolerance=sum_tolerance(len(classes)))
+    problems.append(problem := not_probabilities(matrix, classes))
+    even = np.where(problem.rows[:, None], 1 / len(classes), matrix)
+    return even, best_actions(even, policy.payoffs[0], amounts)
 
 
 def to_sql(
@@ -189,6 +206,8 @@ def to_sql(
     trained_prior: Prior | None = None,
     action: str = "action",
     let: Let | None = None,
+    otherwise: Label | None = None,
+    accept: Accept = None,
 ) -> str:
     """One SELECT that decides from anyone's probabilities, as `decide` does. For a rule, use `rule.to_sql`.
 
@@ -201,7 +220,10 @@ def to_sql(
         trained_prior: The class shares that the model learned.
         action: The name of the added column.
         let: Named values for the formulas.
+        otherwise: The action for a case that cannot be decided, in place of NULL. It adds the column `problem`.
+        accept: Checks to overrule.
     """
     stated, prior = with_let(table_of(gains), let), stated_prior(prior)
-    rule = outside_rule(stated, probabilities, read_trained_prior(prior, trained_prior, stated.class_index))
-    return rule_to_sql(rule, dialect, table=table, prior=prior, action=action)
+    with checking(stated, accept):
+        rule = outside_rule(stated, probabilities, read_trained_prior(prior, trained_prior, stated.class_index))
+        return rule_to_sql(rule.guarded(otherwise), dialect, table=table, prior=prior, action=action)

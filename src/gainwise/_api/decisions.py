@@ -1,7 +1,7 @@
 """The actions chosen for some cases, as users hold them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,7 @@ class DecisionCounts(Result):
     prior: FloatVector | None
     notes: tuple[str, ...]
     next_tests: Mapping[str, int] | None = None  # under a plan
+    problems: Mapping[str, int] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         classes = map(str, self.table.classes)
@@ -37,6 +38,7 @@ class DecisionCounts(Result):
             "cases": sum(self.counts),
             "actions": dict(zip(map(str, self.table.actions), self.counts, strict=True)),
             **({} if self.next_tests is None else {"next_tests": dict(self.next_tests)}),
+            "problems": dict(self.problems),
             "prior": None if self.prior is None else dict(zip(classes, self.prior.tolist(), strict=True)),
             **(self.limits or LimitReport()).to_dict(),
             **notes_dict(self.notes),
@@ -77,27 +79,32 @@ class Decisions(LimitKeys, Result):
     @cached_property
     def points(self) -> pl.Series | None:
         """Each case's total on a scorecard; None for any other rule."""
-        return None if self._choice.points is None else pl.Series("points", self._choice.points)
+        return None if self._choice.points is None else self._choice.shown(pl.Series("points", self._choice.points))
+
+    @cached_property
+    def problem(self) -> pl.Series:
+        """Why the rule could not decide a case, which then got the `otherwise` action; null for the others."""
+        return self._choice.problems()
 
     @cached_property
     def expected_gain(self) -> pl.Series:
         """The expected gain of each case's action."""
-        return pl.Series("expected_gain", self._choice.expected_gain())
+        return self._choice.shown(pl.Series("expected_gain", self._choice.expected_gain()))
 
     @cached_property
     def expected_gains(self) -> pl.DataFrame:
         """Every action's expected gain, a column per action."""
-        return _named(self._choice.expected_gains(), self._choice.table.actions)
+        return self._named(self._choice.expected_gains(), self._choice.table.actions)
 
     @cached_property
     def margin(self) -> pl.Series:
         """Expected gain over the best other action. Negative where a limit kept a case from its best action."""
-        return pl.Series("margin", self._choice.margin())
+        return self._choice.shown(pl.Series("margin", self._choice.margin()))
 
     @cached_property
     def probabilities(self) -> pl.DataFrame:
         """The probabilities that were decided on, a column per class."""
-        return _named(self._choice.distributions(), self._choice.table.classes)
+        return self._named(self._choice.distributions(), self._choice.table.classes)
 
     @property
     def reasons(self) -> pl.DataFrame | None:
@@ -119,7 +126,7 @@ class Decisions(LimitKeys, Result):
         return None if self._prior is None else dict(zip(self._choice.table.classes, self._prior.tolist(), strict=True))
 
     def to_frame(self) -> pl.DataFrame:
-        """A row per case: `action`, any `next_test` or `points`, `expected_gain`, `p_<class>` and any reasons."""
+        """By case: `action`, `expected_gain`, `p_<class>`, and any `next_test`, `problem`, `points` or reasons."""
         return self._choice.frame().hstack([] if self._reasons is None else self._reasons)
 
     def to_dict(self) -> dict[str, Any]:
@@ -130,8 +137,9 @@ class Decisions(LimitKeys, Result):
 
     def _counts(self) -> DecisionCounts:
         choice, waiting = self._choice, self._choice.orders.counts() if self._choice.orders else None
-        counts = choice.tally().counts.tolist()
-        return DecisionCounts(choice.table, counts, choice.report, self._prior, self.notes, waiting)
+        tally = choice.tally()
+        counts = tally.counts.tolist()
+        return DecisionCounts(choice.table, counts, choice.report, self._prior, self.notes, waiting, tally.problems)
 
     def _blocks(self) -> list[Block]:
         choice, first = self._choice, slice(0, 5)
@@ -142,6 +150,6 @@ class Decisions(LimitKeys, Result):
         points = None if choice.points is None else choice.points[first]
         return [sentence, first_cases_grid(choice.table, *figures, tests, reasons, points), *rest]
 
-
-def _named(matrix: FloatMatrix, labels: Sequence[Label]) -> pl.DataFrame:
-    return pl.DataFrame({str(label): column for label, column in zip(labels, matrix.T, strict=True)})
+    def _named(self, matrix: FloatMatrix, labels: Sequence[Label]) -> pl.DataFrame:
+        columns = zip(labels, matrix.T, strict=True)
+        return pl.DataFrame([self._choice.shown(pl.Series(str(label), column)) for label, column in columns])

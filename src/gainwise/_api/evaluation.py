@@ -11,8 +11,9 @@ from gainwise._api.gains import Gains, table_of
 from gainwise._api.result import Result, as_plain
 from gainwise._api.views import Regions, WhatIf
 from gainwise._base.errors import InputError
-from gainwise._base.notes import collecting, note, notes_dict
-from gainwise._decision.gains import with_let
+from gainwise._base.notes import note, notes_dict
+from gainwise._base.refusals import Accept
+from gainwise._decision.gains import checking, with_let
 from gainwise._decision.labels import Label
 from gainwise._decision.named_values import Let
 from gainwise._decision.priors import Prior, read_trained_prior
@@ -92,6 +93,7 @@ class Evaluation(Findings, Result):
             "counts": as_plain(self.counts),
             "unknown_outcomes": self.unknown_outcomes,
             "gain": self.gain.to_dict(),
+            "gain_where_known": self.gain_where_known and self.gain_where_known.to_dict(),
             "promised_gain": self.promised_gain,
             "tests": self.tests,
             "test_cost": self.test_cost,
@@ -131,6 +133,7 @@ def evaluate(
     trained_prior: Prior | None = None,
     by: str | Sequence[str] | None = None,
     let: Let | None = None,
+    accept: Accept = None,
 ) -> Evaluation:
     """What the given actions earned per case, with a 95% interval.
 
@@ -156,7 +159,7 @@ def evaluate(
         raise InputError("probability= and logit= name columns. Pass the table that holds them as cases=.")
     if trained_prior is not None and not by_model:
         raise InputError("--trained-prior is about a model's outputs. Use it with --probability or --logit.")
-    with collecting(table.warnings) as notes:
+    with checking(table, accept) as notes:
         given = {"truth": truth, "actions": actions, "versus": versus, "weight": weight, "group": group}
         source, names = gathered({role: value for role, value in given.items() if value is not None}, cases, table)
         judge = column_judge(
@@ -178,4 +181,4 @@ def evaluate(
         judge = judge.broken_down(TablePopulation(source), by)
         if not isinstance(versus, str):
             judge = replace(judge, setting=replace(judge.setting, versus="the other policy"))
-        return as_evaluation(judge.findings(judge.over(source), notes))
+        return as_evaluation(judge.findings(judge.over(source), TablePopulation(source), notes))

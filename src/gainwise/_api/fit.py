@@ -9,8 +9,10 @@ from gainwise._api.gains import Gains, table_of
 from gainwise._api.planned import note_ranges, refuse_beside_tests
 from gainwise._api.rule import Rule
 from gainwise._base.errors import InputError
-from gainwise._base.notes import collecting, note
-from gainwise._decision.gains import with_let
+from gainwise._base.notes import note
+from gainwise._base.refusals import Accept
+from gainwise._decision.gains import checking, with_let
+from gainwise._decision.labels import Label
 from gainwise._decision.limits import AtMost, Statements, read_limits, texts_in
 from gainwise._decision.named_values import Let
 from gainwise._decision.priors import Prior
@@ -25,6 +27,7 @@ from gainwise._fitting.plans import fit_plan
 from gainwise._fitting.trainer import read_trainer, with_max_leaves
 from gainwise._fitting.training_cases import Roles, names_in
 from gainwise._fitting.trees import refuse_for_a_tree
+from gainwise._rule.safeguards import Safeguards
 from gainwise._tables.atomic import check_outputs
 from gainwise._tables.population import Population, TablePopulation
 from gainwise._tables.price_list import read_price_list
@@ -67,6 +70,9 @@ def fit(
     max_columns: int | None = None,
     points: Points | None = None,
     pdo: float | None = None,
+    otherwise: Label | None = None,
+    on_average: bool = False,
+    accept: Accept = None,
 ) -> Rule:
     """Learn the rule with the highest expected gain, and measure it on cases that it had not seen.
 
@@ -91,7 +97,7 @@ def fit(
         at_most: Limits: `{"review": 0.1}` on a share of all cases, `{("ill", "discharge"): 0.05}` on one class.
         confidence: Guarantee the limits on classes with this probability.
         minimax: The class shares are unknown; make the worst case as good as possible.
-        by: Columns for whose values to give the validation's figures too. They stay features unless ignored.
+        by: Columns for whose values to give the figures too. They are not learned from, unless named in `features`.
         decisions: Write each case here with the action that it got in validation.
         let: Named values for formulas: `{"lgd": 0.6}`, or a range `{"lgd": (0.45, 0.75)}`.
         limit: Such as "sum(amount if approve) <= 2500 per case", "share(bad if approve) <= 4%" or
@@ -107,9 +113,17 @@ def fit(
         max_columns: The scorecard's most columns; by default all that earn a place.
         points: Its scale, by default "600@50": 600 points at odds of 50 to 1 for the commoner class.
         pdo: How many more points double the odds; by default 20.
+        otherwise: The action for a case that the rule cannot decide, which would else be an error.
+        on_average: Limits need hold only on average: rates get no margin, and `decide` uses the saved prices.
+        accept: Checks to overrule, each as "kind" or "kind:column". Like the two before, it is saved in the rule.
+
+    Raises:
+        InputError: The input cannot be used, or a check found a likely mistake. Then `kind` names the check.
     """
     table = with_let(table_of(gains), let, texts_in(limit, always, never))
-    with collecting(table.warnings) as notes:
+    # The gains are checked with the cases, so that one run reports every fault.
+    with checking(None, accept) as notes:
+        safeguards = Safeguards.of(table, otherwise, on_average)
         trainer = read_trainer(table, model=model, score=score, folds=folds, seed=seed, prior=prior)
         trainer = with_max_leaves(trainer, max_leaves)
         trainer = replace(trainer, card=read_card_options(model, max_bins, max_columns, points, pdo))
@@ -161,7 +175,7 @@ def fit(
             refuse_beside_tests({"--model scorecard": model == "scorecard"}, "a card needs all of its columns at once")
             note_ranges(table)
             prices = read_price_list(tests)
-            return Rule(fit_plan(population, table, roles, trainer, prices, notes, decisions, budget))
+            return Rule(fit_plan(population, table, roles, trainer, prices, safeguards, notes, decisions, budget))
         outputs = read_outputs(table, rows, probability, logit)
         if calibrate not in ("auto", "none") or (calibrate == "none" and outputs is None):
             raise InputError("--calibrate is auto or none, and goes with --probability or --logit.")
@@ -178,4 +192,4 @@ def fit(
                 replace(trainer, outputs=outputs, calibrate=calibrate == "auto"),
             )
             note("The figures hold only if the other model was not trained on these cases.")
-        return Rule(fit_rule(population, table, roles, trainer, limits, notes, decisions, budget))
+        return Rule(fit_rule(population, table, roles, trainer, limits, safeguards, notes, decisions, budget))

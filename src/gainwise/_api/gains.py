@@ -8,7 +8,7 @@ from typing import Any
 from gainwise._api.result import Result
 from gainwise._base.errors import InputError
 from gainwise._decision.equivalence import decide_alike
-from gainwise._decision.gains import GainTable, NestedCells, checked, parse_table, with_let
+from gainwise._decision.gains import GainTable, NestedCells, parse_table, with_let
 from gainwise._decision.labels import Label
 from gainwise._decision.named_values import Let
 from gainwise._present.blocks import Block
@@ -32,16 +32,16 @@ class Gains(Result):
     _table: GainTable
 
     def __init__(self, gains: NestedCells, *, let: Let | None = None) -> None:
-        self._table = with_let(checked(parse_table(gains, "gain")), let)
+        self._table = with_let(parse_table(gains, "gain"), let)
 
     @classmethod
     def from_losses(cls, losses: NestedCells, *, let: Let | None = None) -> "Gains":
         """The same from `{class: {action: loss}}`. Text then speaks of losses; Python and JSON still hold gains."""
-        return as_gains(with_let(checked(parse_table(losses, "loss")), let))
+        return as_gains(with_let(parse_table(losses, "loss"), let))
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self._table.warnings
+        return self._table.remarks
 
     @property
     def classes(self) -> tuple[Label, ...]:

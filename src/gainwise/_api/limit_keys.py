@@ -37,6 +37,11 @@ class LimitKeys(ABC):
         return self._limit_report().guarantee_cost
 
     @property
+    def margin_cost(self) -> float | None:
+        """The gain a case given up for the margin that a limit on an estimated rate gets by default."""
+        return self._limit_report().margin_cost
+
+    @property
     def worst_prior(self) -> dict[Label, Any] | None:
         """Under minimax, the class shares at which the best rule earns least."""
         shares = self._limit_report().worst_prior

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from gainwise._base.refusals import Accept, accepting
 from gainwise._records.grouping import group_sources
 from gainwise._records.spans import Span
 from gainwise._records.specification import Names
@@ -24,6 +25,7 @@ def read_cases(
     date_order: str | None = None,
     missing: Sequence[str] = (),
     as_text: Sequence[str] = (),
+    accept: Accept = None,
 ) -> pl.DataFrame:
     """Read a table of cases into a polars frame, with each column's type judged on the whole file.
 
@@ -34,7 +36,8 @@ def read_cases(
     and so on.
     """
     options = ReadOptions(sheet, separator, encoding, header_row, decimal, date_order, missing, as_text, no_header)
-    return read_typed(path, options)
+    with accepting(accept):
+        return read_typed(path, options)
 
 
 def group(
@@ -54,6 +57,7 @@ def group(
     keep: Names = None,
     format: str | None = None,
     year: int | None = None,
+    accept: Accept = None,
 ) -> pl.DataFrame:
     """Turn records into one case per unit, ready for `fit` and `decide`.
 
@@ -73,13 +77,15 @@ def group(
         keep: Columns that have one value in each unit, such as its true class.
         format: "sshd" to read OpenSSH server logs instead of tables.
         year: The year in which a log without years starts; by default it follows from the file's date.
+        accept: Checks to overrule.
 
     >>> group({"card": ["a", "b", "a"], "amount": [5, 7, 20]}, by="card", count="amount>10", sum="amount").rows()
     [('a', 2, 1, 25.0), ('b', 1, 0, 7.0)]
     """
     options = {"by": by, "time": time, "every": every, "gap": gap, "count": count, "distinct": distinct}
     options |= {"sum": sum, "mean": mean, "min": min, "max": max, "commonest": commonest, "keep": keep}
-    return group_sources(_as_sources(records), options, format=format, year=year).units
+    with accepting(accept):
+        return group_sources(_as_sources(records), options, format=format, year=year).units
 
 
 def _as_sources(records: Tabular | Sequence[Tabular]) -> Sequence[Tabular]:

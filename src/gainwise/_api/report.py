@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from gainwise._api.rule import Rule
 from gainwise._api.solve import Solution
 from gainwise._base.errors import InputError
 from gainwise._base.notes import progress
+from gainwise._base.text import file_name
 from gainwise._decision.policy import BayesPolicy
 from gainwise._decision.regions import find_regions
 from gainwise._estimation.scorecard import PointsModel
@@ -49,7 +51,7 @@ def report(result: Result, path: str | os.PathLike[str]) -> None:
 def write_page(result: Result, path: str | os.PathLike[str], *, command: str | None, files: Sequence[str] = ()) -> None:
     progress("Writing the report")
     page = _page_for(result)
-    prints = [*_fingerprints(result), *file_fingerprints(files)]
+    prints = [*_fingerprints(result), *((file_name(path), digest) for path, digest in file_fingerprints(files))]
     html = render(page, command, [f"{name}: {digest}" for name, digest in prints])
     with replacing(path) as file:
         # A file name that is not UTF-8 reaches the command line as lone surrogates.
@@ -63,7 +65,7 @@ def _page_for(result: object) -> Page:
         if data.validation is None and isinstance(policy, BayesPolicy) and not policy.inputs and not data.plan:
             regions = find_regions(policy, data.source.prior, {})
         page = rule_page(data, _evaluation_page(data.validation) if data.validation else None, regions)
-        page = _with_readable(page, data, data.validation)
+        page = _with_readable(replace(page, notes=(*data.safeguards.sentences(), *page.notes)), data, data.validation)
         return stated_rule_page(page, data, data.source) if isinstance(data.source, StatedKnowledge) else page
     if isinstance(result, Monitoring):
         return monitoring_page(result)

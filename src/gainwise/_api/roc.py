@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from gainwise._api.curves import Comparison, Curve
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.rule import Rule
 from gainwise._base.arrays import IntMatrix
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import collecting, note, progress, warn
+from gainwise._base.notes import note, progress
+from gainwise._base.refusals import Accept, refuse
 from gainwise._checks.figures import check_groups
-from gainwise._checks.units import check_independence
-from gainwise._decision.gains import with_let
+from gainwise._checks.units import unit_among
+from gainwise._decision.gains import checking, with_let
 from gainwise._decision.labels import Label, as_label
 from gainwise._decision.named_values import Let
 from gainwise._decision.priors import Prior
@@ -22,12 +25,13 @@ from gainwise._evaluation.breakdown import Breakdown, SegmentNames
 from gainwise._evaluation.roc.accuracy import accuracy_at, best_by_segment, score_segments
 from gainwise._evaluation.roc.area import area_under
 from gainwise._evaluation.roc.best import BestCuts, find_best, operating_point
-from gainwise._evaluation.roc.reading import read_score, read_study, remark_on
-from gainwise._evaluation.roc.study import RESAMPLES, Origin, Score, ScoreColumn
+from gainwise._evaluation.roc.reading import place_missing, read_score, read_study, remark_on
+from gainwise._evaluation.roc.study import RESAMPLES, Origin, Score, ScoreColumn, grouped
 from gainwise._fitting.thresholds import threshold_rule
 from gainwise._present.roc import instruction
 from gainwise._tables.gathering import gathered
 from gainwise._tables.population import TablePopulation
+from gainwise._tables.roles import read_groups
 from gainwise._tables.table import Table, Tabular, open_table
 
 _LOW = ":low"
@@ -54,6 +58,7 @@ def roc(
     resamples: int = RESAMPLES,
     seed: int = 0,
     let: Let | None = None,
+    accept: Accept = None,
 ) -> Curve | Comparison:
     """The ROC curve of one score, or a comparison of several on the same cases.
 
@@ -74,6 +79,7 @@ def roc(
         by: Columns of `cases` for whose values to give the figures too.
         resamples: How many resamples to take, when a figure that needs them is read.
         seed: The same seed gives the same resamples.
+        accept: Checks to overrule.
 
     >>> curve = roc(["bad", "bad", "good", "bad", "good"], [9, 7, 6, 4, 1], positive="bad")
     >>> round(curve.auc.value, 3)
@@ -84,7 +90,7 @@ def roc(
     table = None if gains is None else with_let(table_of(gains), let)
     _check_whole("--resamples", resamples, _FEWEST_RESAMPLES, _MOST_RESAMPLES)
     _check_whole("--seed", seed, 0, 2**31 - 1)
-    with collecting(table.warnings if table else ()) as notes:
+    with checking(table, accept) as notes:
         source = None if cases is None else open_table(cases)
         given, several = _named_scores(scores)
         named, lows = _directions(given, low, source)
@@ -97,16 +103,21 @@ def roc(
             homes[name] = ScoreColumn(rows.find(value) if isinstance(value, str) else name, boolean)
         origin = Origin(rows, rows.find(columns["truth"]), columns.get("weight"), group=columns.get("group"))
         study = read_study(origin, values, as_label(positive), table, prior)
+        judged = study.sides[0].rows | study.sides[1].rows
+        if study.groups is None and (unit := unit_among(rows, judged, study.sides[0].rows)):
+            study = replace(
+                study, sides=grouped(study.sides, read_groups(rows, unit)), origin=replace(study.origin, group=unit)
+            )
         study = replace(study, resamples=resamples, seed=seed)
         check_groups(study.groups, origin.group)
-        if study.groups is None:
-            check_independence(rows, study.sides[0].rows | study.sides[1].rows, study.sides[0].rows)
         segmenters = read_segmenters(TablePopulation(source), by)
         codes, stated = read_segments(rows, segmenters), _thresholds(threshold, list(values))
         curves: list[Curve] = []
         for name, numbers in values.items():
             progress("Sweeping scores", len(curves), len(values))
-            score = Score(study, name, numbers, low=name in lows, column=homes[name])
+            missing_as = place_missing(study, name, numbers, low=name in lows)
+            filled = numbers if missing_as is None else np.nan_to_num(numbers, nan=missing_as)
+            score = Score(study, name, filled, low=name in lows, column=replace(homes[name], missing_as=missing_as))
             auc = area_under(score.sweep, score)
             remark_on(score, auc)
             rates = false_positive_rate, false_negative_rate
@@ -114,7 +125,7 @@ def roc(
             curve = Curve(auc, score, find_best(score, table) if table else None, point)
             curves.append(_with_tables(curve, stated.get(name), codes, segment_names(segmenters)))
         if not curves[0]._score.sweep.defined:
-            warn(f"These cases have only one class, so AUC is undefined. Is {quoted(positive)} spelled as in the data?")
+            note(f"These cases have only one class, so AUC is undefined. Is {quoted(positive)} spelled as in the data?")
         if table and table.formulas:
             note(
                 f"The stakes vary with {listed(table.columns)}, but a threshold treats all cases alike. "
@@ -141,7 +152,7 @@ def _with_tables(curve: Curve, stated: float | None, codes: IntMatrix | None, na
         threshold = point.threshold if point else best.threshold if best else None
     accuracy = None if threshold is None else accuracy_at(score, threshold, chosen=stated is None)
     if stated is not None and accuracy and not all(accuracy.counts[a] + accuracy.counts[b] for a, b in _CALLS):
-        warn(
+        refuse(
             f"--threshold {stated:g} has every case of {quoted(score.name)} on one side. Check its scale.",
             "range",
             [score.name],

@@ -15,10 +15,12 @@ from gainwise._api.monitoring import Monitoring
 from gainwise._api.result import Result
 from gainwise._api.scorecard import Scorecard
 from gainwise._base.errors import InputError
-from gainwise._base.notes import collecting, notes_dict
+from gainwise._base.notes import notes_dict
+from gainwise._base.refusals import Accept, accepting
 from gainwise._decision.constraints import NO_LIMITS
 from gainwise._decision.formula import names_in
-from gainwise._decision.gains import with_let
+from gainwise._decision.gains import checking, with_let
+from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._decision.named_values import Let
@@ -31,7 +33,7 @@ from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_row
 from gainwise._explain.reasons import Reasons, check_count
 from gainwise._fitting.revise import revise_rule
-from gainwise._fitting.revising_options import outcome_roles, revised_limits
+from gainwise._fitting.revising_options import Changes, outcome_roles, revised_limits
 from gainwise._monitoring.monitor import Watched, monitor_rule
 from gainwise._present.blocks import Block
 from gainwise._present.evaluation import rule_blocks
@@ -41,6 +43,7 @@ from gainwise._rule.data import RuleData
 from gainwise._rule.frontier import find_frontier
 from gainwise._rule.judging import evaluate_rule
 from gainwise._rule.runner import Run, Runner, table_for, under_prior
+from gainwise._rule.safeguards import Safeguards
 from gainwise._rule.tree_policy import TreePolicy
 from gainwise._sql.select import rule_to_sql
 from gainwise._storage.rule_file import read_rule, rule_fingerprint, write_rule
@@ -50,6 +53,7 @@ from gainwise._tables.table import Tabular, open_table
 
 _VALIDATION_KEYS = (
     "gain",
+    "gain_where_known",
     "promised_gain",
     "tests",
     "test_cost",
@@ -126,12 +130,15 @@ class Rule(Result):
         limit: Statements = None,
         reasons: int | None = None,
         reason_codes: ReasonCodes | None = None,
+        otherwise: Label | None = None,
+        on_average: bool = False,
+        accept: Accept = None,
     ) -> Decisions:
-        """An action for each case.
+        """An action for each case. The rule's limits are kept exactly on these cases.
 
         Args:
             cases: A polars or pandas frame, a dictionary of columns, or a path.
-            batch: Keep the rule's capacities exactly on these cases, not only on average.
+            batch: Keep them exactly even if the cases are too few for one place, or the rule was made `on_average`.
             places: How many of these cases may get an action, such as `{"review": 50}`.
             draw: A column of uniform numbers for a randomised rule; by default they follow from the seed and the row.
             prior: These cases' class shares, or "estimate" to infer them.
@@ -139,11 +146,15 @@ class Rule(Result):
             limit: Limits for this batch, such as "sum(amount if approve) <= 400000". One replaces the rule's own.
             reasons: Give each case at most this many reasons for its action.
             reason_codes: Your wording for them: `{column: wording}`, or a table with `column` and `reason`.
+            otherwise: The action for a case that the rule cannot decide. `problem` then says why.
+            on_average: Decide each case by itself at the saved prices, which keep the limits only on average.
+            accept: Checks to overrule, each as "kind" or "kind:column".
         """
         check_count(reasons, reason_codes)
-        with collecting() as notes:
+        with checking(None, accept) as notes:
             limits, table = read_limits(self._data.table, places=places, limit=limit, batch=True), open_table(cases)
-            run = Run(Runner(self._data, draw, seed, limits if batch or limits else None), table, prior)
+            rule = self._data.guarded(otherwise, on_average)
+            run = Run(Runner(rule, draw, seed, further=limits), table, prior, batch=batch)
             if reasons is None:
                 return Decisions(replace(run.whole(), encoded=()), run.prior, tuple(notes))
             why = Reasons(run.rule, reason_codes, further=limits, columns=table.columns)
@@ -163,18 +174,22 @@ class Rule(Result):
         draw: str | None = None,
         keep_actions: bool = False,
         by: str | Sequence[str] | None = None,
+        otherwise: Label | None = None,
+        on_average: bool = False,
+        accept: Accept = None,
     ) -> Evaluation:
         """What the rule earns on cases with known outcomes. Use cases that it was not fitted on.
 
-        `truth` is by default the column that it was fitted on. `versus` is a column of actions or another rule.
-        A `prior`, by default the one given to `fit`, corrects both the probabilities and the cases' weights.
-        With `keep_actions` it only reweighs the cases, and the rule decides as it was saved. `by` names columns
-        for whose values to give the figures as well.
+        It judges the actions that `decide` gives these cases, and `otherwise`, `on_average` and `accept` are as there.
+        `truth`, `weight` and `group` are by default the columns that the rule was fitted with. `versus` is a column of
+        actions or another rule. A `prior` corrects both the probabilities and the cases' weights. With `keep_actions`
+        it only reweighs the cases. `by` names columns for whose values to give the figures as well.
         """
-
-        other = versus._data if isinstance(versus, Rule) else versus
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
-        found = evaluate_rule(self._data, open_table(cases), versus=other, keep_actions=keep_actions, by=by, **options)
+        with accepting(accept):
+            rule = self._data.guarded(otherwise, on_average)
+            other = versus._data.guarded(otherwise, on_average) if isinstance(versus, Rule) else versus
+            found = evaluate_rule(rule, open_table(cases), versus=other, keep_actions=keep_actions, by=by, **options)
         return as_evaluation(found, self._data)
 
     def monitor(
@@ -205,22 +220,35 @@ class Rule(Result):
         return Monitoring._of(monitor_rule(self._data, TablePopulation(rows), rows.columns, compared, options))
 
     def frontier(
-        self, cases: Tabular, *, limit: str | None = None, at: Sequence[float | str] | None = None
+        self,
+        cases: Tabular,
+        *,
+        limit: str | None = None,
+        at: Sequence[float | str] | None = None,
+        accept: Accept = None,
     ) -> Frontier:
         """What the rule could earn on these cases, by its probabilities, as one of its limits moves.
 
         `limit` is any part of that limit's text. `at` are the bounds to try; by default from half to 1.5 times its own.
         """
-        return Frontier._of(
-            find_frontier(self._data, open_table(cases), limit, [at] if isinstance(at, str | int | float) else at)
-        )
+        with accepting(accept):
+            levels = [at] if isinstance(at, str | int | float) else at
+            return Frontier._of(find_frontier(self._data, open_table(cases), limit, levels))
 
     def explain(
-        self, cases: Tabular, *, row: int = 0, prior: Prior | str | None = None, draw: str | None = None
+        self,
+        cases: Tabular,
+        *,
+        row: int = 0,
+        prior: Prior | str | None = None,
+        draw: str | None = None,
+        on_average: bool = False,
+        accept: Accept = None,
     ) -> Explanation:
-        """Why the case at `row`, counted from 0, gets its action."""
-
-        return Explanation._of(explain_row(self._data, open_table(cases), row, prior=prior, draw=draw))
+        """Why the case at `row`, counted from 0, gets the action that `decide` gives it."""
+        with accepting(accept):
+            rule = self._data.guarded(on_average=on_average)
+            return Explanation._of(explain_row(rule, open_table(cases), row, prior=prior, draw=draw))
 
     def revise(
         self,
@@ -242,11 +270,14 @@ class Rule(Result):
         always: Statements = None,
         never: Statements = None,
         no_overrides: bool = False,
+        otherwise: Label | None = None,
+        on_average: bool = False,
+        accept: Accept = None,
     ) -> "Rule":
         """A new rule with the same model, and other gains, class shares or limits. What is not given stays as it is.
 
         Args:
-            cases: With outcomes, they validate the new rule. Limits need cases to set their prices on.
+            cases: With outcomes, they recalibrate the model and validate the new rule. Limits are priced on them.
             gains: New gains for the same classes. The actions may differ.
             prior: New class shares, or "estimate" to infer them from the cases.
             at_most: Limits to add, or to change by name.
@@ -263,6 +294,7 @@ class Rule(Result):
             always: Overrides to add, after the rule's own.
             never: The same.
             no_overrides: Drop the rule's own overrides first.
+            otherwise: As in `fit`. So are `on_average` and `accept`.
         """
         old, rows = self._data, None if cases is None else table_as_fitted(open_table(cases), self._data.reading)
         if old.plan is not None:
@@ -285,16 +317,19 @@ class Rule(Result):
         table = with_let(
             table.with_values([*(x for x in old.table.values if x.name in used), *table.values]), let, texts
         )
-        with collecting(table.warnings) as notes:
+        with accepting(old.safeguards.accept), checking(None if gains is None else table, accept) as notes:
+            safeguards = old.safeguards | Safeguards.of(table, otherwise, on_average)
             given = read_limits(table, at_most=at_most, limit=limit, always=always, never=never)
             limits = revised_limits(kept, table, given, confidence, minimax=minimax, has_prior=prior is not None)
-            shares = None
-            if prior is not None:
+            roles = None if rows is None else outcome_roles(old, rows, truth, weight, group, versus, by)
+            # Outcomes show the class shares better than any estimate could.
+            shares, estimated = None, isinstance(prior, str) and prior == "estimate"
+            if prior is not None and not (estimated and roles):
                 # Without its limits, which are priced again, the rule takes any prior.
                 free, stated = replace(old, policy=BayesPolicy.plain(table)), cast(Prior, prior)
                 shares = (free.with_prior(stated) if rows is None else under_prior(free, rows, prior)).source.prior
-            roles = None if rows is None else outcome_roles(old, rows, truth, weight, group, versus, by)
-            return Rule(revise_rule(old, self.fingerprint, table, shares, limits, rows, roles, notes))
+            changes = Changes(table, shares, replace(limits, margin=not safeguards.on_average), safeguards, estimated)
+            return Rule(revise_rule(old, self.fingerprint, changes, rows, roles, notes))
 
     def scorecard(self) -> Scorecard:
         """The card of a scorecard, or of any other rule that adds up points for each column."""
@@ -306,14 +341,26 @@ class Rule(Result):
         write_rule(self._data, path)
 
     def to_sql(
-        self, dialect: str, *, table: str, action: str = "action", prior: Prior | None = None, draw: str | None = None
+        self,
+        dialect: str,
+        *,
+        table: str,
+        action: str = "action",
+        prior: Prior | None = None,
+        draw: str | None = None,
+        otherwise: Label | None = None,
+        on_average: bool = False,
+        accept: Accept = None,
     ) -> str:
         """One SELECT that yields the table's columns and `action`, for "sqlite", "duckdb", "postgres" or "spark".
 
         `action` renames the added column. A randomised rule needs `draw`, a column of uniform numbers.
+        A case that cannot be decided gets NULL, or `otherwise`. SQL keeps a limit only `on_average`.
         """
-
-        return rule_to_sql(self._data, dialect, table=table, action=action, prior=prior, draw=draw)
+        with accepting(accept):
+            return rule_to_sql(
+                self._data.guarded(otherwise, on_average), dialect, table=table, action=action, prior=prior, draw=draw
+            )
 
     def to_dict(self) -> dict[str, Any]:
         data, recipe = self._data, self._data.recipe
@@ -330,6 +377,7 @@ class Rule(Result):
             "leaves": self.leaves,
             "scorecard": self._own_card and Scorecard(self._own_card).to_dict(),
             "revision": data.revision and data.revision.to_dict(),
+            **data.safeguards.to_dict(),
             **(data.report or LimitReport()).to_dict(),
             **notes_dict(data.notes),
         }
@@ -343,10 +391,10 @@ class Rule(Result):
         return card_figures(self._data) if isinstance(self._data.source, PointsModel) else None
 
 
-def load(path: str | os.PathLike[str]) -> Rule:
-    """Open a rule that this or an earlier release saved."""
-
-    return Rule(read_rule(path))
+def load(path: str | os.PathLike[str], *, accept: Accept = None) -> Rule:
+    """Open a rule that this or an earlier release saved. One that was changed by hand needs `accept="edited"`."""
+    with accepting(accept):
+        return Rule(read_rule(path))
 
 
 def data_of(rule: Rule) -> RuleData:

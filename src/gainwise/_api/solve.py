@@ -16,7 +16,8 @@ from gainwise._api.stated import is_nested, name_of, read_problem
 from gainwise._api.views import Regions, WhatIf
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import collecting, notes_dict
-from gainwise._decision.gains import with_let
+from gainwise._base.refusals import Accept
+from gainwise._decision.gains import checking, with_let
 from gainwise._decision.labels import Label, as_label
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.limits import AtMost, Statements, texts_in
@@ -118,7 +119,14 @@ class BestAction(OutcomeFigures, Result):
 def solve(table: Tabular, *, given: Literal["outcomes"], steps: bool = ...) -> BestAction: ...
 @overload
 def solve(
-    table: Tabular, gains: Gains, *, given: Literal["evidence"], prior: Prior, tests: Tabular, let: Let | None = ...
+    table: Tabular,
+    gains: Gains,
+    *,
+    given: Literal["evidence"],
+    prior: Prior,
+    tests: Tabular,
+    let: Let | None = ...,
+    accept: Accept = ...,
 ) -> PlanSolution: ...
 @overload
 def solve(
@@ -135,6 +143,7 @@ def solve(
     limit: Statements = ...,
     always: Statements = ...,
     never: Statements = ...,
+    accept: Accept = ...,
 ) -> Solution: ...
 def solve(
     table: Tabular,
@@ -151,6 +160,7 @@ def solve(
     always: Statements = None,
     never: Statements = None,
     tests: Tabular | None = None,
+    accept: Accept = None,
 ) -> Solution | BestAction | PlanSolution:
     """The best rule for stated probabilities, counts or tests, in exact fractions wherever they can hold it.
 
@@ -194,6 +204,7 @@ def solve(
         always=always,
         never=never,
         tests=tests,
+        accept=accept,
     )
 
 
@@ -210,6 +221,7 @@ def solve_source(
     steps: bool,
     let: Let | None = None,
     tests: Tabular | None = None,
+    accept: Accept = None,
     **stated: Statements,
 ) -> Solution | BestAction | PlanSolution:
     if given not in get_args(Given):
@@ -219,7 +231,7 @@ def solve_source(
         refuse_beside_tests(limiting, "a plan looks ahead without limits or overrides")
         refuse_beside_tests({"--versus": versus, "--steps": steps}, "a plan shows its own steps and baselines")
         valued = None if gains is None else with_let(table_of(gains), let)
-        with collecting(valued.warnings if valued else ()) as notes:
+        with checking(valued, accept) as notes:
             return solve_in_sequence(source, valued, given, reading, tests, prior, notes)
     if given == "outcomes":
         if gains or prior or versus or at_most or minimax or let or any(stated.values()):
@@ -230,7 +242,7 @@ def solve_source(
     if let and gains is None:
         raise InputError("--let names a value in the gains, and there are none. Give --gains FILE or --losses FILE.")
     table = None if gains is None else with_let(table_of(gains), let, texts_in(*stated.values()))
-    with collecting(table.warnings if table else ()) as notes:
+    with checking(table, accept) as notes:
         problem, limits = read_problem(
             source, table, given, reading, prior=prior, at_most=at_most, minimax=minimax, stated=stated
         )

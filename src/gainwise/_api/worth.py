@@ -8,8 +8,9 @@ import polars as pl
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.result import Result
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import collecting, notes_dict
-from gainwise._decision.gains import with_let
+from gainwise._base.notes import notes_dict
+from gainwise._base.refusals import Accept
+from gainwise._decision.gains import checking, with_let
 from gainwise._decision.named_values import Let
 from gainwise._decision.priors import Prior
 from gainwise._decision.rational import exact
@@ -66,6 +67,7 @@ def worth(
     folds: int = 5,
     seed: int = 0,
     let: Let | None = None,
+    accept: Accept = None,
 ) -> Worth:
     """What measuring the `test` columns adds to the gain per case, given the other columns.
 
@@ -74,7 +76,7 @@ def worth(
     `let` gives named values for the gains' formulas.
     """
     table = with_let(table_of(gains), let)
-    with collecting(table.warnings) as notes:
+    with checking(None, accept) as notes:
         trainer = read_trainer(table, model=model, score=None, folds=folds, seed=seed, prior=prior)
         if not folds:
             raise InputError("--folds 0 would measure worth on the training cases, where even noise has some. Use 5.")

@@ -15,7 +15,7 @@ from msgspec.structs import asdict, astuple
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
 from gainwise._base.errors import InputError
-from gainwise._decision.gains import GainTable, checked, parse_table
+from gainwise._decision.gains import GainTable, check_gains, parse_table
 from gainwise._decision.kernel import best_actions
 
 ACTIONS = ("allow", "review", "ban")  # mildest first, so that a tie is never a ban
@@ -98,7 +98,7 @@ class Assumptions:
         except msgspec.ValidationError as error:
             raise InputError(f"{path}: {error}. Start from: gainwise ban --show-assumptions") from None
         self.stated = self._scenario(self._file.prior, self._file.steadiness, 1, 1)
-        checked(self.stated.table)
+        check_gains(self.stated.table)
 
     def plausible(self) -> Iterator[AttemptModel]:
         """The stated values, then every combination of the plausible ranges' ends."""

@@ -11,7 +11,7 @@ from gainwise._ban.activity import WINDOW, Activity
 from gainwise._ban.assumptions import ACTIONS, Assumptions
 from gainwise._base.arrays import BoolVector, IntMatrix, IntVector
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import warn
+from gainwise._base.refusals import refuse
 from gainwise._records.spans import read_window
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Run, Runner
@@ -68,8 +68,10 @@ def check_rule(rule: RuleData, path: str) -> None:
             "with ban as one. Fit it with a gain table that names them so."
         )
     if own := [name for name in rule.columns if name in ("address", "start")]:
-        warn(
-            f"{path} learned from {quoted(own[0])}, which says little of new addresses. Fit it with --ignore {own[0]}."
+        refuse(
+            f"{path} learned from {quoted(own[0])}, which says little of new addresses. Fit it with --ignore {own[0]}.",
+            "id",
+            own[:1],
         )
 
 
@@ -95,7 +97,9 @@ def by_rule(activity: Activity, rule: RuleData, never: Sequence[Network]) -> pl.
             "Fit it on the sheet that --to-label writes, and --ignore any columns that you added."
         )
     sternness = np.array([ACTIONS.index(str(action).lower()) for action in rule.table.actions])
-    chosen = Run(Runner(rule), open_table(units)).whole().actions if units.height else np.zeros(0, dtype=np.int64)
+    chosen = (
+        Run(Runner(rule.guarded()), open_table(units)).whole().actions if units.height else np.zeros(0, dtype=np.int64)
+    )
     by_unit = units.select("address", action=pl.Series(sternness[chosen]))
     actions = by_unit.group_by("address", maintain_order=True).max()["action"].to_numpy()
     verdicts = _guarded(addresses, actions, _protected(addresses, never))

@@ -47,3 +47,23 @@ def for_each_block(work: Callable[[slice], None], rows: int) -> None:
 
 def amounts_at(amounts: Amounts, rows: Rows) -> Amounts:
     return {name: values[rows] for name, values in amounts.items()}
+
+
+def compact(values: FloatVector) -> NDArray[Any]:
+    """In single precision, if that changes no value."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if np.array_equal(single, values, equal_nan=True) else values
+
+
+def drained(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """The parts end to end. The list is emptied on the way, so that no part is held twice."""
+    if len(parts) == 1:
+        return parts.pop()
+    end = sum(map(len, parts))
+    whole = np.empty((end, *parts[0].shape[1:]), dtype=np.result_type(*{part.dtype for part in parts}))
+    while parts:
+        part = parts.pop()
+        whole[end - len(part) : end] = part
+        end -= len(part)
+    return whole

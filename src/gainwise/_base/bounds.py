@@ -14,3 +14,7 @@ MAX_WORKBOOK_BYTES = 4 * 2**30
 MAX_SPARSE_SHEET_CELLS = 10_000_000
 MAX_SHEET_CELLS_PER_VALUE = 10
 MAX_JSON_NESTING = 50
+
+
+# Nothing is saved or shown that fewer cases, or groups of cases, share. That way nobody can be picked out.
+FEWEST_UNITS = 5

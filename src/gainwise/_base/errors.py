@@ -1,7 +1,7 @@
 """The one error that bad input raises, and the pieces its messages share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from gainwise._base.notes import on_command_line
@@ -15,11 +15,19 @@ _NO_KEYWORD = ("rule", "gains", "losses", "sql", "json", "report", "versus-rule"
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message gives the place, the cause and the cure."""
+    """Input that cannot be used. The message gives the place, the cause and the cure.
 
-    def __init__(self, message: str, *, column: str | None = None) -> None:
+    Where a check refused, `kind` is the check's name and `columns` are those to blame. If several did, the message has
+    a line for each, and these are the first one's.
+    """
+
+    def __init__(
+        self, message: str, *, column: str | None = None, kind: str = "input", columns: Iterable[str] = ()
+    ) -> None:
         super().__init__(message if on_command_line() else _with_keywords(message))
-        self.column = column
+        self.kind, self.lines = kind, [str(self)]
+        self.columns = tuple(columns) or (() if column is None else (column,))
+        self.column = self.columns[0] if self.columns else None
 
 
 def _with_keywords(message: str) -> str:
@@ -46,3 +54,12 @@ def suggestion(wrong: object, names: Iterable[object]) -> str:
     by_lower = {str(name).lower(): name for name in names}
     close = get_close_matches(str(wrong).lower()[:_LONGEST_QUOTE], by_lower, n=1)
     return f" Did you mean {quoted(by_lower[close[0]])}?" if close else ""
+
+
+def joined_errors(errors: Sequence[InputError]) -> InputError:
+    """One error with a line for each."""
+    columns = dict.fromkeys(name for error in errors if error.kind == errors[0].kind for name in error.columns)
+    lines = list(dict.fromkeys(line for error in errors for line in error.lines))
+    joined = InputError("\n".join(lines), kind=errors[0].kind, columns=columns)
+    joined.lines = lines
+    return joined

@@ -1,7 +1,7 @@
 """Notes, warnings and progress, carried from where they arise to whoever is listening.
 
 A result keeps the notes made while it was computed. The command line prints them as they come;
-in Python a warning is also raised as a `GainwiseWarning`.
+in Python a warning is also raised as a `GainwiseWarning`. Neither is for a mistake: that is mended, or refused.
 """
 
 import sys
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class GainwiseWarning(UserWarning):
-    """The input can be used, but is probably not what was meant. `kind` and `columns` say what is in doubt."""
+    """The result is right, and shows something that needs attention. `kind` and `columns` say what."""
 
     kind = "input"
     columns: tuple[str, ...] = ()
@@ -90,25 +90,25 @@ def progress(step: str, done: int = 0, total: int | None = None) -> None:
 def collecting(earlier: Iterable[str] = ()) -> Iterator[list[str]]:
     """Gather the notes made inside the block, each once."""
     notes = list(earlier)
-    with _setting(_collectors, (*_collectors.get(), notes)):
+    with setting(_collectors, (*_collectors.get(), notes)):
         yield notes
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    with _setting(_listener, listener):
+    with setting(_listener, listener):
         yield
 
 
 @contextmanager
 def muted() -> Iterator[None]:
     """Drop notes about inner work, such as one fold, that would mislead about the whole."""
-    with _setting(_muted, True):
+    with setting(_muted, True):
         yield
 
 
 @contextmanager
-def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

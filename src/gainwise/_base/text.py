@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 # Control characters, and the marks that reorder text on the screen.
@@ -42,3 +43,13 @@ def counted(count: int, noun: str) -> str:
 def of_interest(shares: Any) -> int:
     """Of two classes, people speak of the rarer one; of two equally common, the second."""
     return 0 if shares[0] < shares[1] else 1
+
+
+def name_key(name: str) -> str:
+    """Spacing, letter case and the way accents are stored make no difference to a column's name."""
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+
+
+def file_name(path: str) -> str:
+    """Without its folders, which often name a person, for text that is saved or handed round."""
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1] or path

@@ -11,7 +11,8 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import quoted
-from gainwise._base.notes import note, warn
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, percent
 from gainwise._checks.rows import FEWEST_CASES, row_keys
 from gainwise._decision.labels import Label
@@ -21,7 +22,6 @@ _RARE = 0.05  # the twins that a rare row would have, were the columns independe
 _LEAST_COPIED = 0.02  # of a class's rare rows
 _OVER_CHANCE = 5  # times, since columns are not independent
 _MOST_MIXED = 0.1  # times the share of chance twins that would differ in class
-_MANY = 0.05  # of all rows
 
 
 def find_copies(columns: Sequence[Feature], truth: IntVector) -> IntVector | None:
@@ -80,7 +80,7 @@ def is_original(originals: IntVector) -> BoolVector:
     return first
 
 
-def tell_of_copies(first: BoolVector, truth: IntVector, classes: Sequence[Label], *, has_prior: bool) -> None:
+def check_copies(first: BoolVector, truth: IntVector, classes: Sequence[Label], *, has_prior: bool) -> None:
     """`first` marks the rows that are not copies of earlier ones."""
     found = f"Of {counted(len(first), 'row')}, {int((~first).sum()):,} repeat another exactly."
     handled = "Copies share a fold, and count as one case in the intervals."
@@ -88,13 +88,10 @@ def tell_of_copies(first: BoolVector, truth: IntVector, classes: Sequence[Label]
     growth = np.divide(everyone, once, out=np.ones(len(classes)), where=once > 0)
     if growth.max() > 1.25 * growth.min() and not has_prior:
         c = int(growth.argmax())
-        warn(
+        refuse(
             f"{found} They make {quoted(classes[c])} {percent(everyone[c])} of the rows, where it is "
-            f"{percent(once[c])} of the distinct cases. {handled} If that class was oversampled, the rule and its "
-            "figures are for the wrong class shares: remove the copies, or give the real shares with --prior.",
+            f"{percent(once[c])} of the distinct cases. If that class was oversampled, the rule and its figures would "
+            "be for the wrong class shares: remove the copies, or give the real shares with --prior.",
             "oversampled",
         )
-    elif (~first).mean() >= _MANY:
-        warn(f"{found} {handled} If a join or an export made them, remove them.", "copies")
-    else:
-        note(f"{found} {handled}")
+    note(f"{found} {handled}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import quoted
-from gainwise._base.notes import warn
+from gainwise._base.refusals import refuse
 from gainwise._base.text import number, percent
 from gainwise._decision.labels import Label
 from gainwise._estimation.counting import quantile_edges
@@ -43,9 +43,9 @@ def _check(feature: NumberFeature, hits: BoolVector, label: Label) -> None:
                 first, second = (_span(values[(codes >= start) & (codes < stop)]) for start, stop in ((a, b), (c, d)))
                 worst, text = drop, f"{percent(low)} of the cases at {first}, but {percent(high)} of those at {second}"
     if text:
-        warn(
-            f"The cases contradict --monotone for {quoted(feature.name)}: {quoted(label)} is {text}. The rule keeps "
-            "the direction that you stated, and may earn less for it. Check that you named the right class.",
+        refuse(
+            f"The cases contradict --monotone for {quoted(feature.name)}: {quoted(label)} is {text}. "
+            "Check that you named the right class.",
             "monotone",
             [feature.name],
         )

@@ -1,16 +1,17 @@
 """New cases, held against the profile: a broken feed, other units, and values that training never had."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from gainwise._base.arrays import FloatVector, IntVector, blocks
-from gainwise._base.errors import listed, quoted
-from gainwise._base.notes import note, warn
+from gainwise._base.errors import quoted
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse, refusing_together
 from gainwise._base.text import counted, number, percent
 from gainwise._checks.profile import ColumnProfile, Profile, Zone
 from gainwise._checks.rows import glance
@@ -21,9 +22,8 @@ from gainwise._tables.cases import Cases
 _MOST_GLANCED = 2_000
 _BINS: dict[Zone, int] = {"missing": MISSING_BIN, "unseen": UNSEEN_BIN}
 _CHANCE = 1e-3  # that an intact feed gets a warning
-_ABSURD = 100  # widths of the training range, for a rare value, which may come from a long tail
-_ABSURD_IF_COMMON = 20
-_CODE = re.compile("-99+|999+")  # as people write "unknown"
+# Fewer cases than this, or a smaller share, are unusual cases rather than a fault of the feed.
+_FEWEST_FAULTY, _LEAST_FAULTY = 5, 0.005
 # A zone must hold this share of the cases, and three times its share in training besides.
 _LEAST_SHARE: dict[Zone, float] = {"missing": 0, "far": 0, "unseen": 0.1, "zero": 0.1, "small": 0.1, "large": 0.1}
 
@@ -43,7 +43,7 @@ class FeedTally:
 
 @dataclass(frozen=True)
 class FeedFault:
-    kind: str
+    kind: Literal["missing", "range", "category", "constant"]
     zone: Zone
     column: str
     cases: int
@@ -120,20 +120,20 @@ def _fault(profile: Profile, past: ColumnProfile, zone: Zone, tally: FeedTally, 
     name, usual = past.name, past.zones[zone]
     cases, among = tally.inside[name, zone], tally.among[name, zone]
     clear = cases / among > min(_LEAST_SHARE[zone] + 3 * usual, 0.9 + 0.1 * usual)
+    clear = clear and cases >= max(_FEWEST_FAULTY, _LEAST_FAULTY * among)
     trained = profile.cases * (1 - past.zones["missing"]) * (1 - past.zones.get("zero", 0))
     trained = max(trained, 1) if zone in ("small", "large") else profile.cases
     clear = clear and _luck(cases, among, usual, trained) < _CHANCE / looks / len(profile.columns) / len(past.zones)
     share = f"{counted(min(cases, tally.among[name, 'missing']), 'case')} ({percent(usual)} in training)"
     if zone == "far" and past.low is not None and past.high is not None:
-        distance, value = tally.farthest[name]
+        _, value = tally.farthest[name]
         if past.low == past.high:
             text = f"was always {number(past.low)} in training, and differs in {counted(cases, 'case')}"
             return FeedFault("constant", zone, name, cases, text, False)
         span = f"{number(past.low)} to {number(past.high)}"
         text = f"is far outside its range in training ({span}) in {counted(cases, 'case')}, as with {number(value)}"
-        widths = _ABSURD_IF_COMMON if 10 * cases >= among else _ABSURD
-        absurd = distance > widths * (past.high - past.low) or bool(_CODE.fullmatch(f"{value:.12g}"))
-        return FeedFault("range", zone, name, cases, text, clear or absurd)
+        impossible = past.possible is not None and bool(past.possible.exclude(np.array(value)))
+        return FeedFault("range", zone, name, cases, text, clear or impossible)
     if zone == "missing":
         return FeedFault("missing", zone, name, cases, f"is empty in {share}", clear) if clear or not usual else None
     if not clear:
@@ -160,24 +160,30 @@ def _luck(cases: int, among: int, usual: float, trained: float) -> float:
     return float(np.exp(logs).sum())
 
 
-CURES = {
-    "missing": "Those decisions were made without that evidence. Mend the feed, or fit again without such a column.",
-    "range": "Those decisions may be wrong. Check the units. If a code stands for unknown, name it with --missing.",
-    "category": "Those decisions were made without that evidence. Check the spelling, or fit again on recent cases.",
-    "constant": "The rule has learned nothing about other values. To use them, fit again on recent cases.",
+_CURES = {
+    "missing": "Mend the feed, or fit again without such a column.",
+    "range": "Check the units. If a code stands for unknown, name it with --missing.",
+    "category": "Check the spelling, or fit again on recent cases.",
 }
 
 
-def tell_of_feed(profile: Profile | None, tally: FeedTally) -> None:
-    grouped: dict[tuple[bool, str], list[FeedFault]] = {}
-    for fault in sorted(feed_faults(profile, tally), key=lambda fault: (not fault.clear, -fault.cases)):
-        grouped.setdefault((fault.clear, fault.kind), []).append(fault)
-    for (clear, kind), faults in grouped.items():
-        found = "; ".join(f"{quoted(fault.column)} {fault.text}" for fault in faults[:5])
-        found += f"; and likewise {listed(quoted(fault.column) for fault in faults[5:])}" if faults[5:] else ""
-        decided = tally.among[faults[0].column, "missing"]
-        text = f"Of {decided:,} cases decided, {found}." if decided > 1 else f"{found}."
-        if clear:
-            warn(f"{text} {CURES[kind]}", kind, [fault.column for fault in faults])
-        else:
-            note(f"{text} {CURES[kind]}" if kind == "constant" else text)
+def check_feed(profile: Profile | None, tally: FeedTally, matters: Callable[[FeedFault], bool]) -> None:
+    """Refuses each fault that is clear and that `matters`, and notes the others."""
+    slight = []
+    with refusing_together():
+        for fault in sorted(feed_faults(profile, tally), key=lambda fault: (not fault.clear, -fault.cases)):
+            found = f"{quoted(fault.column)} {fault.text}"
+            if fault.kind == "constant":
+                note(
+                    f"{found}. The rule has learned nothing about other values. To use them, fit again on recent cases."
+                )
+            elif fault.clear and matters(fault):
+                among = counted(tally.among[fault.column, "missing"], "case")
+                refuse(
+                    f"Of {among}, {found}. That sways the decisions. {_CURES[fault.kind]}", fault.kind, [fault.column]
+                )
+            else:
+                slight.append(found)
+    if slight:
+        more = f"; and likewise in {counted(len(slight) - 5, 'other column')}" * (len(slight) > 5)
+        note(f"{'; '.join(slight[:5])}{more}. That is too rare, or sways too few decisions, to stop for.")

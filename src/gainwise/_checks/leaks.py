@@ -8,16 +8,19 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import listed, quoted
-from gainwise._base.notes import warn
+from gainwise._base.refusals import refuse
 from gainwise._checks.rows import glance, is_missing
 from gainwise._decision.labels import Label
-from gainwise._estimation.sample import Feature, NumberFeature
+from gainwise._estimation.sample import Feature, NumberFeature, TextFeature
 
 _MOST_GLANCED = 6_000
+_MOST_STATUSES = 12  # categories of a column such as a status, each of which is tried as a sign
 _CHANCE = 1e-3  # that some column would seem to leak by luck
 # Errors allowed, as a share of the smaller side. A zero or a gap is rarely so telling by nature; a measurement can be.
 _STRAYS, _STRAYS_BY_VALUE = 0.05, 0.005
 _LEAST_COVERED = 0.3  # of a class, by a sign that no other class shows
+# Of two classes: a sign that covers this much of one, and no more than this of the other.
+_MOSTLY, _HARDLY = 0.75, 0.025
 
 
 def check_leaks(columns: Sequence[Feature], truth: IntVector, classes: Sequence[Label]) -> None:
@@ -29,9 +32,9 @@ def check_leaks(columns: Sequence[Feature], truth: IntVector, classes: Sequence[
         if len(part) < len(truth) and not _leak(column, part, truth, classes, bar, slack=3):
             continue
         if how := _leak(column, slice(None), truth, classes, bar, slack=1):
-            warn(
-                f"{quoted(column.name)} alone gives the class away: {how}. If it is only known after the outcome, "
-                "the reported gain is false: use --ignore on it, and keep it out of the gains.",
+            refuse(
+                f'"{column.name}" alone gives the class away: {how}. If it is only known after the outcome, '
+                "the rule would earn far less than it claims: use --ignore on it, and keep it out of the gains.",
                 "leak",
                 [column.name],
             )
@@ -44,10 +47,13 @@ def _leak(
     sizes, numeric = np.bincount(truth, minlength=len(classes)), isinstance(column, NumberFeature)
     missing = is_missing(column)[rows] if isinstance(rows, slice) else np.isnan(values) if numeric else values == 0
     flag = not numeric or bool(((values == 0) | (values == 1) | missing).all())
-    for words, marked in _signs(values, missing, flag):
+    for words, marked in _signs(column, values, missing, flag):
         if not 0 < marked.sum() < len(truth):
             continue
         counts = np.bincount(truth[marked], minlength=len(classes))
+        # Among many classes, one may well be defined by a category, as a fault is by a type of steel.
+        if flag and len(classes) > 2 and words not in ("empty", "filled in"):
+            continue
         if (own := _told_apart(counts, sizes, bar, slack)) is not None:
             return (
                 f"it is {words} in {counts[own].sum():,} of {sizes[own].sum():,} "
@@ -61,10 +67,18 @@ def _leak(
     return None
 
 
-def _signs(values: FloatVector | IntVector, missing: BoolVector, flag: bool) -> Iterator[tuple[str, BoolVector]]:
+def _signs(
+    column: Feature, values: FloatVector | IntVector, missing: BoolVector, flag: bool
+) -> Iterator[tuple[str, BoolVector]]:
     yield "empty", missing
     yield "filled in", ~missing
-    if not flag:
+    if isinstance(column, TextFeature):
+        for code, name in enumerate(column.categories if len(column.categories) <= _MOST_STATUSES else (), start=1):
+            yield quoted(name), values == code
+    elif flag:
+        yield "true" if column.kind == "boolean" else "1", values == 1
+        yield "false" if column.kind == "boolean" else "0", values == 0
+    else:
         yield "above zero", values > 0
         yield "below zero", values < 0
         yield "zero", values == 0
@@ -78,6 +92,7 @@ def _told_apart(counts: IntVector, sizes: IntVector, bar: float, slack: int) -> 
         return None
     both_ways = inside - hits + strays <= slack * _STRAYS * min(inside, outside)
     one_way = inside <= slack * outside and strays <= slack * _STRAYS_BY_VALUE * hits
+    both_ways |= len(sizes) == 2 and hits * slack >= _MOSTLY * inside and strays <= slack * _HARDLY * outside
     luck = _log_choose(inside, hits) + _log_choose(outside, strays) - _log_choose(inside + outside, hits + strays)
     return own if (both_ways or one_way) and luck < bar else None
 

@@ -1,24 +1,68 @@
 """What a rule remembers of the columns that it was fitted on. Values are as `read_values` gives them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, Rows
-from gainwise._checks.rows import glance, is_missing, values_of
+from gainwise._base.text import name_key
+from gainwise._checks.rows import are_whole, glance, is_missing, values_of
 from gainwise._checks.sketch import Sketch
+from gainwise._checks.units import may_name_units
+from gainwise._decision.constraints import Limits
 from gainwise._decision.inputs import Input
 from gainwise._estimation.bins import FIRST_BIN, UNSEEN_BIN, Bins
 from gainwise._estimation.counting import quantile_edges
 from gainwise._estimation.sample import Feature
+from gainwise._tables.policy_columns import common_categories
+from gainwise._tables.population import Population
 
 # The ways in which a broken feed shows. "small" and "large" are of the values that are not zero.
 Zone: TypeAlias = Literal["missing", "unseen", "far", "zero", "small", "large"]
 
 _BANDS = 10
 _OTHER_UNITS = 8  # times the usual size, or that much less
+
+
+# How far beyond the training range a number is taken for an error, in widths of that range. Money has no such
+# bound, so the first leaves room for any millionaire. The others are for small scales, such as an age or a ratio.
+_BEYOND_ANY, _BEYOND_A_SCALE, _BEYOND_A_SHARE = 1_000, 20, 4
+_LARGEST_SCALE, _LARGEST_SHARE = 200, 2
+_LIGHT_TAIL = 4  # the greatest value is at most this many times as far above the median as the top tenth's median
+_CODES = tuple(10.0**digits - 1 for digits in range(1, 11))  # as people write "unknown": 9, 99, 999 and so on
+_BEYOND_FOR_A_CODE = 3
+
+
+@dataclass(frozen=True)
+class PossibleValues:
+    """A number outside these ends, or among these codes, is an error in the data rather than an unusual case."""
+
+    low: float
+    high: float
+    codes: tuple[float, ...] = ()
+
+    def exclude(self, values: FloatVector) -> BoolVector:
+        return (values < self.low) | (values > self.high) | np.isin(values, self.codes)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The categories of a column that enough training cases shared to be saved."""
+
+    categories: tuple[str, ...]
+    complete: bool  # training had no others
+
+
+def codes_outside(low: float, high: float, *, whole: bool) -> tuple[float, ...]:
+    """The usual codes for "unknown" that cannot be real values of a column with this range."""
+    reach = _BEYOND_FOR_A_CODE * (high - low)
+    negative = [-code for code in ((1.0, *_CODES) if whole else _CODES[1:]) if low >= 0 or -code < low - reach]
+    return (*negative, *(code for code in _CODES[2:] if code > high + reach))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +84,24 @@ class ColumnProfile:
         width = self.high - self.low
         low, high = self.low - width, self.high + width
         return max(low, 0.0) if self.low >= 0 else low, min(high, 0.0) if self.high <= 0 else high
+
+    @cached_property
+    def possible(self) -> PossibleValues | None:
+        """None unless the column held varied numbers."""
+        if self.low is None or self.high is None or self.low == self.high or not self.medians:
+            return None
+        width, largest = self.high - self.low, max(self.high, -self.low)
+        reach = _BEYOND_ANY * width
+        if self.size is None:
+            reach = math.inf  # a flag or a code with two values says nothing about the column's scale
+        elif largest <= _LARGEST_SHARE:
+            reach = max(_BEYOND_A_SHARE * width, _LARGEST_SHARE)
+        elif largest <= _LARGEST_SCALE and self.high - self.median <= _LIGHT_TAIL * (self.medians[-1] - self.median):
+            reach = _BEYOND_A_SCALE * width
+        low = -(self.size or width) if self.low >= 0 else self.low - reach
+        codes = codes_outside(self.low, self.high, whole=are_whole(np.array(self.medians)))
+        high = self.high + reach
+        return PossibleValues(low, high, tuple(code for code in codes if low <= code <= high))
 
     @property
     def median(self) -> float:
@@ -73,6 +135,7 @@ class Profile:
     columns: Mapping[str, ColumnProfile]
     sketch: Sketch | None
     effective_cases: float  # behind the shares
+    vocabularies: Mapping[str, Vocabulary] = field(default_factory=dict)  # of the columns that overrides ask about
 
 
 def profile_of(
@@ -111,10 +174,14 @@ def _column(column: Input, feature: Feature, weights: FloatVector | None) -> Col
     if column.kind != "text":
         profile = replace(profile, edges=quantile_edges(values, _BANDS))
     if column.kind == "number" and not gaps.all():
-        profile = replace(profile, low=float(np.fmin.reduce(everyone)), high=float(np.fmax.reduce(everyone)))
+        # Each end is one person's value, so it is rounded outward.
+        low, high = float(np.fmin.reduce(everyone)), float(np.fmax.reduce(everyone))
+        profile = replace(
+            profile, low=_rounded(low, high - low, math.floor), high=_rounded(high, high - low, math.ceil)
+        )
         zones["far"], sizes = 0.0, np.abs(values[known & (values != 0)])
         if len(profile.edges) > 1 and len(sizes):
-            profile = replace(profile, size=float(np.median(sizes)))
+            profile = replace(profile, size=float(f"{np.median(sizes):.3g}"))
         for zone, (inside, among) in profile.by_size(values).items():
             zones[zone] = float(weights @ inside / (weights @ among))
     bins = profile.bins(column)
@@ -125,5 +192,24 @@ def _column(column: Input, feature: Feature, weights: FloatVector | None) -> Col
         zones["unseen"] = float(shares[UNSEEN_BIN] + (np.bincount(codes)[FIRST_BIN:] == 1).sum() / len(values))
     elif known.any():
         ordered, ends = np.sort(values[known]), np.bincount(codes, minlength=bins.size)[FIRST_BIN:].cumsum()
-        profile = replace(profile, medians=tuple(ordered[(np.r_[0, ends[:-1]] + ends) // 2].tolist()))
+        starts = np.r_[0, ends[:-1]]
+        middles = zip(
+            ordered[(starts + ends) // 2].tolist(), (ordered[ends - 1] - ordered[starts]).tolist(), strict=True
+        )
+        profile = replace(profile, medians=tuple(_rounded(middle, width, round) for middle, width in middles))
     return replace(profile, zones=zones, shares=tuple(float(f"{share:.5g}") for share in shares))
+
+
+def _rounded(value: float, width: float, to_whole: Callable[[Decimal], int]) -> float:
+    """To the value's two leading digits or, if that is finer, to the second digit of the range that it lies in."""
+    if not 0 < width < math.inf or not value:
+        return value
+    step = Decimal(10) ** (math.floor(math.log10(min(width, abs(value)))) - 1)
+    return float(to_whole(Decimal(repr(value)) / step) * step)
+
+
+def vocabularies_of(limits: Limits, population: Population, group: str | None) -> dict[str, Vocabulary]:
+    """For the columns whose categories the overrides name. One that names people gets none."""
+    asked = (column.name for column in Limits(overrides=limits.overrides).inputs if column.categories)
+    kept = (name for name in asked if not may_name_units(name) and name_key(name) != name_key(group or ""))
+    return {name: Vocabulary(*common_categories(population, name)) for name in kept}

@@ -21,7 +21,12 @@ ColumnReader: TypeAlias = Callable[[str, Rows], FloatVector]  # some rows of a c
 FEWEST_CASES = 30  # for any check
 _MOST_GLANCED = 20_000
 _MOST_BARE = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|number|index)$|^(id[\W_]|unnamed))|[a-z](Id|ID)$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|key|no|nr|num|number|ref|index|#)$|^(id[\W_]|unnamed))"
+    r"|[a-z](Id|ID|Nr|No|Num|Number|Key|Ref)$|[A-Z](ID|NR|NUM|NUMBER)$"
+)
+# What pandas and R call a frame's row labels when they save them. Frames that were joined end to end repeat them.
+_ROW_LABELS = re.compile(r"__index_level_\d+__|Unnamed: 0|level_0|\.\.\.1|rownames?")
 _MULTIPLIER = np.uint64(0x9FB21C651E98DF25)
 
 
@@ -62,6 +67,8 @@ def is_missing(feature: Feature) -> BoolVector:
 def looks_like_id(feature: Feature) -> bool:
     """Whether nearly every row has a value of its own, and the values are codes rather than measurements."""
     numeric, everyone = isinstance(feature, NumberFeature), feature.values
+    if numeric and _ROW_LABELS.fullmatch(feature.name) and len(np.unique(everyone[:2_000])) >= FEWEST_CASES:
+        return True
     if not (
         are_whole(everyone[:100]) if isinstance(feature, NumberFeature) else len(feature.categories) >= FEWEST_CASES
     ):
@@ -74,7 +81,10 @@ def looks_like_id(feature: Feature) -> bool:
             return False
     if not numeric:
         return True
-    return are_whole(distinct) and bool(_ID_NAME.search(feature.name) or np.ptp(distinct) < 1.5 * len(distinct))
+    rising = bool((np.diff(everyone) > 0).all())
+    return are_whole(distinct) and bool(
+        _ID_NAME.search(feature.name) or rising or np.ptp(distinct) < 1.5 * len(distinct)
+    )
 
 
 def are_whole(values: NDArray[Any]) -> bool:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, Rows
-from gainwise._base.notes import warn
+from gainwise._base.refusals import refuse
 from gainwise._checks.rows import ColumnReader, Keys, glance, row_keys
 
 _MOST_ROWS = 16_384
@@ -94,7 +94,7 @@ def _covered(columns: Sequence[str], lead: int, rate: float, read: ColumnReader)
     return row_keys([read(name, rows) for name in columns])
 
 
-def warn_of_overlap(share: float, cases: int, *, exact: bool = False, rule: str = "the rule") -> None:
+def refuse_overlap(share: float, cases: int, *, exact: bool = False, rule: str = "the rule") -> None:
     about = int(float(f"{share * cases:.2g}"))
     if exact:
         which = "These are the cases"
@@ -102,8 +102,8 @@ def warn_of_overlap(share: float, cases: int, *, exact: bool = False, rule: str 
         which = f"All or nearly all of these {cases:,} cases are ones"
     else:
         which = f"About {about:,} of these {cases:,} cases are ones"
-    warn(
-        f"{which} that {rule} was fitted on, so the figures flatter it. "
+    refuse(
+        f"{which} that {rule} was fitted on, so the figures would flatter it. "
         "Use new cases, or the validation that fit reported.",
         "overlap",
     )

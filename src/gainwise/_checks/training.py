@@ -1,21 +1,31 @@
 """The checks on training cases, in order."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from gainwise._base.arrays import IntVector
 from gainwise._base.errors import quoted
-from gainwise._base.notes import warn
+from gainwise._base.notes import note
+from gainwise._base.refusals import is_accepted, refuse
 from gainwise._checks.copies import find_copies, has_twins, is_original
 from gainwise._checks.directions import check_directions
 from gainwise._checks.leaks import check_leaks
 from gainwise._checks.rows import FEWEST_CASES, looks_like_id
-from gainwise._checks.units import check_units, may_name_units
+from gainwise._checks.units import find_units, may_name_units, names_people
 from gainwise._decision.labels import Label
 from gainwise._estimation.sample import Feature, Sample
 
 OtherColumns: TypeAlias = Callable[[Callable[[str], bool]], list[Feature]]
+
+
+@dataclass(frozen=True, eq=False)
+class Mends:
+    """What has to change for the cases to give honest figures."""
+
+    originals: IntVector | None = None  # each row's first copy, if there are copies
+    group: str | None = None
+    not_features: tuple[str, ...] = ()
 
 
 def check_training(
@@ -25,19 +35,20 @@ def check_training(
     others: OtherColumns,
     *,
     validated: bool,
-    outputs: bool,
-    measured: Sequence[str] = (),
-) -> IntVector | None:
-    """Warns of what it finds, and returns each row's first copy, if there are copies.
+    chosen: bool,
+    exempt: Sequence[str] = (),
+) -> Mends:
+    """`amounts` are the policy's further columns, and `others` gives those of the rest whose names pass a test.
 
-    `amounts` are the further columns that the gains read, and `others` gives those of the rest whose names pass a test.
+    `chosen` says that the user named the features, so that none is left out unasked. `exempt` columns are meant to
+    tell the class, as a model's outputs and priced tests are.
     """
     if len(sample) < FEWEST_CASES:
-        return None
-    ids = [each.name for each in (*sample.features, *amounts) if looks_like_id(each)]
+        return Mends()
+    ids = [each.name for each in (*sample.features, *amounts) if each.name not in exempt and looks_like_id(each)]
     read = [each for each in (*sample.features, *amounts) if each.name not in ids]
     unread = others(may_name_units) if validated else []
-    originals, truth, unit = None, sample.truth, None
+    originals, truth, units = None, sample.truth, list[str]()
     if validated:
         # Where the rule's own columns are too coarse to tell a copy from a twin, the others may.
         originals = find_copies(read, truth)
@@ -50,20 +61,27 @@ def check_training(
         read, unread = ([replace(each, values=each.values[once]) for each in some] for some in (read, unread))  # type: ignore[arg-type]
         truth = truth[once]
         # A column that names the copied cases shows only once the copies are gone.
-        unit = next((each.name for each in (*read, *unread) if looks_like_id(each)), None)
-    if unit is not None and sample.groups is None:
-        warn(
-            f"{quoted(unit)} has one value for each set of copies, so it names a customer or the like, and says "
-            f"nothing about new cases. Add --group {quoted(unit)}, which also keeps it from being a feature.",
-            "group",
-            [unit],
-        )
-    elif validated and sample.groups is None and sample.order is None:
-        unit = check_units([*read, *unread], read, truth)
-    for name in (each.name for each in sample.features if each.name in ids):
-        warn(f"{quoted(name)} looks like an ID, which says nothing about new cases. Use --ignore on it.", "id", [name])
-    # A model's outputs are meant to tell the class, and have checks of their own. So is a test that one pays for.
-    exempt = {unit, *ids, *measured, *(each.name for each in sample.features if outputs)}
-    check_leaks([each for each in read if each.name not in exempt], truth, classes)
+        ids += [each.name for each in read if each.name not in exempt and looks_like_id(each)]
+        read = [each for each in read if each.name not in ids]
+    money = {each.name for each in amounts}
+    candidates = [each for each in (*read, *unread) if each.name not in exempt and each.name not in money]
+    if sample.groups is None and validated:
+        units = find_units(candidates, read, truth)
+    ids += [each.name for each in read if each.name not in exempt and each.name not in units and names_people(each)]
+    left_out = _left_out([each.name for each in sample.features], ids, units, chosen=chosen)
+    check_leaks([each for each in read if each.name not in (*exempt, *ids, *units)], truth, classes)
     check_directions(read, truth, classes)
-    return originals
+    return Mends(originals, units[0] if units else None, left_out)
+
+
+def _left_out(features: Sequence[str], ids: Sequence[str], units: Sequence[str], *, chosen: bool) -> tuple[str, ...]:
+    left_out = []
+    for name in (name for name in features if name in ids or name in units):
+        found = f"{quoted(name)} looks like an ID, which says nothing about new cases"
+        if chosen or is_accepted("id", name):
+            refuse(f"{found}. Leave it out of the features.", "id", [name])
+            continue
+        left_out.append(name)
+        if name not in units[:1]:
+            note(f"{found}, so it is not a feature.")
+    return tuple(left_out)

@@ -8,18 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gainwise._base.arrays import BoolVector, IntVector, Rows
-from gainwise._base.errors import quoted
-from gainwise._base.notes import warn
+from gainwise._base.errors import listed, quoted
+from gainwise._base.notes import note
+from gainwise._base.refusals import is_accepted, refuse
 from gainwise._base.text import number
 from gainwise._checks.rows import are_whole, bare_columns, glance, is_missing
-from gainwise._estimation.sample import Feature, NumberFeature
+from gainwise._estimation.sample import Feature, NumberFeature, TextFeature
 from gainwise._tables.cases import Cases
 
 _PEOPLE = (
     "customer|cust|client|patient|subject|participant|person|member|user|borrower|applicant|account|acct|household"
-    "|student|employee|policyholder|cardholder|card|device|mrn"
+    "|student|employee|policyholder|cardholder|card|device|mrn|e-?mail|phone|ssn|iban"
 )
-_UNIT_NAME = re.compile(rf"(?i)({_PEOPLE})[\W_]?(id|uuid|key|no|nr|num|number|code|ref|name)?")
+_UNIT_NAME = re.compile(rf"(?i)({_PEOPLE})[\W_]?(id|uuid|key|no|nr|num|number|code|ref|name|address|e-?mail)?")
+_PERSONS_NAME = re.compile(r"(?i)((full|last|sur|family)[\W_]?)?name")
+_EMAIL = re.compile(r"\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*")
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key))$|[a-z](Id|ID)$")
 _FEWEST_UNITS = 20
 _MOST_ROWS = 30  # of a unit on average, unless the column's name says what it is
@@ -29,33 +32,69 @@ _MOST_PAIRS = 5_000
 # Of the way from how often any two rows agree, to always.
 _SAME_CLASS, _SAME_VALUE = 0.6, 0.8
 _MOST_COMPARED = 30
-_IN_FOLDS = "Validation then judges the rule on ones that it has learned from, which can overstate what it earns."
-_IN_INTERVALS = "The intervals take every row for a case of its own, and so can be too narrow."
 
 
-def check_units(
-    columns: Sequence[Feature], features: Sequence[Feature], truth: IntVector, harm: str = _IN_FOLDS
-) -> str | None:
-    """Warns of the likeliest such column, and returns its name."""
-    found = [(rank, column) for column in columns if (rank := _rank(column, features, truth))]
-    if not found:
-        return None
-    column = max(found, key=lambda pair: pair[0])[1]
+def find_units(columns: Sequence[Feature], features: Sequence[Feature], truth: IntVector) -> list[str]:
+    """The columns that name such a unit, with the one to group by first. It refuses if that is unclear."""
+    claims = {column.name: rank for column in columns if (rank := _rank(column, features, truth))}
+    if not claims or is_accepted("group"):
+        return []
+    by_name = {
+        column.name: column for column in columns if column.name in claims and not is_accepted("group", column.name)
+    }
+    if not by_name:
+        return []
+    best = by_name[max(by_name, key=claims.__getitem__)]
+    # A customer's other columns repeat with the customer, so only a claim of the same standing is a rival.
+    rivals = [column for name, column in by_name.items() if claims[name][0] == claims[best.name][0]]
+    if any(map(names_people, rivals)):
+        rivals = [column for column in rivals if names_people(column)]
+        best = next((wide for wide in rivals if all(_lies_within(own, wide) for own in rivals)), rivals[0])
+    if crossing := [own.name for own in rivals if not (_lies_within(own, best) or _lies_within(best, own))]:
+        refuse(
+            f"{listed(map(quoted, [best.name, *crossing]))} each seem to name a customer, a patient or the like, with "
+            "several rows. Such rows are not independent, and it is unclear which column ties them: "
+            "name it with --group.",
+            "group",
+            [best.name, *crossing],
+        )
+        return []
+    note_units(best)
+    return [best.name, *(own.name for own in rivals if own is not best and _lies_within(own, best))]
+
+
+def note_units(column: Feature) -> None:
     known = column.values[~is_missing(column)]
     units = len(np.unique(known))
-    warn(
+    note(
         f"{quoted(column.name)} seems to name a customer, a patient or the like: it has {units:,} values, with "
-        f"{number(len(known) / units, 2)} rows each. {harm} Add --group {quoted(column.name)}.",
-        "group",
-        [column.name],
+        f"{number(len(known) / units, 2)} rows each. So it is used as --group, and not learned from."
     )
-    return column.name
 
 
-def check_independence(cases: Cases, rows: Rows, truth: IntVector | BoolVector) -> None:
+def _lies_within(narrow: Feature, wide: Feature) -> bool:
+    """Whether the rows that share a value of the first column nearly always share one of the second."""
+    rows = np.flatnonzero(~is_missing(narrow) & ~is_missing(wide))
+    rows = rows[np.argsort(narrow.values[rows], kind="stable")]
+    same, also = (column.values[rows[1:]] == column.values[rows[:-1]] for column in (narrow, wide))
+    return bool((same & ~also).sum() <= 0.05 * same.sum())
+
+
+def unit_among(cases: Cases, rows: Rows, truth: IntVector | BoolVector) -> str | None:
     """For cases that are only judged. `truth` is for all of them, and `rows` picks those that count."""
-    if columns := bare_columns(cases, rows, (), may_name_units):
-        check_units(columns, [], truth[rows].astype(np.intp), _IN_INTERVALS)
+    columns = bare_columns(cases, rows, (), may_name_units)
+    return next(iter(find_units(columns, [], truth[rows].astype(np.intp))), None) if columns else None
+
+
+def names_people(column: Feature) -> bool:
+    """By its name, or by holding e-mail addresses, and with too many values to be a category."""
+    name, text = column.name.strip(), isinstance(column, TextFeature)
+    addresses = isinstance(column, TextFeature) and all(map(_EMAIL.fullmatch, column.categories[-20:] or [""]))
+    if not (_UNIT_NAME.fullmatch(name) or addresses or (text and _PERSONS_NAME.fullmatch(name))):
+        return False
+    some = column.values[glance(len(column.values))]
+    fewest = _FEWEST_UNITS if addresses or _UNIT_NAME.fullmatch(name) else max(_FEWEST_UNITS, len(some) // _MOST_ROWS)
+    return are_whole(some) and len(np.unique(some)) >= fewest
 
 
 def may_name_units(name: str) -> bool:
@@ -64,7 +103,7 @@ def may_name_units(name: str) -> bool:
 
 def _rank(column: Feature, features: Sequence[Feature], truth: IntVector) -> tuple[bool, bool, int] | None:
     """Higher for a better claim; None for no claim."""
-    named, numeric = bool(_UNIT_NAME.fullmatch(column.name.strip())), isinstance(column, NumberFeature)
+    named, numeric = names_people(column), isinstance(column, NumberFeature)
     fewest = _FEWEST_UNITS if named else max(_FEWEST_UNITS, len(truth) // _MOST_ROWS)
     some = column.values[glance(len(truth))]
     if not are_whole(some[:100]) or len(np.unique(some)) < min(fewest, len(some) // 4):

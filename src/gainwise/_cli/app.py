@@ -1,9 +1,11 @@
 """The `gainwise` command: finds the subcommand, and turns bad input into one message and exit status 2."""
 
+import functools
 import gc
 import inspect
 import signal
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -12,8 +14,10 @@ from typer.core import TyperOption
 
 from gainwise._base.errors import InputError
 from gainwise._base.notes import listening
+from gainwise._base.refusals import accepting
 from gainwise._base.version import __version__
 from gainwise._cli.help import JOBS, GroupedCommand, GroupedJobs
+from gainwise._cli.options import AcceptTexts
 from gainwise._cli.terminal import Terminal, until_nobody_reads
 
 COMMANDS = tuple(name for names in JOBS.values() for name in names)
@@ -49,8 +53,25 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         command = getattr(import_module(f"gainwise._cli.{name}"), name)
         # Click rewraps every paragraph that does not start with \b, which would break the examples.
         text = (inspect.getdoc(command) or "").replace("\nExample", "\n\b\nExample")
-        app.command(name, help=text, short_help=text.splitlines()[0], no_args_is_help=True, cls=_Command)(command)
+        app.command(name, help=text, short_help=text.splitlines()[0], no_args_is_help=True, cls=_Command)(
+            _with_accept(command)
+        )
     return app
+
+
+def _with_accept(command: Callable[..., None]) -> Callable[..., None]:
+    """Every command has checks, so every command takes --accept."""
+
+    @functools.wraps(command)
+    def accepting_command(accept: list[str] | None = None, **arguments: Any) -> None:
+        with accepting(accept):
+            command(**arguments)
+
+    added = inspect.Parameter("accept", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=AcceptTexts)
+    parameters = [*inspect.signature(command).parameters.values(), added]
+    accepting_command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    accepting_command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return accepting_command
 
 
 def run(arguments: list[str]) -> int:
@@ -59,7 +80,8 @@ def run(arguments: list[str]) -> int:
         try:
             build(names)(arguments, prog_name="gainwise")
         except InputError as error:
-            terminal.note(f"Error: {error}")
+            for line in error.lines:
+                terminal.note(f"Error: {line}")
             return 2
         except SystemExit as stop:
             return int(stop.code or 0)

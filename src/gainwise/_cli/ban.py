@@ -14,6 +14,7 @@ from gainwise._ban.nftables import nft_file, read_timeout
 from gainwise._ban.verdicts import Verdicts
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import collecting, note
+from gainwise._base.refusals import refuse
 from gainwise._base.text import counted
 from gainwise._cli import options as o
 from gainwise._cli.group import Year
@@ -96,6 +97,11 @@ def ban(
             check_rule(basis, str(rule))
         window = window_for(None if isinstance(basis, Assumptions) else basis, every) if by_unit else None
         activity = read_activity(logs, every=window, year=year)
+        if emit and not activity.lines["recognised"]:
+            refuse(
+                "The log has no line from sshd, so this output would lift every ban. Check the log and its period.",
+                "log",
+            )
         if isinstance(basis, Assumptions):
             addresses, plausible = by_assumptions(activity, basis, ranges, cautious=cautious)
         else:

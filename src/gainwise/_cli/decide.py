@@ -12,7 +12,7 @@ from gainwise._base.notes import collecting, note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import print_json, show
-from gainwise._decision.gains import with_let
+from gainwise._decision.gains import check_gains, with_let
 from gainwise._decision.limits import read_limits, texts_in
 from gainwise._decision.priors import read_trained_prior
 from gainwise._estimation.outputs import named_columns
@@ -42,7 +42,14 @@ def decide(
     ] = None,
     reasons: Annotated[int | None, o.option("N", "Add the main reasons for each action, at most this many.")] = None,
     reason_codes: o.ReasonCodes = None,
-    batch: Annotated[bool, typer.Option("--batch", help="Keep the rule's limits exactly on these cases.")] = False,
+    batch: Annotated[
+        bool,
+        typer.Option(
+            "--batch", help="Keep the limits exactly even on a few cases, or where the rule keeps them on average."
+        ),
+    ] = False,
+    on_average: o.OnAverage = False,
+    otherwise: o.Otherwise = None,
     places: o.PlacesTexts = None,
     let: o.LetTexts = None,
     limit: o.LimitTexts = None,
@@ -88,6 +95,7 @@ def decide(
         elif columns := o.output_columns(probability):
             table = table_of(o.load_gains(gains, losses, reading, o.classes_named(columns, source)))
             table = with_let(table, o.let_from(let), texts_in(limit, always, never))
+            check_gains(table)
             overrides = read_limits(table, always=always, never=never).overrides
             trained = read_trained_prior(shares, o.prior_from(trained_prior, "--trained-prior"), table.class_index)
             data = outside_rule(table, named_columns(table, columns, "--probability", source), trained, overrides)
@@ -102,7 +110,7 @@ def decide(
             limit=limit,
             batch=True,
         )
-        run = Run(Runner(data, draw, seed, limits if batch or limits else None), source, shares)
+        run = Run(Runner(data.guarded(otherwise, on_average), draw, seed, further=limits), source, shares, batch=batch)
         why = None
         if reasons is not None:
             why = Reasons(run.rule, reason_codes, further=limits, columns=source.columns, reading=reading)
@@ -119,7 +127,9 @@ def decide(
         if why:
             why.tell()
     waiting = run.tally.next_tests if data.plan else None
-    summary = DecisionCounts(data.table, run.tally.counts.tolist(), run.report, run.prior, tuple(notes), waiting)
+    summary = DecisionCounts(
+        data.table, run.tally.counts.tolist(), run.report, run.prior, tuple(notes), waiting, run.tally.problems
+    )
     if to_file:
         show(summary, as_json=as_json)
     elif as_json:

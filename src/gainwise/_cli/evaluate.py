@@ -41,6 +41,8 @@ def evaluate(
     group: o.Group = None,
     by: o.By = None,
     draw: o.Draw = None,
+    otherwise: o.Otherwise = None,
+    on_average: o.OnAverage = False,
     report: o.Report = None,
     as_json: o.Json = False,
     reading: ReadOptions,
@@ -77,6 +79,8 @@ def evaluate(
             prior=shares,
             draw=draw,
             keep_actions=keep_actions,
+            otherwise=otherwise,
+            on_average=on_average,
             by=columns,
         )
     elif (action is not None or probability or logit) and truth is not None:
@@ -85,7 +89,7 @@ def evaluate(
         o.refuse_beside(
             "--action" if action else "a model's outputs",
             "it goes with --rule",
-            {"--versus-rule": versus_rule, "--draw": draw},
+            {"--versus-rule": versus_rule, "--draw": draw, "--otherwise": otherwise, "--on-average": on_average},
         )
         if keep_actions:
             o.refuse_beside("--keep-actions", "it would decide again", {"--trained-prior": trained_prior})

@@ -26,6 +26,7 @@ def explain(
     row: Annotated[int | None, o.option("N", "The case to explain. The first is row 0, as in Python.")] = None,
     prior: Annotated[str | None, o.option("CLASS=SHARE,...", "These cases' class shares, or: estimate.")] = None,
     draw: o.Draw = None,
+    on_average: o.OnAverage = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -42,7 +43,9 @@ def explain(
         if cases is None:
             raise InputError("--row needs the table that holds the case: gainwise explain CASES --rule FILE --row N.")
         source = open_table(cases, reading)
-        why = explain_row(read_rule(rule), source, row, prior=o.prior_from(prior), draw=draw)
+        why = explain_row(
+            read_rule(rule).guarded(on_average=on_average), source, row, prior=o.prior_from(prior), draw=draw
+        )
         show(Explanation._of(why), as_json=as_json)
         return
     if prior or draw:

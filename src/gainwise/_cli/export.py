@@ -14,7 +14,6 @@ from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import print_json, show
 from gainwise._decision.priors import Prior
 from gainwise._estimation.scorecard import PointsModel
-from gainwise._rule.tree_policy import ON_AVERAGE, TreePolicy
 from gainwise._sql.select import rule_to_sql, stated_prior
 from gainwise._storage.rule_file import read_rule
 from gainwise._tables.atomic import check_outputs, replacing
@@ -38,13 +37,15 @@ def export(
     trained_prior: o.TrainedPrior = None,
     draw: o.Draw = None,
     action: Annotated[str, o.option("COL", "The name of the added column (action).", "--action")] = "action",
+    otherwise: o.Otherwise = None,
+    on_average: o.OnAverage = False,
     output: Annotated[str | None, o.option("FILE", "Write the SQL here.", "--output", "-o")] = None,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
     """Print a rule as one SQL SELECT, or write its scorecard.
 
-    The SELECT yields the table's columns and action, which is NULL for a row that decide would refuse.
+    The SELECT yields the table's columns and action, which is NULL for a row that the rule cannot decide.
 
     Examples:
       gainwise export --rule rule.json --sql postgres --table applications
@@ -54,7 +55,14 @@ def export(
     check_outputs([output, scorecard], [rule, gains, losses])
     shares = o.prior_from(prior)
     if scorecard is not None:
-        for_sql = {"--sql": sql, "--table": table, "--draw": draw, "--action": action != "action", "--output": output}
+        for_sql = {
+            "--sql": sql,
+            "--table": table,
+            "--draw": draw,
+            "--action": action != "action",
+            "--output": output,
+            "--otherwise": otherwise,
+        }
         o.refuse_beside("--scorecard", "that writes the card to its own file, and no SQL", dict(for_sql))
         given_too = {"--probability": probability, "--gains": gains, "--losses": losses, "--let": let}
         o.refuse_beside("--scorecard", "a card is made from --rule", {**given_too, "--trained-prior": trained_prior})
@@ -71,20 +79,25 @@ def export(
             }
             others["--trained-prior"] = trained_prior
             o.refuse_beside("--rule", "a rule carries its own model and gains, which fit sets", others)
-            data = read_rule(rule)
+            data = read_rule(rule).guarded(otherwise, on_average)
             text = rule_to_sql(data, sql, table=table, draw=draw, prior=shares, action=action, reading=reading)
             note(data.table.sentence())
-            if isinstance(data.policy, TreePolicy) and data.policy.limits:
-                note(ON_AVERAGE)
-            elif data.policy.limits.has_stated:
-                note("Saved prices keep a limit only on average; decide --batch keeps it exactly.")
-            elif data.policy.limits.capacities:
-                note("Saved prices keep a capacity only on average; decide --batch never exceeds it.")
+            for sentence in data.safeguards.sentences():
+                note(sentence)
         elif columns := o.output_columns(probability):
             o.refuse_beside("--probability", "without limits nothing is randomised", {"--draw": draw})
             given = o.load_gains(gains, losses, reading, o.classes_named(columns, None), let)
             trained = o.prior_from(trained_prior, "--trained-prior")
-            text = to_sql(columns, given, sql, table=table, prior=shares, trained_prior=trained, action=action)
+            text = to_sql(
+                columns,
+                given,
+                sql,
+                table=table,
+                prior=shares,
+                trained_prior=trained,
+                action=action,
+                otherwise=otherwise,
+            )
             note(table_of(given).sentence())
         else:
             raise InputError("Give --rule FILE, or --probability CLASS=COL with --gains FILE.")

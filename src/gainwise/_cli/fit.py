@@ -57,6 +57,8 @@ def fit(
     at_most: o.AtMostTexts = None,
     confidence: o.Confidence = None,
     minimax: o.Minimax = False,
+    on_average: o.OnAverage = False,
+    otherwise: o.Otherwise = None,
     by: o.By = None,
     decisions: Annotated[
         str | None, o.option("FILE", "Write each case with the action that it got in validation.")
@@ -114,6 +116,8 @@ def fit(
         by=o.column_names(by, source),
         decisions=decisions,
         memory=memory,
+        otherwise=otherwise,
+        on_average=on_average,
         tests=None if tests is None else cast(Any, read_price_list(tests, reading)),
     )
     write_report(rule, report, inputs)

@@ -36,11 +36,13 @@ _GROUPS = {
     "Another model's outputs": "--score --probability --logit --calibrate --trained-prior",
     "Gains and class shares": "--gains --losses --let --prior --keep-actions",
     "Limits and overrides": (
-        "--at-most --limit --always --never --confidence --minimax --batch --places --no-limits --no-overrides"
+        "--at-most --limit --always --never --confidence --minimax --on-average --batch --places "
+        "--no-limits --no-overrides"
     ),
     "Measuring the rule": "--truth --versus --versus-rule --by --weight --group --time --folds --decisions",
     "A threshold without gains": "--false-positive-rate --false-negative-rate --threshold",
     "What to work out for each unit": "--distinct --sum --mean --min --max --commonest --keep",
+    "If a check refuses": "--otherwise --accept",
     _MORE: "",
     "Output": "--output --curve --reason-codes --report --json --help",
     "If a file is read wrongly": (

@@ -62,6 +62,13 @@ Confidence = Annotated[
 Tests = Annotated[str | None, option("FILE", "Tests and their prices: plan which to order, one at a time.")]
 Minimax = Annotated[bool, typer.Option("--minimax", help="The class shares are unknown: make the worst case best.")]
 ReasonCodes = Annotated[str | None, option("FILE", "Your wording for the reasons: a table with column and reason.")]
+Otherwise = Annotated[
+    str | None, option("ACTION", "For a case that the rule cannot decide. The output then adds the column problem.")
+]
+OnAverage = Annotated[
+    bool, typer.Option("--on-average", help="Limits need hold only on average: no margin, and saved prices.")
+]
+AcceptTexts = Annotated[Texts, option("KIND[:COL]", "Go on although this check refuses. Repeatable.", "--accept")]
 Report = Annotated[str | None, option("HTML", "Write a one-file report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, which always holds gains.")]
 

@@ -33,6 +33,8 @@ def revise(
     at_most: o.AtMostTexts = None,
     confidence: o.Confidence = None,
     minimax: o.Minimax = False,
+    on_average: o.OnAverage = False,
+    otherwise: o.Otherwise = None,
     no_limits: Annotated[bool, typer.Option("--no-limits", help="Drop the rule's own limits first.")] = False,
     no_overrides: Annotated[bool, typer.Option("--no-overrides", help="Drop the rule's own overrides first.")] = False,
     truth: Annotated[
@@ -48,7 +50,8 @@ def revise(
 ) -> None:
     """Keep a rule's model, and change its gains, class shares or limits.
 
-    What is not given stays as it is. Cases with outcomes validate the new rule; without them it has no validation.
+    What is not given stays as it is. Cases with outcomes recalibrate the model as far as they justify, and validate
+    the new rule. Without them it has no validation.
 
     Examples:
       gainwise revise --rule rule.json --gains new-gains.csv -o new.json
@@ -71,6 +74,8 @@ def revise(
         never=never,
         no_limits=no_limits,
         no_overrides=no_overrides,
+        otherwise=otherwise,
+        on_average=on_average,
         truth=truth,
         weight=weight,
         group=group,

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from gainwise._api import roc as analysis
 from gainwise._api.curves import Comparison
+from gainwise._api.rule import Rule, data_of
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._cli import options as o
@@ -41,6 +42,7 @@ def roc(
     output: Annotated[
         str | None, o.option("RULE", "Save the best score's thresholds as a rule.", "--output", "-o")
     ] = None,
+    otherwise: o.Otherwise = None,
     curve: Annotated[str | None, o.option("FILE", "Write the rates at every threshold as a table.")] = None,
     resamples: Annotated[int, o.option("N", "How many resamples to take (1000).")] = RESAMPLES,
     seed: o.Seed = 0,
@@ -68,6 +70,8 @@ def roc(
         }
         o.refuse_beside("-o", "for a rule that keeps an error rate, use fit --score with --at-most", rates)
         o.refuse_beside("-o", "that saves the best threshold, not a stated one", {"--threshold": threshold})
+    if otherwise is not None and output is None:
+        raise InputError("--otherwise is saved in a rule. Add -o FILE, or leave it out.")
     if curve == "-":
         raise InputError("--curve needs a file name, since the summary goes to standard output.")
     source = open_table(cases, reading)
@@ -88,7 +92,7 @@ def roc(
         seed=seed,
     )
     if output is not None and isinstance(result, Comparison):
-        _save_best(result, output)
+        _save_best(result, output, otherwise)
     if curve is not None:
         write_table([result.to_frame()], curve)
         note(f"Wrote the rates at every threshold to {curve}.")
@@ -96,9 +100,9 @@ def roc(
     show(result, as_json=as_json)
 
 
-def _save_best(result: Comparison, path: str) -> None:
+def _save_best(result: Comparison, path: str, otherwise: str | None) -> None:
     name = max(result.scores, key=lambda name: result.scores[name].best().unseen_gain)
-    rule = result.scores[name].best().to_rule()
+    rule = Rule(data_of(result.scores[name].best().to_rule()).guarded(otherwise))
     rule.save(path)
     note(f"Saved the rule for {quoted(name)} to {path}. {rule.notes[0]}")
     undecided = [(pair.first, pair.second) for pair in result.pairs if pair.better is None]

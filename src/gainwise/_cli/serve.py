@@ -5,7 +5,8 @@ from importlib.util import find_spec
 from typing import Annotated
 
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import note, warn
+from gainwise._base.notes import note
+from gainwise._base.refusals import refusing_together
 from gainwise._base.text import harmless, percent
 from gainwise._cli import options as o
 from gainwise._cli.terminal import print_json, print_text
@@ -27,6 +28,8 @@ def serve(
         str | None, o.option("FIELD", "A randomised rule reads its uniform number here, instead of drawing afresh.")
     ] = None,
     reason_codes: o.ReasonCodes = None,
+    otherwise: o.Otherwise = None,
+    on_average: o.OnAverage = False,
     as_json: o.Json = False,
 ) -> None:
     """Answer HTTP requests with a rule's decisions.
@@ -40,19 +43,20 @@ def serve(
     """
     if not all(map(find_spec, ("fastapi", "uvicorn"))):
         raise InputError('serve needs FastAPI and uvicorn. Install them with: pip install "gainwise[serve]"')
-    from gainwise._service.access import is_loopback, token_for
+    from gainwise._service.access import token_for
     from gainwise._service.app import create_app
     from gainwise._service.server import listen, run, url_of
 
     if not 0 <= port <= _HIGHEST_PORT:
         raise InputError(f"--port: {port} must be from 0 to {_HIGHEST_PORT}.")
     host = _LOOPBACK if host.lower() == "localhost" else host
-    token, data = token_for(host), read_rule(rule)
-    app = create_app(data, token=token, draw=draw, reason_codes=reason_codes)
+    with refusing_together():
+        token, data = token_for(host), read_rule(rule)
+    app = create_app(
+        data, token=token, draw=draw, reason_codes=reason_codes, otherwise=otherwise, on_average=on_average
+    )
     with listen(host, port) as listener:
         _note_policy(data, draw)
-        if not is_loopback(host):
-            warn("The token and the cases travel unencrypted. Put a proxy with TLS in front of the service.")
         url = url_of(listener)
         if as_json:
             print_json({"url": url, "needs_token": token is not None})

@@ -17,6 +17,7 @@ class WeightedCases:
     probabilities: FloatMatrix = field(default_factory=lambda: np.empty((0, 0)))  # no columns where there are none
     truth: IntVector | None = None  # without it, a case counts toward each class by its probability
     weights: FloatVector | None = None  # their scale means nothing
+    groups: IntVector | None = None  # the cases of one group are not independent
 
     def __len__(self) -> int:
         return len(self.probabilities if self.truth is None else self.truth)
@@ -76,3 +77,9 @@ def case_weights(truth: IntVector, weights: FloatVector | None, prior: FloatVect
         result = result * prior[truth] / np.bincount(truth, result)[truth]
     normalised: FloatVector = result / result.sum()
     return normalised
+
+
+def spread_of_sum(terms: FloatVector, groups: IntVector | None) -> float:
+    """The standard error of a sum of terms with mean zero. A group's terms may move together."""
+    alone = float(np.linalg.norm(terms))
+    return alone if groups is None else max(alone, float(np.linalg.norm(np.bincount(groups, terms))))

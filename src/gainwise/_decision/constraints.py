@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector
+from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import quoted
 from gainwise._base.text import percent
-from gainwise._decision.cases import WeightedCases
+from gainwise._decision.cases import WeightedCases, spread_of_sum
 from gainwise._decision.expression import Formula, inputs_of
 from gainwise._decision.gains import GainTable
 from gainwise._decision.inputs import Input, merged_formula_inputs
@@ -89,9 +89,32 @@ class Constraint(ABC):
         return self.usage.inputs(f"the limit {quoted(self.name)}")
 
     @property
+    def pairwise(self) -> bool:
+        """Whether it compares two groups of cases."""
+        return False
+
+    @property
     def kept_in_batch(self) -> bool:
         """Whether a batch sets its price again."""
         return not self.by_class
+
+    @property
+    def rate(self) -> Fraction | None:
+        """For a limit on a share that only outcomes can show: the most errors that it allows, for each trial."""
+        return None
+
+    def trials(self, cases: WeightedCases, actions: IntVector) -> tuple[BoolVector, BoolVector]:
+        """For a limit with a `rate`, on cases with outcomes: those that are errors, and those that are trials."""
+        raise TypeError("the limit has no rate")
+
+    def standard_error(self, cases: WeightedCases, actions: IntVector) -> float:
+        """Of the mean usage, as an estimate of that on new cases."""
+        used = np.einsum("nc,nc->n", cases.membership, self.usage.of_actions(actions, cases.amounts))
+        return spread_of_sum(cases.shares * (used - cases.shares @ used), cases.groups)
+
+    def has_a_place(self, cases: WeightedCases) -> bool:
+        """Whether these cases are enough for the limit to leave room for one of them."""
+        return not self.bound or self.quota(len(cases)) >= 1
 
     def measured(self, sums: FloatVector, cases: float) -> float | None:
         return None
@@ -193,6 +216,14 @@ class ShareLimit(Constraint):
         constants = self.usage.constants
         return Payoffs(constants + self.by_class * LEAST_PROBABILITY * constants.max(axis=0))
 
+    @property
+    def rate(self) -> Fraction | None:
+        return self.bound if self.by_class else None
+
+    def trials(self, cases: WeightedCases, actions: IntVector) -> tuple[BoolVector, BoolVector]:
+        members = np.asarray(cases.truth == self.true_class)
+        return members & (actions == self.action), members
+
     def quota(self, cases: float) -> float:
         return super().quota(cases) if self.places is None else min(self.places, cases)
 
@@ -208,6 +239,7 @@ class Limits:
     confidence: float | None = None  # with which the error rates are guaranteed
     minimax: bool = False
     overrides: tuple[Override, ...] = ()  # those that say always come first
+    margin: bool = False  # while fitting: leave room for the luck of the cases in a rate that is estimated from them
 
     def __bool__(self) -> bool:
         """Whether anything needs a price. Overrides need none."""
@@ -225,6 +257,13 @@ class Limits:
     def has_stated(self) -> bool:
         """Whether any limit is more than a capacity or an error rate."""
         return any(limit.parts for limit in self.each)
+
+    @property
+    def metered_actions(self) -> list[int]:
+        """The actions whose use of a limit depends on the case's columns."""
+        return sorted(
+            {a for limit in self.each for part in limit.parts[:1] for _, a, _ in part.formulas if not limit.pairwise}
+        )
 
     @property
     def go_beyond_shares(self) -> bool:
@@ -264,6 +303,11 @@ class Limits:
     @property
     def error_rates(self) -> list[ShareLimit]:
         return [limit for limit in self.each if isinstance(limit, ShareLimit) and limit.by_class]
+
+    @property
+    def rates(self) -> list[Constraint]:
+        """The error rates, and any other limit on a share that only outcomes can show."""
+        return [limit for limit in self.each if limit.rate is not None]
 
     @property
     def by_class(self) -> bool:

@@ -1,6 +1,7 @@
 """What each action is worth in each true class."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,15 +12,16 @@ import numpy as np
 from gainwise._base.arrays import FloatMatrix
 from gainwise._base.bounds import MAX_ACTIONS, MAX_CLASSES
 from gainwise._base.errors import InputError, listed, quoted, suggestion
-from gainwise._base.notes import WARNING, Doubt, warn
-from gainwise._base.text import number
+from gainwise._base.notes import collecting, note
+from gainwise._base.refusals import Accept, accepting, refuse
+from gainwise._base.text import file_name, number
 from gainwise._decision.expression import Formula, UndefinedError, negated
 from gainwise._decision.formula import names_in, parse_formula
 from gainwise._decision.labels import Label, LabelIndex, as_label
 from gainwise._decision.named_values import Let, NamedValue, mean_over, read_let
 from gainwise._decision.payoffs import Payoffs
 from gainwise._decision.rational import exact, written
-from gainwise._decision.sanity import doubts
+from gainwise._decision.sanity import is_total, looks_reversed, never_best
 
 Sense: TypeAlias = Literal["gain", "loss"]
 NestedCells: TypeAlias = Mapping[Any, Mapping[Any, Any]]
@@ -76,9 +78,18 @@ class GainTable(Payoffs):
         return np.array([[float(cell) if isinstance(cell, Fraction) else 0.0 for cell in row] for row in self.cells])
 
     @cached_property
-    def warnings(self) -> tuple[str, ...]:
-        found = () if self.formulas else doubts(self.classes, self.actions, self.constants, self.sense)
-        return tuple(Doubt.of(f"In {self.source}, {doubt}", "gains") for doubt in found)
+    def remarks(self) -> tuple[str, ...]:
+        idle = () if self.formulas else never_best(self.constants)
+        return tuple(
+            f"In {self.title}, {quoted(self.actions[a])} is never better than all other actions, "
+            "whatever the probabilities."
+            for a in idle
+        )
+
+    @property
+    def title(self) -> str:
+        """Its source, for text that is saved or handed round."""
+        return file_name(self.source)
 
     def fractions(self, purpose: str) -> list[list[Fraction]]:
         if self.formulas:
@@ -109,15 +120,44 @@ class GainTable(Payoffs):
         used = names_in([self.texts[c][a]])
         values = " and ".join(f"{each.name} {each.words}" for each in self.values if each.name in used)
         return (
-            f"Read from {self.source}: when the true class is {quoted(self.classes[c])}, "
+            f"Read from {self.title}: when the true class is {quoted(self.classes[c])}, "
             f"the action {quoted(self.actions[a])} {self.verb} {self.texts[c][a]}{values and f', with {values}'}."
         )
 
 
-def checked(table: GainTable) -> GainTable:
-    for text in table.warnings:
-        warn(text.removeprefix(WARNING), "gains")
-    return table
+def check_gains(table: GainTable) -> None:
+    """Refuses a table that is not what its author can have meant."""
+    for remark in table.remarks:
+        note(remark)
+    if totals := [name for name in (*table.classes, *table.actions) if is_total(name)]:
+        refuse(f"In {table.title}, {quoted(totals[0])} looks like a spreadsheet's sum. Remove it.", "gains")
+    if all(looks_reversed(table.classes, table.actions, cells, table.sense) for cells in _examples(table)):
+        meant, flag = (
+            ("losses", "--losses (Gains.from_losses") if table.sense == "gain" else ("gains", "--gains (Gains")
+        )
+        given = "gains" if table.sense == "gain" else "losses"
+        refuse(
+            f"In {table.title}, the cells look like {meant}, but were given as {given}. If so, use {flag} in Python).",
+            "gains",
+        )
+
+
+def _examples(table: GainTable) -> Iterator[FloatMatrix]:
+    """The cells for a small, a middling and a large value of every column that they read."""
+    columns, classes = table.inputs(""), np.arange(len(table.classes))
+    for size in (1e2, 1e4, 1e6) if table.formulas else (0.0,):
+        amounts = {column.name: np.full(len(classes), size) for column in columns}
+        amounts |= {reading.key: np.zeros(len(classes)) for column in columns for reading in column.readings}
+        yield table.realised(classes, amounts)
+
+
+@contextmanager
+def checking(table: GainTable | None, accept: Accept) -> Iterator[list[str]]:
+    """The start of a public function that takes gains: it checks them, and gathers the notes made inside the block."""
+    with accepting(accept), collecting() as notes:
+        if table is not None:
+            check_gains(table)
+        yield notes
 
 
 def with_let(table: GainTable, let: Let | None, also_in: Iterable[str] = ()) -> GainTable:
@@ -134,7 +174,7 @@ def with_let(table: GainTable, let: Let | None, also_in: Iterable[str] = ()) -> 
             replace(valued, source=f"{table.source} at {each.name} = {written(end)}").with_values(
                 [NamedValue(each.name, end, end)]
             )
-    return table if valued is table else checked(valued)
+    return valued
 
 
 def parse_table(

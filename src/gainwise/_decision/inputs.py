@@ -34,6 +34,7 @@ class Input:
     optional: bool = False  # a test measures it, so it is empty or absent until that is done
     # Each matches the cell's own text, so it makes no difference which categories a source knows.
     readings: tuple[Reading, ...] = ()
+    plausible: tuple[float, float] | None = None  # where stated knowledge bounds a number
 
 
 def merged_inputs(inputs: Iterable[Input]) -> tuple[Input, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import quoted
-from gainwise._base.notes import warn
+from gainwise._base.notes import note
 from gainwise._base.text import number, percent
 from gainwise._decision.constraints import Constraint, Limits
 from gainwise._decision.gains import GainTable
@@ -97,6 +97,7 @@ class LimitReport:
     sentences: tuple[str, ...] = ()  # how far each limit can be trusted
     overrides: tuple[OverrideUse, ...] = ()
     ranges: tuple[RangeUse, ...] = ()
+    margin_cost: float | None = None  # gain a case given up for the margin that estimated rates get by default
 
     @property
     def stated(self) -> tuple[LimitUse, ...]:
@@ -122,6 +123,7 @@ class LimitReport:
             "ranges": {use.name: use.to_dict() for use in self.ranges},
             "confidence": self.confidence,
             "guarantee_cost": self.guarantee_cost,
+            "margin_cost": self.margin_cost,
             "worst_prior": self.worst_prior and {str(name): value for name, value in self.worst_prior},
             "worst_gain": self.worst_gain,
         }
@@ -133,7 +135,7 @@ def with_worst_case(
     """Add what minimax found. `actions` holds every action that the rule gave."""
     shares = tuple(zip(table.classes, (prior / prior.sum()).tolist(), strict=True))
     if actions.min() == actions.max():
-        warn(
+        note(
             f"Minimax gives everyone the action {quoted(table.actions[int(actions[0])])}, so the columns play no "
             "part. It compares the classes' gains as given: if one class is worse off whatever is done, only that "
             "class counts. To guard against regret instead, make each class's best action worth 0."

@@ -105,6 +105,9 @@ def _confidence(given: object, each: Sequence[Constraint]) -> float | None:
     level = share(given, "--confidence")
     if not Fraction(1, 2) <= level < 1:
         raise InputError(f"--confidence: {quoted(given)} must be at least 50% and under 100%, such as 95%.")
-    if not Limits(tuple(each)).error_rates:
-        raise InputError("--confidence guarantees an error rate, and none is limited. Add --at-most CLASS:ACTION=5%.")
+    if not Limits(tuple(each)).rates:
+        raise InputError(
+            "--confidence guarantees a rate that only outcomes can show, and none is limited. "
+            'Add --at-most CLASS:ACTION=5%, or --limit "share(CLASS if ACTION) <= 5%".'
+        )
     return float(level)

@@ -1,13 +1,15 @@
 """Overrides close actions to a case, before gains or prices are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, IntVector
 from gainwise._base.errors import quoted
-from gainwise._decision.expression import Formula, compute
+from gainwise._decision.expression import Formula, columns_of, compute
+
+NO_ACTION_LEFT = "the overrides leave no action"
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,17 @@ class Override:
     def name(self) -> str:
         return f"{'always' if self.always else 'never'} {self.text}"
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(columns_of(self.condition)))
+
+    def would_change(self, actions: IntVector) -> BoolVector:
+        """Whether each of these actions would have to give way, were the condition true."""
+        changed: BoolVector = (actions == self.action) != self.always
+        return changed
+
     def matches(self, amounts: Amounts, cases: int) -> BoolVector:
-        """A condition that is missing does not match."""
+        """A condition that is missing does not match. `open_questions` finds the cases where that matters."""
         return np.broadcast_to(compute(self.condition, amounts) == 1, cases)
 
 
@@ -37,6 +48,18 @@ def closed_actions(overrides: Sequence[Override], amounts: Amounts, actions: int
         else:
             closed[each.action] |= matches
     return closed
+
+
+def open_questions(
+    overrides: Sequence[Override], amounts: Amounts, cases: int
+) -> Iterator[tuple[Override, BoolVector]]:
+    """Each override with the cases for which its condition is missing, unless an earlier one has settled them."""
+    settled = np.zeros(cases, dtype=bool)
+    for override in overrides:
+        value = np.broadcast_to(compute(override.condition, amounts), cases)
+        yield override, np.isnan(value) & ~(settled & override.always)
+        if override.always:
+            settled = settled | (value == 1)
 
 
 def first_open(actions: IntVector, closed: BoolVector, fallbacks: Sequence[int]) -> IntVector:

@@ -1,6 +1,6 @@
 """A policy turns probabilities into actions. The usual one is the Bayes rule, after any limits' prices."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self, cast
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector, amounts_at
-from gainwise._decision.constraints import NO_LIMITS, Limits
+from gainwise._decision.constraints import NO_LIMITS, Constraint, Limits
 from gainwise._decision.gains import GainTable
 from gainwise._decision.inputs import Input, merged_formula_inputs
 from gainwise._decision.kernel import best_actions
@@ -84,9 +84,8 @@ class BayesPolicy:
     def branch_shares(self) -> FloatVector:
         return np.diff([0, *(branch.until for branch in self.branches)])
 
-    def before_a_batch(self) -> Self:
-        """Without the limits that a batch prices again."""
-        kept = [at for at, limit in enumerate(self.limits.each) if not limit.kept_in_batch]
+    def without(self, dropped: Container[Constraint]) -> Self:
+        kept = [at for at, limit in enumerate(self.limits.each) if limit not in dropped]
         limits = replace(self.limits, each=tuple(self.limits.each[at] for at in kept))
         return replace(self, limits=limits, branches=tuple(replace(b, prices=b.prices[kept]) for b in self.branches))
 

@@ -128,8 +128,9 @@ def override_uses(limits: Limits, sums: FloatMatrix, cases: float, *, observed: 
 
 def gap_sentences(limits: Limits, sums: FloatMatrix) -> list[str]:
     return [
-        f"{quoted(override.name)} did not apply to {counted(int(gaps), 'case')} where its condition lacks a value. "
-        'To cover those, add "or COLUMN is missing".'
+        f"The condition of {quoted(override.name)} lacks a value in {counted(int(gaps), 'case')}. "
+        "Where that could change "
+        'the action, such a case is not decided. Give it --otherwise, or add "or COLUMN is missing" to the condition.'
         for override, gaps in zip(limits.overrides, sums[:, 4], strict=True)
         if gaps
     ]

@@ -1,26 +1,25 @@
 """Signs that a gain table is not what its author meant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix
-from gainwise._base.errors import quoted
 from gainwise._decision.labels import Label, LabelIndex
 
 _NOTHING = 1e-9
 _PROHIBITIVE = 1e6  # times the most that a class loses by its second-best action
 
 
-def doubts(classes: Sequence[Label], actions: Sequence[Label], gains: FloatMatrix, sense: str) -> Iterator[str]:
-    if _looks_reversed(classes, actions, gains, sense):
-        yield (
-            "the cells look like losses, but were given as gains. If so, use --losses (Gains.from_losses in Python)."
-            if sense == "gain"
-            else "the cells look like gains, but were given as losses. If so, use --gains (Gains in Python)."
-        )
-    for action in never_best(gains):
-        yield f"the action {quoted(actions[action])} is never better than all others, whatever the probabilities."
+# In a table that names these, the welcome action has to be worth more for the harmless class than for the harmful one.
+_HARMLESS = {"good", "well", "healthy", "benign", "genuine", "legitimate", "legit", "repaid", "paid", "honest"}
+_HARMFUL = {"bad", "ill", "sick", "malignant", "fraud", "fraudulent", "default", "defaulted", "attacker"}
+_WELCOME = {"approve", "accept", "allow", "grant", "lend", "discharge"}
+_UNWELCOME = {"decline", "reject", "deny", "refuse", "block", "ban", "treat", "admit"}
+
+
+def is_total(label: Label) -> bool:
+    return str(label).strip(" :").casefold() in ("total", "totals", "sum", "grand total")
 
 
 def regrets(gains: FloatMatrix) -> FloatMatrix:
@@ -67,7 +66,17 @@ def _largest_lead(gains: FloatMatrix, action: int) -> float:
     return -float(solved.fun)
 
 
-def _looks_reversed(classes: Sequence[Label], actions: Sequence[Label], gains: FloatMatrix, sense: str) -> bool:
+def looks_reversed(classes: Sequence[Label], actions: Sequence[Label], gains: FloatMatrix, sense: str) -> bool:
+    """Whether losses seem to have been given as gains, or gains as losses."""
+
+    def among(labels: Sequence[Label], words: set[str]) -> int | None:
+        return next((at for at, label in enumerate(labels) if str(label).strip().casefold() in words), None)
+
+    harmless, harmful = among(classes, _HARMLESS), among(classes, _HARMFUL)
+    welcome, unwelcome = among(actions, _WELCOME), among(actions, _UNWELCOME)
+    if None not in (harmless, harmful, welcome, unwelcome):
+        leads = gains[:, welcome] - gains[:, unwelcome]
+        return bool(leads[harmless] < 0 < leads[harmful])
     index = LabelIndex(actions, "action")
     own = [index.get(name) for name in classes]
     if None not in own:

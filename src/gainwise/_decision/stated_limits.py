@@ -10,10 +10,10 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector
+from gainwise._base.arrays import BoolVector, FloatVector, IntVector, blocks
 from gainwise._base.errors import quoted
 from gainwise._base.text import number
-from gainwise._decision.cases import WeightedCases
+from gainwise._decision.cases import WeightedCases, spread_of_sum
 from gainwise._decision.constraints import Constraint
 from gainwise._decision.expression import ONE, ZERO, Formula, combined, joined
 from gainwise._decision.inputs import Input, Reading, merged_formula_inputs
@@ -21,6 +21,8 @@ from gainwise._decision.payoffs import Payoffs
 from gainwise._decision.rational import written
 
 Cells: TypeAlias = tuple[tuple[Formula, ...], ...]  # by class and action
+
+_MOST_GLANCED = 10_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,9 +79,17 @@ class StatedLimit(Constraint):
         needed_for = f"the limit {quoted(self.name)}"
         return merged_formula_inputs(each for part in self.parts for each in part.inputs(needed_for))
 
+    def has_a_place(self, cases: WeightedCases) -> bool:
+        nearer = min(self.target, 1 - self.target)
+        return not nearer or len(cases) * nearer >= 1 + self.pairwise
+
     def at(self, level: Fraction) -> Self:
         text = f"{self.subject} {'>=' if self.floor else '<='} {self.typed(level)}"
         return replace(self, target=level, written=text)
+
+    def _values(self, cases: WeightedCases, actions: IntVector) -> list[FloatVector]:
+        """What each case adds to each of the parts."""
+        return [np.einsum("nc,nc->n", cases.membership, part.of_actions(actions, cases.amounts)) for part in self.parts]
 
     @property
     def _sign(self) -> Fraction:
@@ -115,6 +125,11 @@ class Budget(StatedLimit):
     @cached_property
     def parts(self) -> tuple[Payoffs, ...]:
         return (Payoffs.of(self.counted),)
+
+    def has_a_place(self, cases: WeightedCases) -> bool:
+        some = cases.take(slice(_MOST_GLANCED))
+        uses = np.abs(self.usage.expected(some.probabilities, some.amounts)).max(axis=1)
+        return not (self.bound and uses.any()) or abs(self.quota(len(cases))) >= float(np.median(uses[uses > 0]))
 
     def quota(self, cases: float) -> float:
         return float(self.bound) * (cases if self.per_case else 1)
@@ -152,6 +167,14 @@ class ShareAmong(StatedLimit):
     def parts(self) -> tuple[Payoffs, ...]:
         return Payoffs.of(self.counted), Payoffs.of(self.among)
 
+    @property
+    def rate(self) -> Fraction | None:
+        return None if not self.by_class else 1 - self.target if self.floor else self.target
+
+    def trials(self, cases: WeightedCases, actions: IntVector) -> tuple[BoolVector, BoolVector]:
+        counted, among = (own > 0.5 for own in self._values(cases, actions))
+        return among & (counted != self.floor), among
+
     def measured(self, sums: FloatVector, cases: float) -> float | None:
         return float(sums[0] / sums[1]) if sums[1] else None
 
@@ -175,6 +198,10 @@ class GroupRatio(StatedLimit):
         return "one percentage point less, per case"
 
     @property
+    def pairwise(self) -> bool:
+        return True
+
+    @property
     def inputs(self) -> tuple[Input, ...]:
         return merged_formula_inputs([*super().inputs, Input(self.column, "text", readings=self.members)])
 
@@ -186,12 +213,13 @@ class GroupRatio(StatedLimit):
         return [replace(self, groups=tuple(groups), pair=(i, j)) for i, j in permutations(range(len(groups)), 2)]
 
     def on(self, cases: WeightedCases) -> Self:
-        any_action = np.zeros(len(cases), dtype=np.intp)
-        low, high = (
-            float(cases.shares @ np.einsum("nc,nc->n", cases.membership, part.of_actions(any_action, cases.amounts)))
-            for part in self.parts[1::2]
-        )
-        return replace(self, shares=(low, high))
+        shares = np.zeros(2)
+        for rows in blocks(len(cases), 500_000):
+            some = cases.take(rows)
+            among = (part.of_actions(np.zeros(len(some), dtype=np.intp), some.amounts) for part in self.parts[1::2])
+            weight = len(some) / len(cases) if cases.weights is None else cases.shares[rows].sum()
+            shares += [weight * some.shares @ np.einsum("nc,nc->n", some.membership, own) for own in among]
+        return replace(self, shares=(float(shares[0]), float(shares[1])))
 
     @cached_property
     def cells(self) -> Cells:
@@ -216,6 +244,14 @@ class GroupRatio(StatedLimit):
 
     def own_price(self, price: float, sums: FloatVector) -> float:
         return float(price * sums[2] / sums[3] / 100) if sums[3] else 0.0
+
+    def standard_error(self, cases: WeightedCases, actions: IntVector) -> float:
+        """The groups' sizes are no matter of luck, so each case is measured from its own group's share."""
+        values, terms = self._values(cases, actions), np.zeros(len(cases))
+        for counted, among, factor in zip(values[::2], values[1::2], (-1, float(self.target)), strict=True):
+            if size := cases.shares @ among:
+                terms += factor * cases.shares * (counted - among * (cases.shares @ counted) / size) / size
+        return spread_of_sum(terms, cases.groups)
 
     def excess(self, sums: FloatVector) -> tuple[float, float]:
         """How far the low group's share falls short of its due, and the standard error of that."""

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector, blocks
+from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._estimation.bins import FIRST_BIN, Bins
 from gainwise._estimation.directions import projected
 from gainwise._estimation.model import Model
@@ -41,23 +42,33 @@ class Counts:
         return Counts(*totals, keys, by_cell)
 
 
-def counting_bins(feature: Feature) -> Bins:
-    """A bin for each category, or for each value where there are few, or else for each tenth of the cases."""
+def counting_bins(feature: Feature, *, every_value: bool = False) -> Bins:
+    """A bin for each category, or for each value where there are few, or else for each tenth of the cases.
+
+    A bin's counts show its cases' outcomes, so a value that only a few have gets none, unless `every_value` must.
+    """
     if isinstance(feature, TextFeature):
-        present = np.bincount(feature.values, minlength=len(feature.categories) + 1)[1:] > 0
-        return Bins(feature.name, "text", categories=tuple(np.array(feature.categories, dtype=object)[present]))
-    edges = (0.5,) if feature.kind == "boolean" else quantile_edges(feature.values, _MOST_BINS)
+        kept = feature.counts() > 0 if every_value else feature.shared()
+        return Bins(feature.name, "text", categories=tuple(np.array(feature.categories, dtype=object)[kept]))
+    fewest = 1 if every_value else FEWEST_UNITS
+    edges = (0.5,) if feature.kind == "boolean" else quantile_edges(feature.values, _MOST_BINS, fewest)
     return Bins(feature.name, feature.kind, edges, favours=feature.favours)
 
 
-def quantile_edges(values: FloatVector, most_bins: int) -> tuple[float, ...]:
+def quantile_edges(values: FloatVector, most_bins: int, fewest: int = 1) -> tuple[float, ...]:
+    """Each bin holds at least `fewest` values."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     gaps = np.arange(len(distinct) - 1)
     if len(distinct) > most_bins:
         below = np.cumsum(counts)[:-1] / counts.sum()
         wanted = np.arange(1, most_bins) / most_bins
         gaps = np.unique(np.searchsorted(below[:-1] / 2 + below[1:] / 2, wanted))
-    return edges_at(distinct, gaps)
+    kept, last, total = [], 0, counts.sum()
+    for gap, size in zip(gaps.tolist(), np.cumsum(counts)[gaps].tolist(), strict=True):
+        if min(size - last, total - size) >= fewest:
+            kept.append(gap)
+            last = size
+    return edges_at(distinct, np.array(kept, dtype=np.intp))
 
 
 def count(

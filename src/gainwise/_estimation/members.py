@@ -85,7 +85,7 @@ def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int) ->
 
 
 def counts_of(sample: Sample, *, cells: bool) -> tuple[tuple[Bins, ...], Counts]:
-    columns = tuple(map(counting_bins, sample.features))
+    columns = tuple(counting_bins(feature, every_value=cells) for feature in sample.features)
     return columns, count(columns, sample.codes(columns), sample.truth, sample.weights, sample.class_count, cells=cells)
 
 

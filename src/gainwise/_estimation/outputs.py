@@ -1,5 +1,6 @@
 """An outside model's probabilities or logits, as a source."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,8 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.text import number
+from gainwise._base.refusals import refuse
+from gainwise._base.text import name_key, number
 from gainwise._decision.calibrator import softmax
 from gainwise._decision.gains import GainTable
 from gainwise._decision.inputs import Input
@@ -17,11 +19,13 @@ from gainwise._decision.labels import Label
 from gainwise._decision.priors import shifted
 from gainwise._estimation.sample import Sample
 from gainwise._estimation.source import Encoded
-from gainwise._tables.cases import Cases, name_key
+from gainwise._tables.cases import Cases
+from gainwise._tables.problems import CaseProblem
 from gainwise._tables.table import Table
 
 _CURE = "Probabilities lie from 0 to 1 and add up to 1. For logits use fit --logit, and for a raw score fit --score."
 _EACH_CLASS = "{class}"
+_PROBABILITY_WORDS = ("p", "pr", "prob", "proba", "probability", "logit", "score")
 # Far beyond any real logit, and small enough that no engine overflows.
 LARGEST_LOGIT = 1e6
 
@@ -56,6 +60,8 @@ class Outputs:
         if twice := [name for name, uses in Counter(named.values()).items() if uses > 1]:
             raise InputError(f"{flag}: the column {quoted(twice[0])} is given for two classes. Give each its own.")
         by_class = dict(sorted(zip(class_positions(table, named, flag), named.values(), strict=True)))
+        if size == 2:
+            _check_column_names(table, by_class, flag)
         prior = np.full(size, 1 / size) if prior is None else prior
         return cls(table.classes, by_class, logits, prior, np.zeros(size), np.ones(size), np.full(size, 1e-300))
 
@@ -76,9 +82,13 @@ class Outputs:
 
     def encode(self, cases: Cases) -> Encoded:
         encoded = [cases.numbers(name, needed_for="a decision") for name in self.columns.values()]
-        if not self.logits and (fault := first_fault(self._given(encoded), self.labels)):
-            raise cases.error(self.inputs[0].name if len(encoded) == 1 else None, *fault)
-        return encoded
+        wrong = np.isnan(encoded).any(axis=0)
+        if not self.logits:
+            column = self.inputs[0].name if len(encoded) == 1 else None
+            cases.reject(problem := not_probabilities(self._given(encoded), self.labels, column))
+            wrong = problem.rows
+        # A rejected case gets even chances, which are never shown.
+        return [np.where(wrong, 1 / len(self.labels), values) for values in encoded] if wrong.any() else encoded
 
     def encode_sample(self, sample: Sample) -> Encoded:
         return [sample.feature(name).values for name in self.columns.values()]
@@ -112,6 +122,18 @@ class Outputs:
 
     def _given(self, encoded: Encoded) -> FloatMatrix:
         return in_class_order(np.array(encoded).T, list(self.columns), len(self.labels))
+
+
+def _check_column_names(table: GainTable, columns: Mapping[int, str], flag: str) -> None:
+    """A column such as "p_good" that is given for the other of two classes."""
+    for c, name in columns.items():
+        words = re.split(r"[\W_]+", name.casefold())
+        own, other = (str(table.classes[at]).casefold() for at in (c, 1 - c))
+        if words[-1] == other and own not in words and words[0] in _PROBABILITY_WORDS and len(words) == 2:
+            text = (
+                f"{flag}: {quoted(name)} is given for {quoted(table.classes[c])}, but is named after the other class."
+            )
+            refuse(f"{text} Check which class it is for.", "outputs", [name])
 
 
 def named_columns(table: GainTable, columns: OutputColumns, flag: str, cases: Table | None = None) -> Mapping[Any, str]:
@@ -170,14 +192,17 @@ def in_class_order(given: FloatMatrix, positions: list[int], classes: int) -> Fl
     return aligned.T
 
 
-def first_fault(given: FloatMatrix, labels: Sequence[Label]) -> tuple[int, str] | None:
-    """The first row that is not a probability distribution, and why."""
+def not_probabilities(given: FloatMatrix, labels: Sequence[Label], column: str | None = None) -> CaseProblem:
+    """The rows that are not a probability distribution."""
     with np.errstate(invalid="ignore", over="ignore"):
         totals = given.sum(axis=1, dtype=np.float64)
     wrong = ~(given >= 0).all(axis=1) | ~(np.abs(totals - 1) <= sum_tolerance(len(labels)))
-    if not wrong.any():
-        return None
-    row = int(wrong.argmax())
-    shown = listed(f"{name} {value:.6g}" for name, value in zip(labels, given[row], strict=True))
-    cause = f"add up to {totals[row]:.6g}" if ((given[row] >= 0) & (given[row] <= 1)).all() else "are not probabilities"
-    return row, f"the values ({shown}) {cause}. {_CURE}"
+
+    def detail(row: int) -> str:
+        shown = listed(f"{name} {value:.6g}" for name, value in zip(labels, given[row], strict=True))
+        in_range = ((given[row] >= 0) & (given[row] <= 1)).all()
+        return (
+            f"the values ({shown}) {f'add up to {totals[row]:.6g}' if in_range else 'are not probabilities'}. {_CURE}"
+        )
+
+    return CaseProblem(column, wrong, "the values are not probabilities", detail=detail)

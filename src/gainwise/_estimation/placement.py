@@ -14,7 +14,6 @@ EVEN_BINS = 32  # of the additive model
 _FINE_BINS = 220  # with the breaks, few enough for one byte
 _CANDIDATE_BINS = 4096
 _MOST_BREAKS = 30
-_FEW_CATEGORIES = 250
 _MOST_CATEGORIES = 10_000
 
 
@@ -146,11 +145,9 @@ def _placed(feature: NumberFeature, outcomes: Outcomes) -> tuple[Bins, IntVector
 
 
 def _common_categories(feature: TextFeature) -> Bins:
-    counts = np.bincount(feature.values, minlength=len(feature.categories) + 1)[1:]
-    kept = np.flatnonzero(counts)
-    if len(kept) > _FEW_CATEGORIES:
-        commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-        kept = np.sort(commonest[counts[commonest] > 1])
+    counts = feature.counts() * feature.shared()
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+    kept = np.sort(commonest[counts[commonest] > 0])
     return Bins(feature.name, "text", categories=tuple(feature.categories[position] for position in kept))
 
 

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector, IntVector, Rows
+from gainwise._base.arrays import BoolVector, FloatVector, IntVector, Rows
+from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._decision.inputs import InputKind
 from gainwise._estimation.bins import Bins
 from gainwise._tables.cases import Cases
@@ -28,6 +29,20 @@ class TextFeature:
     name: str
     categories: tuple[str, ...]  # sorted by key
     values: IntVector  # 0 where missing, else 1 + the category's position
+    units: IntVector | None = None  # by category, how many groups have it, where the cases come in groups
+
+    def shared(self) -> BoolVector:
+        """By category, whether enough cases or groups have it for a rule to name it. The others give no evidence."""
+        counts = self.counts() if self.units is None else np.minimum(self.counts(), self.units)
+        return counts >= FEWEST_UNITS
+
+    def counts(self) -> IntVector:
+        return np.bincount(self.values, minlength=len(self.categories) + 1)[1:]
+
+    def within(self, groups: IntVector) -> "TextFeature":
+        size = len(self.categories) + 1
+        pairs = np.unique(groups.astype(np.int64) * size + self.values)
+        return replace(self, units=np.bincount(pairs % size, minlength=size)[1:])
 
     def binned(self, bins: Bins) -> IntVector:
         return bins.of_spellings([None, *self.categories]).take(self.values)

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
 from gainwise._base.errors import listed, quoted, suggestion
-from gainwise._base.notes import warn
 from gainwise._decision.calibrator import softmax
 from gainwise._decision.densities import FARTHEST, log_densities
 from gainwise._decision.inputs import Input
-from gainwise._estimation.bins import FIRST_BIN, UNSEEN_BIN, Bins
+from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
 from gainwise._estimation.sample import Sample
 from gainwise._estimation.source import Encoded
 from gainwise._tables.cases import Cases
+from gainwise._tables.problems import CaseProblem
 
 # How far a class that is ruled out scores below the best. Its probability is then exactly 0, and every figure finite.
 CERTAINTY = 1_000.0
@@ -72,7 +72,7 @@ class StatedNormal:
 
     @property
     def input(self) -> Input:
-        return Input(self.name)
+        return Input(self.name, plausible=self._within(_IMPLAUSIBLE))
 
     @property
     def span(self) -> tuple[float, float]:
@@ -80,13 +80,7 @@ class StatedNormal:
         return self._within(FARTHEST)
 
     def read(self, cases: Cases) -> FloatVector:
-        values, (low, high) = cases.numbers(self.name), self._within(_IMPLAUSIBLE)
-        if (values < low).any() or (values > high).any():
-            warn(
-                f"{quoted(self.name)} has values outside {low:.4g} to {high:.4g}, more than {_IMPLAUSIBLE} standard "
-                "deviations from every class's mean. Check the unit, and leave a value that is not known empty."
-            )
-        return values
+        return cases.numbers(self.name)
 
     def of_sample(self, sample: Sample) -> NDArray[Any]:
         return sample.feature(self.name).values
@@ -117,17 +111,20 @@ class StatedKnowledge:
         excluded = np.zeros((len(cases) if ruling else 0, len(self.prior)), dtype=np.bool_)
         for test, own in ruling:
             excluded |= np.isinf(test.logs).take(own, axis=0)
-        if (impossible := excluded.all(axis=1)).any():
-            row = int(impossible.argmax())
+        if not (impossible := np.asarray(excluded.all(axis=1))).any():
+            return encoded
+
+        def detail(row: int) -> str:
             blamed = [(test.bins, int(own[row])) for test, own in ruling if np.isinf(test.logs[own[row]]).any()]
             results = " together with ".join(f"{bins.name} {quoted(bins.describe(code))}" for bins, code in blamed)
-            raise cases.error(
-                None,
-                row,
+            return (
                 f"by what was stated, {results} is impossible in every class. "
-                "Check the case, or state a small probability in place of a 0.",
+                "Check the case, or state a small probability in place of a 0."
             )
-        return encoded
+
+        cases.reject(CaseProblem(None, impossible, "the results are impossible in every class", detail=detail))
+        # A rejected case counts as untested, so that it still has probabilities.
+        return [np.where(impossible, MISSING_BIN, own) if own.dtype.kind != "f" else own for own in encoded]
 
     def encode_sample(self, sample: Sample) -> Encoded:
         return [test.of_sample(sample) for test in self.tests]

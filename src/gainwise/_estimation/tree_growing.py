@@ -20,6 +20,7 @@ from gainwise._estimation.sample import Sample
 from gainwise._estimation.ties import NEAR_TIE
 from gainwise._estimation.tree_moves import Climber
 from gainwise._estimation.tree_search import Search
+from gainwise._limits.margins import safe_bounds
 from gainwise._limits.pricing import Pricing
 
 # These were chosen on other data than the benchmark's.
@@ -36,6 +37,7 @@ _CLIMBED = 2  # of the trees that each search finds
 _PROHIBITIVE = 1e3
 _MOST_SEARCHED = 30_000  # cases; local moves then use them all
 _PRICING_ROUNDS = 8
+_RISK = 0.005  # for a limit's margin. It is small since the search tries many trees, and picks one that was lucky.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ def grow_tree(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: 
     search = partial(_searched, questions, price, max_leaves)
     pricing = Pricing(cases, limits)
     figures = np.stack([*map(as_given, [gains, *_loads(pricing)])], axis=2)
-    climber = Climber(questions, figures, limits.bounds, price, max_leaves)
+    climber = Climber(questions, figures, safe_bounds(pricing, _RISK), price, max_leaves)
     expected = _loads(Pricing(replace(cases, probabilities=blend, truth=None), limits))
     starts, multipliers = _starts(climber, search, [*map(as_given, expected)])
     prices = multipliers / len(cases) / np.where(pricing.scope_shares > 0, pricing.scope_shares, 1)

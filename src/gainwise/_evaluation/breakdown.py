@@ -1,12 +1,15 @@
 """An evaluation broken down: by the values of a column, and by who moves from which action to which."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from gainwise._base.arrays import FloatVector, IntMatrix, IntVector
+from gainwise._base.bounds import FEWEST_UNITS
+from gainwise._base.notes import note
+from gainwise._base.text import counted
 from gainwise._decision.gains import GainTable
 from gainwise._evaluation.intervals import Interval, ratio_interval, share_interval
 from gainwise._evaluation.tally import Tally
@@ -132,9 +135,15 @@ def _swap_dict(swap: Swap, table: GainTable) -> dict[str, Any]:
     }
 
 
-def in_shown_order(tallies: Mapping[SegmentKey, K]) -> list[tuple[SegmentKey, K]]:
-    """Codes 0 and 1, for unknown and missing values, go last."""
-    return sorted(tallies.items(), key=lambda item: (item[0][0], item[0][1] < 2, item[0][1]))
+def large_enough(tallies: Mapping[SegmentKey, K], units: Callable[[K], int]) -> list[tuple[SegmentKey, K]]:
+    """The segments to show, in order. Codes 0 and 1, for unknown and missing values, go last."""
+    shown = [item for item in tallies.items() if units(item[1]) >= FEWEST_UNITS]
+    if hidden := len(tallies) - len(shown):
+        note(
+            f"Not shown, so that nobody can be picked out: {counted(hidden, 'segment')} with fewer "
+            f"than {FEWEST_UNITS} cases or groups."
+        )
+    return sorted(shown, key=lambda item: (item[0][0], item[0][1] < 2, item[0][1]))
 
 
 def segment_figures(column: str, value: str, tally: Tally, scale: FloatVector) -> SegmentFigures:
@@ -177,6 +186,8 @@ def swaps_of(tally: Tally, unknown: IntMatrix | None, scale: FloatVector) -> tup
     for before, after in np.argwhere(counts + unknown).tolist():
         own, gain, hidden = weights[before, after] * scale, gains[before, after] @ scale, int(unknown[before, after])
         mix, each = (tuple((own / own.sum()).tolist()), float(gain / own.sum())) if own.any() else (None, None)
+        if counts[before, after] < FEWEST_UNITS:
+            mix = None
         if before != after:
             swaps.append(
                 Swap(before, after, int(counts[before, after]) + hidden, hidden, mix, each, float(gain / total))

@@ -15,7 +15,7 @@ from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.policy import Policy
-from gainwise._evaluation.breakdown import Breakdown, SegmentNames, in_shown_order, segment_figures, swaps_of
+from gainwise._evaluation.breakdown import Breakdown, SegmentNames, large_enough, segment_figures, swaps_of
 from gainwise._evaluation.calibration import CalibrationFigures, assess_calibration
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.sampling import SampledTally
@@ -100,6 +100,13 @@ class Findings:
     advantage_bounds: AdvantageBounds | None = None
     _breakdown: Breakdown = field(default_factory=Breakdown)
     _testing: TestingFigures | None = None
+    # Where the cases without outcomes differ from the others, `gain` is over all cases and this is over the others.
+    gain_where_known: Interval | None = None
+
+    @property
+    def _known_gain(self) -> Interval:
+        """On the cases with outcomes, like the confusion matrix and every comparison."""
+        return self.gain_where_known or self.gain
 
     @property
     def tests(self) -> dict[str, float] | None:
@@ -150,7 +157,8 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
                 f"The prior gives a share to {listed(absent)}, but no judged case has that class. Add some."
             )
         note(f"No judged case has the class {listed(absent)}, so its rates are undefined.")
-    if unknown:
+    selective = unseen is not None and unseen.are_selective
+    if unknown and not selective:
         note(
             f"Left out: {counted(unknown, 'case')} with no known outcome. If outcomes are missing because of "
             "the action taken, as with declined loans, the figures hold only for cases like the rest."
@@ -166,19 +174,20 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
     calibration = assess_calibration(kept, prior) if kept.has_probabilities else None
     real = setting.sampled_from
     own_shares = class_weights / class_weights.sum() if real is None else real
-    bounds = None
-    if unseen is not None and unseen.unknown_weight and tally.advantage is not None:
+    bounds, differences, gain = None, unseen.versus if unseen else None, tally.gain.interval(prior)
+    if differences is not None and differences.unknown_weight and tally.advantage is not None:
         worse = int((tally.single_action.max(axis=1) / np.where(class_weights > 0, class_weights, np.inf)).argmin())
-        bounds = bounds_of(unseen, tally.advantage.interval(real), table, worse)
+        bounds = bounds_of(differences, tally.advantage.interval(real), table, worse)
     segments = [
         segment_figures(setting.by[at][0], setting.by[at][1][code], own, scale)
-        for (at, code), own in in_shown_order(sums.segments)
+        for (at, code), own in large_enough(sums.segments, lambda tally: tally.gain.units)
     ]
-    swaps = swaps_of(tally, unseen.moves if unseen else None, class_scale(class_weights, real))
+    swaps = swaps_of(tally, differences.moves if differences else None, class_scale(class_weights, real))
     return Findings(
         cases=tally.cases,
         unknown_outcomes=unknown,
-        gain=tally.gain.interval(prior),
+        gain=unseen.over_all(tally.gain.interval(real)) if unseen and selective else gain,
+        gain_where_known=gain if selective else None,
         promised_gain=None if tally.promised is None else float(scale @ tally.promised),
         best_single_action=SingleAction(table.actions[best], float(single[best])),
         advantage=tally.advantage.interval(prior) if tally.advantage else None,

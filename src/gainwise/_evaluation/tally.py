@@ -17,7 +17,6 @@ class EvaluationCases(WeightedCases):
 
     truth: IntVector = field()
     actions: IntVector
-    groups: IntVector | None = None
     scattered: bool = False  # the groups are keys, and have cases in other chunks too
     versus: IntVector | None = None  # the other policy's actions
     segments: IntMatrix | None = None  # by case and --by column

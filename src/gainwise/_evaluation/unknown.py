@@ -1,20 +1,85 @@
-"""Comparing two policies where some outcomes were never seen: Manski's bounds, and the rate that breaks even."""
+"""Judging a policy where some outcomes were never seen: Manski's bounds, and the rate that breaks even."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector, IntMatrix, amounts_at
+from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, Rows, amounts_at
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
 from gainwise._evaluation.intervals import Interval, Z
 from gainwise._evaluation.tally import EvaluationCases
 
+_SELECTIVE = 3.3  # standard errors
+
 
 @dataclass(frozen=True, eq=False)
 class UnknownOutcomes:
-    """Sums that add up over chunks. Where the policies agree, an unknown outcome cancels."""
+    """Sums that add up over chunks."""
+
+    weights: FloatVector  # of the cases with an outcome, and of those without
+    gains: FloatVector  # weight x gain of those without: in their worst class, as expected, and in their best
+    squares: FloatVector  # of the terms of the first and the last of those sums
+    # For the cases with an outcome and those without: their number, the sums of some traits, and of their squares.
+    traits: FloatMatrix
+    versus: "UnknownDifferences | None"
+
+    @classmethod
+    def of(cls, judged: EvaluationCases) -> "UnknownOutcomes":
+        """A negative class stands for an unknown outcome."""
+        table, known = judged.table, judged.truth >= 0
+        weights = np.ones(len(known)) if judged.weights is None else judged.weights
+        rows = np.flatnonzero(~known & (judged.actions >= 0) & (weights > 0))
+        by_class = table.of_actions(judged.actions[rows], amounts_at(judged.amounts, rows))
+        by_class = (by_class if judged.costs is None else by_class - judged.costs[rows, None]) * weights[rows, None]
+        ends = np.array([by_class.min(axis=1), by_class.max(axis=1)])
+        expected = (
+            (by_class * judged.probabilities[rows]).sum() if judged.has_probabilities else ends.mean(axis=0).sum()
+        )
+
+        def traits(some: Rows) -> FloatVector:
+            policies = [own[some] for own in (judged.actions, judged.versus) if own is not None]
+            counts = [np.bincount(own[own >= 0], minlength=len(table.actions)) for own in policies]
+            chances = judged.probabilities[some] if judged.has_probabilities else np.empty((0, 0))
+            return np.concatenate([[len(policies[0])], *counts, chances.sum(axis=0), *counts, (chances**2).sum(axis=0)])
+
+        return cls(
+            np.array([weights[known].sum(), weights[rows].sum()]),
+            np.array([ends[0].sum(), expected, ends[1].sum()]),
+            (ends**2).sum(axis=1),
+            np.array([traits(slice(None) if known.all() else known), traits(rows)]),
+            None if judged.versus is None else UnknownDifferences.of(judged),
+        )
+
+    def __add__(self, other: "UnknownOutcomes") -> "UnknownOutcomes":
+        sums = self.weights + other.weights, self.gains + other.gains, self.squares + other.squares
+        versus = self.versus + other.versus if self.versus and other.versus else None
+        return UnknownOutcomes(*sums, self.traits + other.traits, versus)
+
+    @property
+    def are_selective(self) -> bool:
+        """Whether the cases without outcomes differ from the others, in their actions or their probabilities."""
+        sizes, (sums, squares) = self.traits[:, :1], np.hsplit(self.traits[:, 1:], 2)
+        if not sizes.all():
+            return False
+        variance = squares.sum(axis=0) / sizes.sum() - (sums.sum(axis=0) / sizes.sum()) ** 2
+        gaps = np.abs(np.diff(sums / sizes, axis=0)[0])
+        return bool((gaps > _SELECTIVE * np.sqrt(variance.clip(1e-12) * (1 / sizes).sum())).any())
+
+    def over_all(self, known: Interval) -> Interval:
+        """The gain a case over all cases. Its interval holds whatever the unknown outcomes were."""
+        share, (worst, expected, best) = self.weights[0] / self.weights.sum(), self.gains / self.weights.sum()
+        value, chance = share * known.value, Z * np.sqrt(self.squares) / self.weights.sum()
+        if known.low is None or known.high is None:
+            return Interval(float(value + expected), None, None)
+        below, above = np.hypot(share * np.array([known.value - known.low, known.high - known.value]), chance)
+        return Interval(float(value + expected), float(value + worst - below), float(value + best + above))
+
+
+@dataclass(frozen=True, eq=False)
+class UnknownDifferences:
+    """The same for two policies. Where they agree, an unknown outcome cancels."""
 
     known_weight: float
     unknown_weight: float
@@ -25,8 +90,7 @@ class UnknownOutcomes:
     moves: IntMatrix  # the cases with no outcome, by the other policy's action and the first's
 
     @classmethod
-    def of(cls, judged: EvaluationCases) -> "UnknownOutcomes":
-        """A negative class stands for an unknown outcome."""
+    def of(cls, judged: EvaluationCases) -> "UnknownDifferences":
         table, amounts, truth, actions, versus = (
             judged.table,
             judged.amounts,
@@ -48,8 +112,8 @@ class UnknownOutcomes:
         known, others = float(weights[truth >= 0].sum()), float(weights[unknown].sum())
         return cls(known, others, len(rows), terms.sum(axis=1), ends.sum(axis=1), (ends**2).sum(axis=1), moves)
 
-    def __add__(self, other: "UnknownOutcomes") -> "UnknownOutcomes":
-        return UnknownOutcomes(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "UnknownDifferences") -> "UnknownDifferences":
+        return UnknownDifferences(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -75,7 +139,7 @@ class AdvantageBounds:
         }
 
 
-def bounds_of(sums: UnknownOutcomes, known: Interval, table: GainTable, worse: int) -> AdvantageBounds:
+def bounds_of(sums: UnknownDifferences, known: Interval, table: GainTable, worse: int) -> AdvantageBounds:
     """`known` is the advantage on the cases with outcomes, and `worse` the class to state the break-even rate of."""
     total = sums.known_weight + sums.unknown_weight
     share = sums.known_weight / total

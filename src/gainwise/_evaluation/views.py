@@ -50,7 +50,7 @@ def basis_of(evaluation: Findings) -> Basis:
     notes = () if setting.policy is None or isinstance(setting.policy, BayesPolicy) else (_SAME_CUTS,)
     if len(population.truth) == evaluation.cases:
         return Basis(population, notes, setting.versus)
-    gain, advantage = evaluation.gain.value, evaluation.advantage
+    gain, advantage = evaluation._known_gain.value, evaluation.advantage
     whole = (gain, None if advantage is None else gain - advantage.value)
     sampled = f"The changes are measured on a sample of {counted(len(population.truth), 'case')}."
     return Basis(population, (sampled, *notes), setting.versus, whole)

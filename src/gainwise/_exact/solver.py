@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import warn
+from gainwise._base.notes import note
 from gainwise._base.text import percent
 from gainwise._decision.conflicts import conflict_among
 from gainwise._decision.constraints import Constraint, Limits
@@ -109,7 +109,7 @@ def _with_worst_case(
 ) -> OptimalRule:
     table = problem.table
     if len(used := {a for row in best.rates for a, rate in enumerate(row) if rate}) == 1:
-        warn(
+        note(
             f"The minimax rule is {quoted(table.actions[used.pop()])} for everyone. Minimax compares one class's "
             "gains with another's, so check that the table's rows are on a common footing."
         )

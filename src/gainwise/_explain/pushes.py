@@ -24,13 +24,13 @@ _LEAST_PROBABILITY = 1e-150  # a class that is ruled out still needs a side, or 
 _MINIMAX = "minimax"
 
 
-def _name_of(limit: Constraint) -> str:
+def limit_name(limit: Constraint) -> str:
     return f"limit {limit.text}"
 
 
 def policy_names(limits: Limits) -> list[str]:
     """The reasons that are not columns."""
-    names = [*(each.name for each in limits.overrides), *map(_name_of, limits.each), *[_MINIMAX] * limits.minimax]
+    names = [*(each.name for each in limits.overrides), *map(limit_name, limits.each), *[_MINIMAX] * limits.minimax]
     return list(dict.fromkeys(names))
 
 
@@ -104,7 +104,7 @@ class Contest:
             # A batch's last places can be short although they have no price.
             push = np.where(priced, price * own, 0 if limits.minimax else own).clip(0) * held
             named = named | (push > 0)
-            yield _name_of(limit), _LIMIT * push
+            yield limit_name(limit), _LIMIT * push
         if limits.minimax:
             yield _MINIMAX, _LIMIT * (held & ~named)
 

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
+from gainwise._base.text import name_key
 from gainwise._decision.gains import GainTable
-from gainwise._tables.cases import name_key
 from gainwise._tables.cells import Rectangle, read_beside
 from gainwise._tables.options import ReadOptions
 from gainwise._tables.table import Tabular, is_file

@@ -1,7 +1,7 @@
 """Why one case gets its action."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -27,6 +27,7 @@ from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, table_for, under_prior
 from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.cases import Cases
+from gainwise._tables.population import TablePopulation
 from gainwise._tables.table import Table
 
 
@@ -159,25 +160,27 @@ def explain_row(rule: RuleData, table: Table, row: int, *, prior: Prior | str | 
     table = table_for(rule, table)
     with collecting() as notes:
         rule = under_prior(rule, table, prior)
-        seen = 0
+        runner, seen = Runner(rule, draw).over(table), 0
         for cases in table.chunks():
             if row < (seen := cases.start + len(cases)):
                 case = cases.slice(int(row) - cases.start, 1)
-                return explain_case(rule, case, draw=draw, in_file=table.is_file, earlier_notes=notes)
+                runner.check(runner.tally(case, runner.decide(case)), TablePopulation(table))
+                return explain_case(runner, case, in_file=table.is_file, earlier_notes=notes)
     cure = f" Rows count from 0, so the last is {seen - 1}." if seen else ""
     raise InputError(f"--row {row}: there is no such row in {table.name}, with {counted(seen, 'case')}.{cure}")
 
 
-def explain_case(
-    rule: RuleData, case: Cases, *, draw: str | None, in_file: bool = False, earlier_notes: Sequence[str] = ()
-) -> Reasoning:
+def explain_case(runner: Runner, case: Cases, *, in_file: bool = False, earlier_notes: Sequence[str] = ()) -> Reasoning:
     """The action is the runner's own, so an explanation cannot disagree with `decide`."""
     with collecting(earlier_notes) as notes:
-        runner = Runner(rule, draw)
         case = runner.read(case)
         choice = runner.decide(case)
-        runner.tell(runner.tally(case, choice))
-        encoded = choice.encoded
+        if (undecided := choice.undecided) and (undecided.rows[0] or undecided.unread[0]):
+            cause = undecided.series()[0] or "a value is missing or unreadable, and an override settles the action"
+            raise case.error(None, 0, f"{cause}. So the rule has no figures to explain its action by.")
+        rule, encoded = replace(runner.rule, policy=choice.policy or runner.rule.policy), choice.encoded
+        if runner.allotment and choice.actions[0] != replace(runner, allotment=None).decide(case).actions[0]:
+            note("The limits are kept on these cases as a whole. Decided by itself, this one would get another action.")
         _note_ruled_out(rule, encoded)
     drawn = None if choice.draws is None else float(choice.draws[0])
     advice, (baseline, evidence) = None, evidence_of(rule.source, encoded, shapley=True)

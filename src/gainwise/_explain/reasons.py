@@ -13,7 +13,7 @@ from gainwise._base.notes import note
 from gainwise._decision.constraints import NO_LIMITS, Limits
 from gainwise._decision.policy import BayesPolicy
 from gainwise._explain.evidence import evidence_of
-from gainwise._explain.pushes import Contest, policy_names
+from gainwise._explain.pushes import Contest, limit_name, policy_names
 from gainwise._explain.reason_codes import ReasonCodes, read_reason_codes
 from gainwise._explain.tree_pushes import tree_pushes
 from gainwise._rule.bands import Bands
@@ -24,6 +24,7 @@ from gainwise._tables.options import NO_OPTIONS, ReadOptions
 
 MOST_REASONS = 20
 _LEAST_PUSH = 1e-9  # anything less is rounding
+_MOVED = 1e3  # a limit that moved a case from the action that a tree or a band names is its first reason
 _BLOCK_VALUES = 250_000  # cases times names
 
 
@@ -75,7 +76,10 @@ class Reasons:
             pushes, rivals = self._pushes(choice, rows)
             pairs = choice.actions[rows].astype(np.intp) * len(self._rule.table.actions) + rivals
             found[:, rows] = self._strongest(pushes, pairs, count)
-        self._without.update(dict(enumerate(np.bincount(choice.actions[found[0] == len(self._texts) - 1]).tolist())))
+        decided = np.ones(len(choice.actions), dtype=bool) if choice.undecided is None else ~choice.undecided.rows
+        found[:, ~decided] = len(self._texts) - 1
+        without = choice.actions[decided & (found[0] == len(self._texts) - 1)]
+        self._without.update(dict(enumerate(np.bincount(without).tolist())))
         return pl.DataFrame({f"reason_{n}": self._texts.gather(own) for n, own in enumerate(found, start=1)})
 
     def tell(self) -> None:
@@ -88,6 +92,13 @@ class Reasons:
         """`[name, case]`, and each case's best other action."""
         policy, actions = choice.policy, choice.actions[rows]
         pushes, rivals = np.zeros((len(self._names), len(actions))), np.zeros(len(actions), dtype=np.intp)
+        if choice.report and not isinstance(policy, BayesPolicy) and policy:
+            amounts = amounts_at(choice.amounts, rows)
+            unlimited = policy.choose(choice.probabilities[rows], amounts, None)
+            for use in choice.report.uses:
+                usage, cases = use.limit.usage.expected(choice.probabilities[rows], amounts), np.arange(len(actions))
+                freed = usage[cases, unlimited] > usage[cases, actions]
+                pushes[self._names.index(limit_name(use.limit))] += _MOVED * freed * (use.price > 0)
         if isinstance(policy, Bands):
             pushes[self._names.index(policy.bins.name)] = 1
             return pushes, rivals

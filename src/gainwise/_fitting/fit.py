@@ -7,14 +7,15 @@ import numpy as np
 from gainwise._base.arrays import FloatVector, amounts_at
 from gainwise._base.errors import quoted
 from gainwise._base.notes import note
+from gainwise._base.refusals import refusing_together
 from gainwise._base.text import counted
 from gainwise._base.version import __version__
-from gainwise._checks.figures import check_verdict
-from gainwise._checks.profile import Profile, profile_of
+from gainwise._checks.profile import Profile, profile_of, vocabularies_of
 from gainwise._decision.cases import case_weights
 from gainwise._decision.constraints import Limits
 from gainwise._decision.gains import GainTable
 from gainwise._decision.kernel import best_actions
+from gainwise._decision.overrides import open_questions
 from gainwise._decision.policy import BayesPolicy, formula_inputs
 from gainwise._estimation.counting import count, fingerprint
 from gainwise._estimation.model import Model
@@ -35,14 +36,17 @@ from gainwise._fitting.policies import Priced, best_policy, require_classes
 from gainwise._fitting.readability import readability_cost
 from gainwise._fitting.tied_blocks import probabilities_of
 from gainwise._fitting.trainer import Trainer
-from gainwise._fitting.training_cases import Roles, TrainingCases, tell_of_cases
+from gainwise._fitting.training_cases import Roles, TrainingCases
 from gainwise._fitting.trees import fit_tree
+from gainwise._fitting.unseen_outcomes import overrides_for_the_unseen
 from gainwise._fitting.validated_decisions import write_decisions
 from gainwise._fitting.whole.steps import Whole, learns_from_all, tell_of_sample
 from gainwise._rule.bin_counts import count_bins
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.judging import ActionColumn, Judge
 from gainwise._rule.runner import Runner
+from gainwise._rule.safeguards import Safeguards
+from gainwise._rule.undecided import is_waived
 from gainwise._tables.policy_columns import with_groups
 from gainwise._tables.population import Population
 from gainwise._tables.writing import Output
@@ -54,19 +58,26 @@ def fit_rule(
     roles: Roles,
     trainer: Trainer,
     limits: Limits,
+    safeguards: Safeguards,
     notes: list[str],
     decisions: Output = None,
     memory: Memory | None = None,
 ) -> RuleData:
-    limits = with_groups(limits, population)
-    roles = replace(roles, further=formula_inputs(table, limits), limits=limits)
-
     # Read the cases, or a stratified sample of very many.
-    fill = not learns_from_all(trainer, roles)
-    loaded = load_cases(population, table, roles, trainer, keep=decisions is not None, memory=memory, fill=fill)
-    past, prior_given, trainer = loaded.past, trainer.prior is not None, loaded.trainer
+    def load(limits: Limits) -> Loaded:
+        own = replace(roles, further=formula_inputs(table, limits), limits=limits)
+        fill = not learns_from_all(trainer, own)
+        return load_cases(population, table, own, trainer, keep=decisions is not None, memory=memory, fill=fill)
+
+    with refusing_together():
+        loaded = load(limits := with_groups(replace(limits, margin=not safeguards.on_average), population))
+    # Where no outcome was ever seen, the model could only guess.
+    if cautious := overrides_for_the_unseen(population, loaded.past, roles.truth, limits):
+        stated = limits.overrides
+        limits = replace(limits, overrides=tuple(sorted((*stated, *cautious), key=lambda each: not each.always)))
+        loaded = load(limits)
+    past, roles, prior_given, trainer = loaded.past, loaded.roles, trainer.prior is not None, loaded.trainer
     require_classes(past, limits)
-    tell_of_cases(past, roles, prior_given)
 
     # Train the source, and find the best policy for it. From a sample, each step goes on to all the cases if it can.
     held = np.zeros(len(past.sample), dtype=bool)
@@ -91,7 +102,8 @@ def fit_rule(
     recipe = replace(recipe, held_out=int(held.sum()))
     if whole and whole.fingerprint is not None:
         recipe = replace(recipe, cases=loaded.total, fingerprint=whole.fingerprint)
-    rule = RuleData(source, priced.policy, recipe, priced.report)
+    rule = RuleData(source, priced.policy, recipe, priced.report, safeguards=safeguards)
+    priced = with_otherwise(rule, past, priced)
 
     # Measure the actions that cases got from a source and prices that had not seen them.
     other = None if roles.versus is None else ActionColumn(table, roles.versus)
@@ -106,6 +118,7 @@ def fit_rule(
     importance = column_importance(source, past.sample) if isinstance(source, Model) else ()
     worth = calibration_worth(past, trainer, priced.tested[0]) if priced.tested else None
     profile = profile_for(rule, past, trainer.prior)
+    profile = replace(profile, vocabularies=vocabularies_of(limits, population, roles.group))
     if whole and profile.sketch:
         # The sketch holds the sample, so only that share of the training cases will match it.
         alone = profile.sketch.alone * len(past.sample) / recipe.cases
@@ -120,6 +133,17 @@ def _on_the_loaded(past: TrainingCases, trainer: Trainer, limits: Limits) -> tup
         return fit_tree(past, trainer, limits)
     trained = trainer.train(past)
     return trained, best_policy(past, trainer, limits, trained)
+
+
+def with_otherwise(rule: RuleData, past: TrainingCases, priced: Priced) -> Priced:
+    """In validation too, a case gets --otherwise where an override that cannot be checked could change its action."""
+    if priced.tested is None or rule.otherwise is None:
+        return priced
+    predictions, actions = priced.tested
+    amounts, undecided = amounts_at(past.amounts, predictions.rows), np.zeros(len(actions), dtype=bool)
+    for override, rows in open_questions(rule.policy.limits.overrides, amounts, len(actions)):
+        undecided |= rows & override.would_change(actions) & (not is_waived(override))
+    return replace(priced, tested=(predictions, np.where(undecided, rule.otherwise, actions)))
 
 
 def recipe_for(loaded: Loaded, roles: Roles, source: Source, description: str, *, prior_given: bool) -> Recipe:
@@ -166,15 +190,13 @@ def validate(
     setting = replace(setting, by=segment_names(roles.by))
     if sums is not None and loaded.sampling is not None:
         setting = replace(setting, prior=loaded.sampling.prior, sampled_from=None)
-    if other is not None and past.unknown:
+    if past.unknown:
         # The rule has not seen the cases without outcomes, so its own actions for them are fair.
         judge = Judge(setting, roles.truth, Runner(rule), other, roles.weight)
-        read = [other.column] if isinstance(other, ActionColumn) else other.rule.columns
-        unknown = population.total(
-            judge.unknown_outcomes, [*filter(None, (roles.truth, roles.weight)), *rule.columns, *read]
-        )
+        read = [other.column] if isinstance(other, ActionColumn) else other.rule.columns if other else ()
+        columns = [*filter(None, (roles.truth, roles.weight)), *rule.columns, *read]
+        unknown = population.total(judge.unchecked().unknown_outcomes, columns)
     findings = conclude(sums or SampledTally.of(past.judged(*priced.tested), past.unknown), setting, unknown)
-    check_verdict(findings)
     return replace(findings, notes=tuple(notes))
 
 

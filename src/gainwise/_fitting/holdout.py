@@ -15,7 +15,8 @@ from gainwise._fitting.policies import Priced, caveats, like_new_cases, report_o
 from gainwise._fitting.tied_blocks import probabilities_of
 from gainwise._fitting.trainer import Trainer
 from gainwise._fitting.training_cases import TrainingCases
-from gainwise._limits.guarantee import Certifier, cases_needed
+from gainwise._limits.guarantee import Certifier
+from gainwise._limits.margins import cases_needed
 from gainwise._limits.pricing import Pricing
 
 _HOLDOUT_PARTS = 20
@@ -26,12 +27,17 @@ def guaranteed_policy(
 ) -> Priced:
     """`trained` has seen only the cases that are not `held`."""
     progress("Setting prices")
+    if trainer.prior is not None and (mixed := [limit for limit in limits.rates if limit.true_class is None]):
+        raise InputError(
+            f"--confidence for {quoted(mixed[0].text)} needs a plain random sample, and these cases are reweighed to "
+            "other class shares. Leave out --confidence, or give a sample that fits in memory and needs no --prior."
+        )
     rows, confidence = np.flatnonzero(held), limits.confidence
     training = Pricing(like_new_cases(past.take(~held), trainer, trained)[0], limits)
     cases = past.weighted(rows, probabilities_of(trained.model, past.sample.take(rows)), trainer.prior)
     pricing = Pricing(cases, limits)
     observed = required(pricing)
-    certifier = Certifier(training, pricing, past.sample.truth[rows], uniform_draws(trainer.seed, rows), _risk(limits))
+    certifier = Certifier(training, pricing, uniform_draws(trainer.seed, rows), _risk(limits))
     if (rule := certifier.certify()) is None:
         raise InputError(
             f"The limits on {listed(quoted(limit.name) for limit in limits.stated)} can be met together "
@@ -40,7 +46,7 @@ def guaranteed_policy(
         )
     gain = cases.shares @ cases.expected[np.arange(len(rows)), rule.actions]
     cost = max(0.0, float(observed.mean("gain") - gain))
-    promises = (limit.words for limit in limits.error_rates)
+    promises = (limit.words for limit in limits.rates)
     sentences = [
         f"Guaranteed with {percent(confidence)} confidence, for new cases like these: {' and '.join(promises)}. "
         f"The prices were set on {counted(len(rows), 'held-out case')}, and the model was not refitted on them.",
@@ -69,7 +75,7 @@ def held_out(past: TrainingCases, limits: Limits, seed: int) -> tuple[TrainingCa
 
 def _risk(limits: Limits) -> float:
     """Of each error rate's guarantee failing."""
-    return (1 - (limits.confidence or 0)) / len(limits.error_rates)
+    return (1 - (limits.confidence or 0)) / len(limits.rates)
 
 
 def _half(past: TrainingCases, seed: int) -> BoolVector:
@@ -97,6 +103,12 @@ def _require_a_fair_holdout(past: TrainingCases, limits: Limits, held: BoolVecto
             "--confidence needs independent cases, and the rows of one --group are not. "
             "Keep one row of each group, chosen at random, or leave out --confidence."
         )
+    for limit in (limit for limit in limits.rates if limit.true_class is None):
+        if sample.weights is not None and np.ptp(sample.weights) > 1e-9 * sample.weights.max():
+            raise InputError(
+                f"--confidence for {quoted(limit.text)} needs a plain random sample, and these cases have weights. "
+                "Leave out --weight or --confidence."
+            )
     for limit in limits.error_rates:
         members, name = sample.truth == limit.true_class, quoted(past.table.classes[limit.true_class or 0])
         if sample.weights is not None and np.ptp(sample.weights[members]) > 1e-9 * sample.weights[members].max():

@@ -37,6 +37,7 @@ class Loaded:
     cases: Cases | None  # as they were read, if that was asked for
     reading: ReadOptions
     past: TrainingCases
+    roles: Roles  # as the checks have mended them
     trainer: Trainer  # for a sample, its prior is the user's or else the class shares of all the cases
     total: int  # usable cases in all
     shares: FloatVector | None = None  # if these are a sample, the class shares of all
@@ -56,23 +57,25 @@ def load_cases(
     """With `fill`, a sample is as large as the memory allows."""
     in_memory = isinstance(population, TablePopulation) and not population.source.is_file
     outcomes = OutcomeReader(table, roles.truth, roles.weight)
+    roles = replace(roles, has_prior=trainer.prior is not None)
     validated = bool(trainer.folds) or not trainer.only_counts
     room = _room(memory or Memory.of(DEFAULT_MEMORY), len(population.names), table, roles, trainer)
     most = room.as_read if fill else min(room.as_read, MOST_CASES)
     census = None if in_memory and trainer.only_counts else population.total(outcomes.census, outcomes.columns)
     if census is None or census[0].sum() <= most:
-        past = prepare(cases := population.keep(None)[0], table, roles, validated=validated)
-        return Loaded(cases if keep else None, cases.conventions.options, past, trainer, len(past.sample))
+        past, roles = prepare(cases := population.keep(None)[0], table, roles, validated=validated)
+        return Loaded(cases if keep else None, cases.conventions.options, past, roles, trainer, len(past.sample))
     by_class, weights = census[:, :-1]
     sample, positions = population.keep(partial(outcomes.sampled, sampling_rates(by_class, most), trainer.seed))
-    past = replace(prepare(sample, table, roles, population.kind, validated=validated), unknown=int(census[0, -1]))
+    past, roles = prepare(sample, table, roles, population.kind, validated=validated)
+    past = replace(past, unknown=int(census[0, -1]))
     sampling = Sampling(population, sample, positions, by_class, room, trainer.prior)
     # Rare classes are kept whole, so the class shares of all the cases act as the prior.
     shares = shares_of(weights * by_class.sum() / weights.sum())
     prior = trainer.prior if trainer.prior is not None or not by_class.all() else shares
     trainer = replace(trainer, prior=prior, assumed=shares)
     kept, reading = sample if keep else None, sample.conventions.options
-    return Loaded(kept, reading, past, trainer, int(by_class.sum()), shares, sampling)
+    return Loaded(kept, reading, past, roles, trainer, int(by_class.sum()), shares, sampling)
 
 
 def _room(memory: Memory, columns: int, table: GainTable, roles: Roles, trainer: Trainer) -> Room:

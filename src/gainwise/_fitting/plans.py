@@ -9,7 +9,7 @@ import polars as pl
 from gainwise._base.arrays import FloatMatrix, IntVector, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import muted, note
-from gainwise._base.text import counted
+from gainwise._base.text import counted, name_key
 from gainwise._checks.rows import is_missing
 from gainwise._decision.gains import GainTable
 from gainwise._decision.policy import BayesPolicy, formula_inputs
@@ -29,13 +29,13 @@ from gainwise._fitting.fit import profile_for, recipe_for
 from gainwise._fitting.large import Loaded, load_cases
 from gainwise._fitting.memory import Memory
 from gainwise._fitting.trainer import Trainer, flagged
-from gainwise._fitting.training_cases import Roles, TrainingCases, tell_of_cases
+from gainwise._fitting.training_cases import Roles, TrainingCases
 from gainwise._fitting.validated_decisions import write_decisions
 from gainwise._planning.learning import HeldOut, Task, learn_plan
 from gainwise._planning.plan import Plan
 from gainwise._rule.data import RuleData
 from gainwise._rule.played import offered_by, record_of, refuse_unknown_outcomes, tell_of_testing
-from gainwise._tables.cases import name_key
+from gainwise._rule.safeguards import Safeguards
 from gainwise._tables.population import Population
 from gainwise._tables.price_list import with_columns_of
 from gainwise._tables.writing import Output
@@ -47,6 +47,7 @@ def fit_plan(
     roles: Roles,
     trainer: Trainer,
     prices: PriceList,
+    safeguards: Safeguards,
     notes: list[str],
     decisions: Output = None,
     memory: Memory | None = None,
@@ -57,9 +58,8 @@ def fit_plan(
     roles = roles if roles.features is None else replace(roles, features=[*roles.features, *prices.columns])
     roles = replace(roles, further=formula_inputs(table), measured=prices.columns)
     loaded = load_cases(population, table, roles, trainer, keep=decisions is not None, memory=memory)
-    past, prior_given, trainer = loaded.past, trainer.prior is not None, loaded.trainer
+    past, roles, prior_given, trainer = loaded.past, loaded.roles, trainer.prior is not None, loaded.trainer
     _check_results(prices, past)
-    tell_of_cases(past, roles, prior_given)
     if roles.versus is not None and past.unknown:
         refuse_unknown_outcomes()
     if loaded.shares is not None:
@@ -79,7 +79,7 @@ def fit_plan(
     source = replace(mixture, columns=flagged(mixture.columns, sample), opening=opening)
 
     recipe = recipe_for(loaded, roles, source, _description(source, described), prior_given=prior_given)
-    rule = RuleData(source, BayesPolicy.plain(table), recipe, plan=plan)
+    rule = RuleData(source, BayesPolicy.plain(table), recipe, plan=plan, safeguards=safeguards)
     validation = None
     if trainer.folds:
         validation = _validate(rule, plan, loaded, roles, mixed, folds, held, decisions)

@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gainwise._base.arrays import FloatVector, IntVector, amounts_at
-from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import progress, warn
+from gainwise._base.errors import InputError, listed, quoted
+from gainwise._base.notes import progress
+from gainwise._base.text import number
 from gainwise._decision.cases import WeightedCases
 from gainwise._decision.constraints import Limits
 from gainwise._decision.draws import uniform_draws
 from gainwise._decision.limit_report import LimitReport, with_worst_case
 from gainwise._decision.policy import BayesPolicy, Policy
 from gainwise._decision.policy_tally import in_own_units, part_sums, ratio_caveats
-from gainwise._decision.stated_limits import ShareAmong
 from gainwise._estimation.out_of_fold import OutOfFold, Trained
 from gainwise._fitting.tied_blocks import TiedBlocks, probabilities_of
 from gainwise._fitting.trainer import Trainer
 from gainwise._fitting.training_cases import TrainingCases
+from gainwise._limits.margins import WITHOUT_MARGIN, needs_margin, require_enough_cases, safe_bounds
 from gainwise._limits.mixing import nearest, refusal, within
 from gainwise._limits.pricing import Mixture, Pricing
 from gainwise._rule.policy_figures import with_policy_figures
@@ -77,22 +78,33 @@ def _best_policy(past: TrainingCases, trainer: Trainer, limits: Limits, trained:
 
 def priced_on(pricing: Pricing, where: str) -> tuple[BayesPolicy, LimitReport]:
     progress("Setting prices")
-    limits, mixture = pricing.limits, required(pricing)
-    policy = pricing.policy(mixture)
-    for limit, price in zip(limits.each, mixture.prices, strict=True):
-        if isinstance(limit, ShareAmong) and limit.by_class and price > _STEEP * pricing.scale:
-            warn(
-                f"{quoted(limit.text)} is at the edge of what this model can tell apart. Its price, and costs that "
-                "rest on it, are unreliable, and it may not hold on new cases. "
-                "To see what a looser bound earns, run frontier.",
-                "limits",
+    limits, mixture, cost = pricing.limits, required(pricing), None
+    if estimated := [x for x in limits.stated if needs_margin(x) and limits.margin]:
+        names = listed(quoted(limit.text) for limit in estimated)
+        require_enough_cases(pricing, mixture.trials[0].actions)
+        if (safe := within(pricing, safe_bounds(pricing))) is None:
+            raise InputError(
+                f"{names} can be met on {where}, but not with a margin for their luck. "
+                f"Add cases, or loosen a limit. {WITHOUT_MARGIN}",
+                kind="limits",
             )
+        mixture, cost = safe, max(0.0, float(mixture.mean("gain") - safe.mean("gain")))
+    policy = pricing.policy(mixture)
     sentences = caveats(policy)
-    if rates := [at for at, limit in enumerate(limits.each) if limit in limits.error_rates]:
-        odds = "at its limit is as likely to be over as under" if mixture.prices[rates].any() else "may be higher"
+    for limit, price in zip(limits.each, mixture.prices, strict=True):
+        if limit.rate is not None and limit.parts and price > _STEEP * pricing.scale:
+            sentences.append(
+                f"{quoted(limit.text)} is at the edge of what this model can tell apart, so its price is rough. "
+                "To see what a looser bound earns, run frontier."
+            )
+    if cost is not None:
         sentences.append(
-            f"Error rates were only observed, on {where}. On new cases a rate {odds}; "
-            "--confidence 95% gives a guarantee."
+            f"{names} got a margin, so that it holds on new cases like these in nine fits of ten. "
+            f"That costs an expected {number(cost)} a case."
+        )
+    elif limits.rates:
+        sentences.append(
+            f"The rates were only met on {where}. On new cases, one at its limit is as likely over as under."
         )
     report = report_of(
         pricing,
@@ -100,6 +112,7 @@ def priced_on(pricing: Pricing, where: str) -> tuple[BayesPolicy, LimitReport]:
         mixture.prices,
         sentences,
     )
+    report = replace(report, margin_cost=cost)
     if mixture.worst_prior is not None:
         given = np.concatenate([trial.actions for trial in mixture.trials])
         report = with_worst_case(report, policy.table, mixture.worst_prior, mixture.mean("class_gains").min(), given)
@@ -167,7 +180,7 @@ def _cross_priced(
         if others.any():
             probabilities = blocks.as_seen_by(out_of_fold.probabilities, out_of_fold.probabilities, own)[others]
             pricing = Pricing(past.weighted(out_of_fold.rows[others], probabilities, trainer.prior), limits)
-            policies[fold] = pricing.policy(nearest(pricing, limits.bounds))
+            policies[fold] = pricing.policy(nearest(pricing, safe_bounds(pricing)))
             amounts = amounts_at(past.amounts, out_of_fold.rows[own])
             actions[own] = policies[fold].choose(out_of_fold.probabilities[own], amounts, draws[own])
     kept, source = actions >= 0, "the other folds" if order is None else "earlier cases"
@@ -177,15 +190,7 @@ def _cross_priced(
 
 
 def caveats(policy: Policy) -> list[str]:
-    sentences = []
-    if policy.limits.has_stated:
-        expected = ", in expectation where it involves the class" * any(
-            x.by_class and x.parts for x in policy.limits.each
-        )
-        sentences.append(f"Saved prices keep a limit only on average; decide --batch keeps it exactly{expected}.")
-        sentences += ratio_caveats(policy.limits)
-    elif policy.limits.capacities:
-        sentences.append("Saved prices keep a capacity only on average; decide --batch never exceeds it.")
+    sentences = ratio_caveats(policy.limits)
     if policy.randomised:
         sentences.append(
             "The rule is randomised, since the best rule divides a block of tied cases. "

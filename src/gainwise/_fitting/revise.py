@@ -7,15 +7,16 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector, IntVector, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import WARNING, doubts_among, muted, note, warn
-from gainwise._checks.profile import Profile
+from gainwise._base.notes import doubts_among, muted, note
+from gainwise._base.refusals import refuse
+from gainwise._base.text import file_name
+from gainwise._checks.figures import differ_in_shares
+from gainwise._checks.profile import Profile, vocabularies_of
 from gainwise._checks.rows import values_of
-from gainwise._checks.sketch import warn_of_overlap
+from gainwise._checks.sketch import refuse_overlap
 from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import Limits
 from gainwise._decision.draws import uniform_draws
-from gainwise._decision.gains import GainTable
-from gainwise._decision.policy import BayesPolicy, Policy
+from gainwise._decision.policy import BayesPolicy, Policy, with_overrides
 from gainwise._decision.priors import shifted
 from gainwise._estimation.directions import read_directions
 from gainwise._estimation.out_of_fold import OutOfFold, Trained
@@ -23,14 +24,17 @@ from gainwise._estimation.outcomes import OutcomeReader
 from gainwise._estimation.outputs import Outputs
 from gainwise._estimation.sample import Sample
 from gainwise._estimation.scorecard import PointsModel
+from gainwise._estimation.source import Source
 from gainwise._estimation.stated import StatedKnowledge
-from gainwise._fitting.fit import validate
+from gainwise._fitting.fit import validate, with_otherwise
 from gainwise._fitting.holdout import guaranteed_policy, held_out
 from gainwise._fitting.large import Loaded, load_cases
 from gainwise._fitting.policies import Priced, best_policy, priced_on, require_classes, with_figures
+from gainwise._fitting.recalibration import Recalibration, recalibration_for, recent_outcomes
+from gainwise._fitting.revising_options import Changes
 from gainwise._fitting.tied_blocks import probabilities_of
 from gainwise._fitting.trainer import Trainer
-from gainwise._fitting.training_cases import Roles, TrainingCases, tell_of_cases
+from gainwise._fitting.training_cases import Roles, TrainingCases
 from gainwise._fitting.trees import revised_tree
 from gainwise._limits.pricing import Pricing
 from gainwise._rule.changes import changes_between
@@ -41,7 +45,7 @@ from gainwise._rule.runner import Runner, require_columns, spread_sample
 from gainwise._rule.stated import priced_as_stated
 from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.cases import absent_from
-from gainwise._tables.policy_columns import tell_of_policy, with_groups
+from gainwise._tables.policy_columns import check_spellings, with_groups
 from gainwise._tables.population import TablePopulation
 from gainwise._tables.table import Table
 
@@ -52,24 +56,43 @@ _OF_THE_MODEL = ("leak", "id", "oversampled", "class", "outputs", "edited")  # t
 def revise_rule(
     parent: RuleData,
     fingerprint: str,
-    table: GainTable,
-    prior: FloatVector | None,
-    limits: Limits,
+    changes: Changes,
     cases: Table | None,
     roles: Roles | None,
     notes: list[str],
 ) -> RuleData:
-    """`roles` is None where there are no outcomes. `table` has the parent's classes, in their order."""
+    """`roles` is None where there are no outcomes."""
+    table, prior, limits = changes.table, changes.prior, changes.limits
     recipe = replace(parent.recipe, prior_given=parent.recipe.prior_given or prior is not None)
     source = parent.source if prior is None else parent.source.with_prior(prior)
     limits = limits if cases is None else with_groups(limits, TablePopulation(cases))
+    same, shift = False, None
+    if cases is not None and roles is not None:
+        require_columns(parent, cases)
+        outcomes = OutcomeReader(table, roles.truth, roles.weight)
+        census = TablePopulation(cases).total(outcomes.census, outcomes.columns)[0]
+        same = is_training_set(parent, cases, int(census[:-1].sum()), roles.truth, roles.weight)
+        if not same:
+            shift, keeps_prior = _recalibration(parent, source, changes, cases, roles, int(census.sum()))
+            recipe = replace(recipe, prior_given=keeps_prior)
     policy: Policy = BayesPolicy.plain(table, limits)
     if isinstance(parent.policy, TreePolicy):
-        policy = revised_tree(parent, parent.policy, table, source.prior, limits, cases)
-        roles = None if roles is None or cases is None else _unless_trained_on(parent, cases, roles)
+        policy = revised_tree(
+            parent, parent.policy, table, (shift.moved(source) if shift else source).prior, limits, cases
+        )
+        roles = _without_validation(roles) if same and roles else roles
     rule = RuleData(source, policy, recipe, importance=parent.importance, bin_counts=parent.bin_counts)
-    rule = replace(rule, profile=_kept_profile(parent, rule))
-    revision = Revision(fingerprint, tuple(changes_between(parent, rule)))
+    rule = replace(rule, safeguards=changes.safeguards, profile=_kept_profile(parent, rule, cases))
+    said = [
+        *changes_between(parent, rule),
+        *(x for x in rule.safeguards.sentences() if x not in parent.safeguards.sentences()),
+    ]
+    if shift is not None:
+        rule, said = replace(rule, source=shift.applied(source)), [*said, shift.sentence(table.classes)]
+    revision = Revision(fingerprint, tuple(said))
+    for doubt in doubts_among(parent.notes):
+        if doubt.kind in _OF_THE_MODEL:
+            note(doubt)
     if cases is None and not revision.changes:
         raise InputError(
             "Nothing would change. Give new gains, a --let, a --prior, a limit or an override, or cases to validate on."
@@ -89,11 +112,11 @@ def revise_rule(
         require_columns(rule, cases)
         require_columns(parent, cases)
     if cases is not None and roles is not None:
-        rule = _validated(parent, rule, cases, roles, notes)
+        rule = _validated(parent, rule, cases, roles, notes, same=same)
     else:
         if cases is not None and (limits or limits.overrides or table.ranges):
             sample, report = _unlabelled(rule, cases), None
-            tell_of_policy(next(cases.chunks()), table, limits)
+            check_spellings(next(cases.chunks()), table, limits)
             if limits:
                 policy, report = priced_on(Pricing(sample, limits), "these cases")
             actions = policy.choose(
@@ -102,9 +125,6 @@ def revise_rule(
             rule = replace(rule, policy=policy, report=with_policy_figures(report, policy, sample, actions))
         elif limits.overrides or table.ranges:
             note("To learn what the overrides and ranges cost, and to check the columns that they name, give cases.")
-        for doubt in doubts_among(parent.notes):
-            if doubt.kind in _OF_THE_MODEL:
-                warn(doubt.removeprefix(WARNING), doubt.kind, doubt.columns)
         dropped = (
             "The old validation no longer applies, and was dropped" if parent.validation else "It is not validated"
         )
@@ -114,26 +134,44 @@ def revise_rule(
     return replace(rule, notes=tuple(notes), revision=revision)
 
 
-def _unless_trained_on(rule: RuleData, cases: Table, roles: Roles) -> Roles | None:
+def _recalibration(
+    parent: RuleData, source: Source, changes: Changes, cases: Table, roles: Roles, count: int
+) -> tuple[Recalibration | None, bool]:
+    """What new outcomes say of the source, and whether they are to be reweighed to a prior."""
+    judged, pending = recent_outcomes(parent.unchecked(), source, cases, roles, count)
+    prior = changes.prior
+    if prior is None and parent.recipe.prior_given and not changes.own_shares:
+        observed = parent.validation.observed if parent.validation else None
+        trained = source.prior if observed is None else np.array(list(observed.prior.values()))
+        if not differ_in_shares(judged.class_shares, source.prior, len(judged)):
+            prior = source.prior
+        elif differ_in_shares(trained, source.prior, parent.recipe.cases):
+            # The rule was fitted on a sample drawn by class, so these cases may be one too.
+            refuse(
+                "These cases' class shares differ from the rule's prior. If they were sampled by class, give the real "
+                "shares with --prior. If they are the real shares now, give --prior estimate.",
+                "prior",
+            )
+            prior = source.prior
+    return recalibration_for(judged, pending, prior), prior is not None
+
+
+def _without_validation(roles: Roles) -> Roles | None:
     """A tree's questions were picked from columns that it does not keep, so its method cannot be validated again."""
-    require_columns(rule, cases)
-    outcomes = OutcomeReader(rule.table, roles.truth, roles.weight)
-    count = int(TablePopulation(cases).total(outcomes.census, outcomes.columns)[0, :-1].sum())
-    if not is_training_set(rule, cases, count, roles.truth, roles.weight):
-        return roles
     if roles.versus or roles.by:
         raise InputError("--versus and --by need cases that did not choose the tree's questions. Give other cases.")
     note("These cases chose the tree's questions, so they cannot validate it. Fit again, or give other cases.")
     return None
 
 
-def _kept_profile(parent: RuleData, rule: RuleData) -> Profile | None:
+def _kept_profile(parent: RuleData, rule: RuleData, cases: Table | None) -> Profile | None:
     """Without the columns that the new policy reads in another way."""
     if parent.profile is None:
         return None
     was, now = ({each.name: (each.kind, each.categories) for each in own.inputs} for own in (parent, rule))
     columns = {name: own for name, own in parent.profile.columns.items() if now.get(name) == was.get(name)}
-    return replace(parent.profile, columns=columns)
+    found = {} if cases is None else vocabularies_of(rule.policy.limits, TablePopulation(cases), rule.recipe.group)
+    return replace(parent.profile, columns=columns, vocabularies={**parent.profile.vocabularies, **found})
 
 
 def _unlabelled(rule: RuleData, cases: Table) -> WeightedCases:
@@ -142,14 +180,15 @@ def _unlabelled(rule: RuleData, cases: Table) -> WeightedCases:
     return sample
 
 
-def _validated(parent: RuleData, rule: RuleData, cases: Table, roles: Roles, notes: list[str]) -> RuleData:
+def _validated(
+    parent: RuleData, rule: RuleData, cases: Table, roles: Roles, notes: list[str], *, same: bool
+) -> RuleData:
+    """`same` says that these are the very cases that the parent was fitted on."""
     recipe, source, limits = rule.recipe, rule.source, rule.policy.limits
     roles = replace(roles, source=source, further=(*parent.policy.inputs, *rule.policy.inputs), limits=limits)
     loaded = load_cases(population := TablePopulation(cases), rule.table, roles, _trainer(rule))
-    past, trainer = loaded.past, loaded.trainer
+    past, roles, trainer = loaded.past, loaded.roles, loaded.trainer
     require_classes(past, limits)
-    tell_of_cases(past, roles, recipe.prior_given)
-    same = is_training_set(parent, cases, loaded.total, roles.truth, roles.weight)
     share = 0.0 if same else _trained_share(parent, past)
     if (limits.confidence and (same or share)) or (same and parent.policy.limits.confidence):
         raise InputError(
@@ -157,7 +196,9 @@ def _validated(parent: RuleData, rule: RuleData, cases: Table, roles: Roles, not
             "its model had not seen. Give other cases, or fit again."
         )
     if share:
-        warn_of_overlap(share, loaded.total)
+        refuse_overlap(share, loaded.total)
+    if not same:
+        _check_feed(parent, cases)
     if same:
         note("These are the cases that the rule was fitted on, so its method was validated again out of fold.")
         loaded = _as_first_read(rule, cases, roles, loaded)
@@ -177,10 +218,21 @@ def _validated(parent: RuleData, rule: RuleData, cases: Table, roles: Roles, not
         past, held = held_out(past, limits, recipe.seed)
         priced = guaranteed_policy(past, trainer, limits, Trained(source, None, recipe.description), held)
     other: Runner | ActionColumn | None = None if roles.versus is None else ActionColumn(rule.table, roles.versus)
-    if other is None and priced.tested and (before := _old_actions(parent, rule, past, priced.tested[0])) is not None:
+    if (
+        other is None
+        and priced.tested
+        and (before := _old_actions(parent, rule, past, priced.tested[0], same=same)) is not None
+    ):
         past, other = replace(past, versus=before), Runner(parent)
     rule = replace(rule, policy=priced.policy, report=priced.report)
+    priced = with_otherwise(rule, past, priced)
     return replace(rule, validation=validate(rule, population, replace(loaded, past=past), priced, roles, other, notes))
+
+
+def _check_feed(rule: RuleData, cases: Table) -> None:
+    """A rule must not be recalibrated or priced on values that `decide` would refuse."""
+    runner, first = Runner(replace(rule, policy=with_overrides(rule.policy, ()))), next(cases.chunks())
+    runner.check(runner.tally(first, runner.decide(first)), TablePopulation(cases))
 
 
 def _as_first_read(rule: RuleData, cases: Table, roles: Roles, loaded: Loaded) -> Loaded:
@@ -190,11 +242,11 @@ def _as_first_read(rule: RuleData, cases: Table, roles: Roles, loaded: Loaded) -
         return loaded
     if isinstance(source, PointsModel):
         if absent := absent_from(cases.columns, source.offered):
-            warn(
-                f"{cases.name} lacks {listed(map(quoted, absent))}, which the card's columns were chosen from, "
-                "so these figures may be too hopeful. Give the cases as they were fitted on, or other cases.",
-                "input",
-                absent,
+            refuse(
+                f"{file_name(cases.name)} lacks {listed(map(quoted, absent))}, which the card's "
+                "columns were chosen from, "
+                "so the figures would be too hopeful. Give the cases as they were fitted on, or other cases.",
+                "overlap",
             )
         offered = [name for name in source.offered if name not in absent]
         roles = replace(roles, source=None, features=offered)
@@ -237,13 +289,18 @@ def _units(sample: Sample) -> IntVector:
     return np.arange(len(sample)) if sample.groups is None else sample.groups
 
 
-def _old_actions(parent: RuleData, rule: RuleData, past: TrainingCases, predictions: OutOfFold) -> IntVector | None:
+def _old_actions(
+    parent: RuleData, rule: RuleData, past: TrainingCases, predictions: OutOfFold, *, same: bool
+) -> IntVector | None:
     """What the parent's policy does on the same predictions; None if the new gains lack one of its actions."""
     positions = [rule.table.action_index.get(action) for action in parent.table.actions]
     if None in positions:
         return None
     rows, actions = predictions.rows, np.zeros(len(past.sample), dtype=np.intp)
-    probabilities = shifted(predictions.probabilities, rule.source.prior, parent.source.prior)
+    if same:
+        probabilities = shifted(predictions.probabilities, rule.source.prior, parent.source.prior)
+    else:
+        probabilities = probabilities_of(parent.source, past.sample)[rows]
     chosen = parent.policy.choose(
         probabilities, amounts_at(past.amounts, rows), uniform_draws(parent.recipe.seed, rows)
     )
@@ -255,7 +312,7 @@ def _with_moves(revision: Revision, parent: RuleData, rule: RuleData, cases: Tab
     old, new = parent.table.actions, rule.table.actions
     counts = np.zeros(len(old) * len(new), dtype=np.int64)
     for chunk in cases.chunks():
-        before, after = (Runner(each).decide(chunk).actions.astype(np.intp) for each in (parent, rule))
+        before, after = (Runner(each.unchecked()).decide(chunk).actions.astype(np.intp) for each in (parent, rule))
         counts += np.bincount(before * len(new) + after, minlength=len(counts))
     pairs = ((divmod(at, len(new)), int(counts[at])) for at in np.argsort(-counts, kind="stable").tolist())
     moves = tuple(

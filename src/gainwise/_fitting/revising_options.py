@@ -1,9 +1,12 @@
 """What `revise` was asked for, with all else carried over from the rule."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import note
+from gainwise._base.text import file_name, name_key
 from gainwise._decision.constraints import Limits
 from gainwise._decision.gains import GainTable
 from gainwise._decision.limits import checked_limits
@@ -11,9 +14,19 @@ from gainwise._estimation.segmenting import read_segmenters
 from gainwise._fitting.training_cases import Roles
 from gainwise._rule.changes import carried_limits
 from gainwise._rule.data import RuleData
-from gainwise._tables.cases import name_key
+from gainwise._rule.judging import carried_roles
+from gainwise._rule.safeguards import Safeguards
 from gainwise._tables.population import TablePopulation
 from gainwise._tables.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    table: GainTable  # with the old classes, in their order
+    prior: FloatVector | None
+    limits: Limits
+    safeguards: Safeguards
+    own_shares: bool  # the cases' class shares are the real ones, whatever prior the rule had
 
 
 def revised_limits(
@@ -42,20 +55,23 @@ def outcome_roles(
     recipe, present = rule.recipe, set(map(name_key, cases.columns))
     name = str(recipe.truth if truth is None else truth)
     if truth is None and (recipe.truth is None or name_key(recipe.truth) not in present):
-        lacking = f"{cases.name} has no column {quoted(recipe.truth)}" if recipe.truth else "The rule names no outcomes"
+        lacking = (
+            f"{file_name(cases.name)} has no column {quoted(recipe.truth)}"
+            if recipe.truth
+            else "The rule names no outcomes"
+        )
         note(f"{lacking}. If {'another' if recipe.truth else 'a column'} holds the outcomes, give --truth.")
     elif any((chunk.labels(name, rule.table.class_index) >= 0).any() for chunk in cases.chunks([name])):
-
-        def carried(option: str, column: str | None) -> str | None:
-            if column is not None and name_key(column) not in present:
-                note(f"The rule was fitted with {option} {quoted(column)}; these figures are without it.")
-                return None
-            return column
-
-        weight, group = weight or carried("--weight", recipe.weight), group or carried("--group", recipe.group)
+        weight, group = carried_roles(recipe, cases.columns, weight, group)
         time = recipe.time if recipe.time and name_key(recipe.time) in present else None
         return Roles(
-            name, weight=weight, group=group, time=time, versus=versus, by=read_segmenters(TablePopulation(cases), by)
+            name,
+            revising=True,
+            weight=weight,
+            group=group,
+            time=time,
+            versus=versus,
+            by=read_segmenters(TablePopulation(cases), by),
         )
     if given := [
         flag for flag, value in (("--weight", weight), ("--group", group), ("--versus", versus), ("--by", by)) if value

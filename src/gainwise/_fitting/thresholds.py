@@ -5,7 +5,7 @@ import numpy as np
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.version import __version__
 from gainwise._checks.profile import profile_of
-from gainwise._estimation.bins import FIRST_BIN, Bins
+from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, Bins
 from gainwise._estimation.counting import Counts, counted_model
 from gainwise._estimation.sample import NumberFeature
 from gainwise._evaluation.roc.best import BestCuts, used_rungs
@@ -35,6 +35,12 @@ def threshold_rule(best: BestCuts, instruction: str) -> RuleData:
     points, weights = score.sweep.at(cuts), np.zeros((bins.size, 2))
     for c, side, flagged in zip(stakes.classes, study.sides, (points.hits, points.alarms), strict=True):
         weights[FIRST_BIN:, c] = side.total * np.diff(np.r_[0, flagged, 1])[ascending]
+    if (missing_as := score.column.missing_as) is not None:
+        key = float(score.turned(np.array(missing_as)))
+        band = np.arange(FIRST_BIN, bins.size)[ascending][np.searchsorted(cuts, key)]
+        for c, side, keys in zip(stakes.classes, study.sides, score.keys, strict=True):
+            weights[MISSING_BIN, c] = side.total * side.shares()[keys == key].sum()
+        weights[band] = (weights[band] - weights[MISSING_BIN]).clip(0)
     model = counted_model((bins,), Counts(study.cases, weights.sum(axis=0), (weights,)))
     if best._prior is not None:
         model = model.with_prior(best._prior)
@@ -56,10 +62,13 @@ def threshold_rule(best: BestCuts, instruction: str) -> RuleData:
         missing=tuple(reading.missing),
         decimal=reading.decimal,
     )
-    missing = f"A case with no {quoted(bins.name)} gets {quoted(best.missing_action)}, the best single action."
+    missing = f"A case with no {quoted(bins.name)} gets {quoted(best.missing_action)}" + (
+        ", the best single action." if missing_as is None else "."
+    )
     promise = f"On new cases like those that chose it, expect that the rule {table.earns(best.unseen_gain)} a case."
     bands = (*[table.actions.index(best.missing_action)] * FIRST_BIN, *actions[ascending])
-    values = NumberFeature(bins.name, bins.kind, score.turned(np.concatenate(score.keys)))
+    scores = score.turned(np.concatenate(score.keys))
+    values = NumberFeature(bins.name, bins.kind, np.where(scores == missing_as, np.nan, scores))
     shares = np.concatenate([share * side.shares() for share, side in zip(study.shares, study.sides, strict=True)])
     profile = profile_of([bins.input], [bins.name], {bins.name: values}, shares, slice(None))
     return RuleData(model, Bands(table, bins, bands), recipe, notes=(missing, promise), profile=profile)

@@ -6,29 +6,35 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntMatrix, IntVector, Rows, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import note, warn
-from gainwise._checks.copies import is_original, tell_of_copies, with_copies_grouped
+from gainwise._base.notes import muted, note
+from gainwise._base.refusals import refuse, refusing_together
+from gainwise._base.text import name_key
+from gainwise._checks.copies import check_copies, is_original, with_copies_grouped
+from gainwise._checks.dates import holds_dates, may_name_dates, outcomes_drift
 from gainwise._checks.figures import check_groups
 from gainwise._checks.outputs import screen_outputs
 from gainwise._checks.rows import bare_columns
 from gainwise._checks.training import check_training
+from gainwise._checks.values import balances_classes, check_amounts, check_results
 from gainwise._decision.cases import WeightedCases, case_weights
 from gainwise._decision.constraints import NO_LIMITS, Limits
-from gainwise._decision.gains import GainTable
+from gainwise._decision.gains import GainTable, check_gains
 from gainwise._decision.inputs import READING, Input, InputKind
+from gainwise._decision.stated_limits import GroupRatio
 from gainwise._estimation.bins import read_inputs
 from gainwise._estimation.out_of_fold import OutOfFold
 from gainwise._estimation.outputs import Outputs
-from gainwise._estimation.sample import Feature, NumberFeature, Sample, read_feature
+from gainwise._estimation.sample import Feature, NumberFeature, Sample, TextFeature, read_feature
 from gainwise._estimation.segmenting import Segmenter, read_segments
 from gainwise._estimation.source import Source
 from gainwise._evaluation.tally import EvaluationCases
-from gainwise._tables.cases import Cases, name_key
+from gainwise._tables.cases import Cases
 from gainwise._tables.kinds import Kind
-from gainwise._tables.policy_columns import check_cases, tell_of_policy
+from gainwise._tables.policy_columns import check_cases, check_spellings
 from gainwise._tables.roles import read_groups, read_order, read_weights, usable
 
 
@@ -50,6 +56,8 @@ class Roles:
     measured: tuple[str, ...] = ()  # the columns of tests that have a price
     limits: Limits = NO_LIMITS  # to check the cases against
     monotone: tuple[tuple[str, int], ...] = ()  # a column, and the class that more of it favours
+    has_prior: bool = False
+    revising: bool = False  # the source is fixed, and so are its columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +91,9 @@ class TrainingCases:
         """Some rows, standing for new cases under the prior."""
         truth, weights = self.sample.truth[rows], None if self.sample.weights is None else self.sample.weights[rows]
         amounts, weights = amounts_at(self.amounts, rows), case_weights(truth, weights, prior)
+        groups = None if self.sample.groups is None else self.sample.groups[rows]
         return WeightedCases(
-            table=self.table, amounts=amounts, probabilities=probabilities, truth=truth, weights=weights
+            table=self.table, amounts=amounts, probabilities=probabilities, truth=truth, weights=weights, groups=groups
         )
 
     def judged(self, predictions: OutOfFold, actions: IntVector) -> EvaluationCases:
@@ -114,8 +123,29 @@ def prepare(
     kind_of: Callable[[str], Kind] | None = None,
     *,
     validated: bool = True,
-) -> TrainingCases:
-    """`kind_of` judges a column on the whole table, where these cases are only a sample of it."""
+) -> tuple[TrainingCases, Roles]:
+    """The cases, and the roles as the checks have mended them. It reports every refusal at once.
+
+    `kind_of` judges a column on the whole table, where these cases are only a sample of it.
+    """
+    with refusing_together():
+        check_gains(table)
+        past, dates = _read(cases, table, roles, kind_of or cases.kind)
+        past, roles = _checked(cases, past, roles, validated=validated)
+    if not past.sample.features:
+        raise InputError(f"{cases.name} has no column left to learn from. Its columns are {listed(cases.columns)}.")
+    if validated and roles.time is None and not roles.revising:
+        past, roles = _in_time_order(cases, past, roles, dates)
+    if (groups := past.sample.groups) is not None:
+        features = (x.within(groups) if isinstance(x, TextFeature) else x for x in past.sample.features)
+        past = replace(past, sample=replace(past.sample, features=tuple(features)))
+    return past, roles
+
+
+def _read(
+    cases: Cases, table: GainTable, roles: Roles, kind_of: Callable[[str], Kind]
+) -> tuple[TrainingCases, list[str]]:
+    """And the columns that hold dates."""
     truth = cases.labels(roles.truth, table.class_index)
     if cases.find(roles.truth) in (cases.find(each.name) for each in roles.limits.inputs):
         raise InputError(
@@ -130,9 +160,9 @@ def prepare(
     versus = None if roles.versus is None else cases.labels(roles.versus, table.action_index)
     if versus is not None and (gaps := versus[rows] < 0).any():
         raise cases.error(roles.versus, int(rows[gaps.argmax()]), "the action is missing, and --versus needs it.")
-    kinds = _feature_kinds(cases, roles, kind_of or cases.kind)
+    features, dates = read_features(cases, table, roles, kind_of)
     sample = Sample(
-        _directed([read_feature(cases, name, kind) for name, kind in kinds.items()], cases, roles),
+        _directed(features, cases, roles),
         truth,
         len(table.classes),
         weights,
@@ -141,9 +171,21 @@ def prepare(
     )
     past = TrainingCases(table, sample, read_inputs(cases, table, roles.further), versus, int((truth < 0).sum()))
     check_cases(cases, table, roles.limits, past.amounts)
-    tell_of_policy(cases, table, roles.limits)
+    check_spellings(cases, table, roles.limits)
     past = replace(past, segments=read_segments(cases, roles.by), rows=np.arange(len(truth)))
-    past = past if len(rows) == len(truth) else past.take(rows)
+    return past if len(rows) == len(truth) else past.take(rows), dates
+
+
+def _checked(cases: Cases, past: TrainingCases, roles: Roles, *, validated: bool) -> tuple[TrainingCases, Roles]:
+    rows, table, sample = np.asarray(past.rows), past.table, past.sample
+    check_amounts(past.amounts, table.columns)
+    check_results(feature for feature in sample.features if feature.name in roles.measured)
+    if sample.weights is not None and not roles.has_prior and balances_classes(sample.truth, sample.weights):
+        refuse(
+            f"The weights in {quoted(roles.weight)} make the classes equally common, so the rule and its figures would "
+            "be for the wrong class shares. The gains already say what a rare class is worth: leave out --weight.",
+            "weights",
+        )
     if isinstance(roles.source, Outputs):
         screen_outputs(roles.source, roles.source.encode(cases.take(rows)), past.sample.truth)
     elif roles.score is not None and np.isnan(past.sample.features[0].values).all():
@@ -154,18 +196,43 @@ def prepare(
     amounts = [column for name, column in past.columns.items() if cases.find(name) not in names]
     jobs = (roles.truth, roles.weight, roles.group, roles.time, roles.versus, *past.columns)
     others = partial(bare_columns, cases, rows, {cases.find(name) for name in jobs if name is not None})
-    originals = check_training(
-        past.sample,
-        table.classes,
-        amounts,
-        others,
-        validated=validated,
-        outputs=isinstance(roles.source, Outputs),
-        measured=roles.measured,
-    )
-    if originals is None:
-        return past
-    return replace(past, sample=with_copies_grouped(past.sample, originals), distinct=is_original(originals))
+    # A model's outputs are meant to tell the class, and have checks of their own. So is a test that one pays for.
+    exempt = [*roles.measured, *(each.name for each in sample.features if isinstance(roles.source, Outputs))]
+    chosen = roles.revising or roles.features is not None or roles.score is not None
+    mends = check_training(sample, table.classes, amounts, others, validated=validated, chosen=chosen, exempt=exempt)
+    sample = replace(sample, features=tuple(each for each in sample.features if each.name not in mends.not_features))
+    if mends.group is not None:
+        roles = replace(roles, group=mends.group)
+        sample = replace(sample, groups=read_groups(cases, mends.group)[rows])
+    elif roles.group is not None and sample.groups is not None:
+        check_groups(len(np.unique(sample.groups)), roles.group)
+    if mends.originals is None:
+        return replace(past, sample=sample), roles
+    distinct = is_original(mends.originals)
+    check_copies(distinct, sample.truth, table.classes, has_prior=roles.has_prior)
+    return replace(past, sample=with_copies_grouped(sample, mends.originals), distinct=distinct), roles
+
+
+def _in_time_order(cases: Cases, past: TrainingCases, roles: Roles, dates: list[str]) -> tuple[TrainingCases, Roles]:
+    """Shuffled folds would let a model learn from the future of the cases that judge it."""
+    sample = past.sample
+    rows_each = len(sample) / len(np.unique(sample.groups)) if dates and sample.groups is not None else 1.0
+    for name in dates:
+        try:
+            order = read_order(cases, name)[np.asarray(past.rows)]
+        except InputError as error:
+            note(
+                f"{quoted(name)} was not searched for drift, since it cannot serve as --time: "
+                f"{str(error).split(': ', 1)[-1]}"
+            )
+            continue
+        if outcomes_drift(name, order, sample.features, sample.truth, rows_each):
+            note(
+                f"The outcomes drift with {quoted(name)}, so it is used as --time: the rule is "
+                "validated on later cases."
+            )
+            return replace(past, sample=replace(sample, order=order)), replace(roles, time=name)
+    return past, roles
 
 
 def _directed(features: list[Feature], cases: Cases, roles: Roles) -> tuple[Feature, ...]:
@@ -196,10 +263,45 @@ def _check_classes(truth: IntVector, table: GainTable, cases: Cases, column: str
         found = f"every known outcome is {quoted(present[0])}" if present else "no case has a known outcome"
         raise cases.error(column, None, f"{found}. Fitting needs cases of at least two classes.")
     if absent := [name for name in table.classes if name not in present]:
-        warn(f"No case has the class {listed(absent)}, so the rule cannot learn to recognise it.", "class")
+        refuse(
+            f"No case has the class {listed(absent)}, so the rule could not learn to recognise it. "
+            "Add such cases, or remove the class from the gains.",
+            "class",
+        )
 
 
-def _feature_kinds(cases: Cases, roles: Roles, kind_of: Callable[[str], Kind]) -> dict[str, InputKind]:
+def read_features(
+    cases: Cases, table: GainTable, roles: Roles, kind_of: Callable[[str], Kind]
+) -> tuple[list[Feature], list[str]]:
+    """The columns to learn from, and those that hold dates."""
+    kinds, dates = _feature_kinds(cases, roles, kind_of)
+    features = [read_feature(cases, name, kind) for name, kind in kinds.items()]
+    if roles.source is None and roles.score is None and roles.features is None:
+        amounts = {name_key(name) for name in (*table.columns, *roles.measured)}
+        dates += [each.name for each in features if name_key(each.name) not in amounts and holds_dates(each)]
+        for name in dates:
+            note(f"{quoted(name)} holds dates, so it is not a feature.")
+        return [each for each in features if each.name not in dates], dates
+    for name in (name for name in cases.columns if name not in kinds and not roles.revising):
+        if cases.frame.schema[name] in (pl.Date, pl.Datetime) or (
+            may_name_dates(name) and _is_dated(cases, name, kind_of)
+        ):
+            dates.append(name)
+    return features, dates
+
+
+def _is_dated(cases: Cases, name: str, kind_of: Callable[[str], Kind]) -> bool:
+    """For a column that has no job, and so must not stop the fit."""
+    if not ((dtype := cases.frame.schema[name]).is_numeric() or dtype == pl.String):
+        return False
+    with muted():
+        kind = kind_of(name)
+        return kind == "time" or (kind == "number" and holds_dates(read_feature(cases.noting([]), name, kind)))
+
+
+def _feature_kinds(
+    cases: Cases, roles: Roles, kind_of: Callable[[str], Kind]
+) -> tuple[dict[str, InputKind], list[str]]:
     jobs = {"--truth": roles.truth, "--weight": roles.weight, "--group": roles.group, "--time": roles.time}
     taken = {cases.find(name): job for job, name in (jobs | {"--versus": roles.versus}).items() if name is not None}
     truth, ignored = cases.find(roles.truth), {cases.find(name) for name in roles.ignore}
@@ -208,12 +310,21 @@ def _feature_kinds(cases: Cases, roles: Roles, kind_of: Callable[[str], Kind]) -
     if roles.source is not None:
         fixed = {each.name: each.kind for each in roles.source.inputs}
         if truth not in map(cases.find, fixed):
-            return fixed
+            return fixed, []
     asked = [roles.score] if roles.score is not None else list(fixed) if roles.source else roles.features
     names = [name for name in cases.columns if name not in taken] if asked is None else [*map(cases.find, asked)]
     if truth in names:
         raise InputError(f"{quoted(truth)} is the true class, which is unknown when deciding. It cannot be a feature.")
+    # A column that one reports or balances by, such as sex, must not sway decisions unasked.
+    ratios = (limit.column for limit in roles.limits.each if isinstance(limit, GroupRatio))
+    for name in map(cases.find, [*(each.bins.name for each in roles.by), *ratios]) if asked is None else ():
+        if name in names and name not in ignored and name_key(name) not in map(name_key, roles.measured):
+            ignored.add(name)
+            note(
+                f"{quoted(name)} is in --by or a ratio, so it is not a feature. To make it one, name it in --features."
+            )
     kinds: dict[str, InputKind] = {}
+    dates = []
     for name in (name for name in names if name not in ignored):
         kind = "number" if roles.score is not None else kind_of(name)
         if kind != "time":
@@ -223,14 +334,7 @@ def _feature_kinds(cases: Cases, roles: Roles, kind_of: Callable[[str], Kind]) -
                 name, None, "dates cannot be a feature. Derive a number from them, such as an age in days."
             )
         else:
-            note(f"{quoted(name)} holds dates, so it is not a feature. To validate on later cases, use --time.")
+            dates.append(name)
     if not kinds:
         raise InputError(f"{cases.name} has no column left to learn from. Its columns are {listed(cases.columns)}.")
-    return kinds
-
-
-def tell_of_cases(past: TrainingCases, roles: Roles, has_prior: bool) -> None:
-    if past.distinct is not None:
-        tell_of_copies(past.distinct, past.sample.truth, past.table.classes, has_prior=has_prior)
-    if roles.group is not None and past.sample.groups is not None:
-        check_groups(len(np.unique(past.sample.groups)), roles.group)
+    return kinds, dates

@@ -26,6 +26,7 @@ from gainwise._fitting.tied_blocks import probabilities_of
 from gainwise._fitting.trainer import Trainer
 from gainwise._fitting.training_cases import TrainingCases
 from gainwise._fitting.tree_training import TrainedTree, actions_of
+from gainwise._limits.margins import WITHOUT_MARGIN, needs_margin, require_enough_cases, safe_bounds
 from gainwise._limits.pricing import Pricing
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import spread_sample
@@ -77,7 +78,15 @@ def _kept(past: TrainingCases, trainer: Trainer, limits: Limits, found: TrainedT
             f"{listed(quoted(limit.text) for limit in limits.stated)}. In the nearest, {came_to(broken)}. "
             "Loosen a limit, raise --max-leaves, or use another model."
         )
-    sentences = ["The tree was chosen to keep the limits on the cases that it was fitted on."]
+    require_enough_cases(pricing, actions)
+    margin = ", with a margin for their luck" * (limits.margin and any(map(needs_margin, limits.each)))
+    if margin and (pricing.used(actions) > safe_bounds(pricing) + pricing.allowance(limits.bounds)).any():
+        raise InputError(
+            f"A tree of {trainer.max_leaves} leaves keeps {listed(quoted(limit.text) for limit in limits.stated)} on "
+            f"these cases, but none was found that does{margin}. Add cases, or loosen a limit. {WITHOUT_MARGIN}",
+            kind="limits",
+        )
+    sentences = [f"The tree was chosen to keep the limits on the cases that it was fitted on{margin}."]
     if predictions := found.trained.out_of_fold:
         unseen = Pricing(past.weighted(predictions.rows, predictions.probabilities, trainer.prior), limits)
         uses = report_of(unseen, [(1.0, found.tested[predictions.rows])], prices, []).stated

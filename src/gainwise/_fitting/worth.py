@@ -20,7 +20,7 @@ from gainwise._evaluation.tally import EvaluationCases, advantage_of
 from gainwise._fitting.segments import Segment, Segmentation, choose_segments
 from gainwise._fitting.tied_blocks import TiedBlocks, probabilities_of
 from gainwise._fitting.trainer import Trainer
-from gainwise._fitting.training_cases import Roles, TrainingCases, prepare, tell_of_cases
+from gainwise._fitting.training_cases import Roles, TrainingCases, prepare
 from gainwise._tables.cases import Cases
 from gainwise._tables.roles import read_amounts
 
@@ -71,8 +71,7 @@ class WorthFigures:
 def measure_worth(
     cases: Cases, table: GainTable, roles: Roles, trainer: Trainer, test: list[str], cost: float, notes: list[str]
 ) -> WorthFigures:
-    past, tested = _prepared(cases, table, roles, test)
-    tell_of_cases(past, roles, trainer.prior is not None)
+    past, tested = _prepared(cases, table, replace(roles, has_prior=trainer.prior is not None), test)
     known = tuple(feature for feature in past.sample.features if feature.name not in tested)
     informed = _out_of_fold_by(trainer, past)[1]
     # On the same folds, the luck of the split cancels in the difference.
@@ -127,9 +126,8 @@ def _prepared(cases: Cases, table: GainTable, roles: Roles, test: list[str]) -> 
     for name in tested:
         if cases.kind(name) == "time":
             raise cases.error(name, None, "dates cannot be a test. Derive a number from them, such as an age in days.")
-    past = prepare(
-        cases, table, replace(roles, features=None if roles.features is None else [*roles.features, *tested])
-    )
+    features = None if roles.features is None else [*roles.features, *tested]
+    past, _ = prepare(cases, table, replace(roles, features=features, measured=tested))
     for feature in (feature for feature in past.sample.features if feature.name in tested):
         gaps = np.isnan(feature.values) if feature.values.dtype.kind == "f" else feature.values == 0
         if gaps.any():

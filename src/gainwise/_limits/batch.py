@@ -1,25 +1,28 @@
 """Limits kept exactly on one batch of cases."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 
-from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, blocks
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import note, warn
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse
 from gainwise._base.text import counted
 from gainwise._decision.cases import WeightedCases
 from gainwise._decision.conflicts import conflict_among
 from gainwise._decision.constraints import Constraint, Limits, ShareLimit
+from gainwise._decision.draws import uniform_draws
 from gainwise._decision.kernel import working_scale
 from gainwise._decision.limit_report import LimitReport, LimitUse, with_worst_case
 from gainwise._decision.overrides import closed_actions
-from gainwise._decision.policy import BayesPolicy
+from gainwise._decision.policy import BayesPolicy, Policy
 from gainwise._decision.policy_tally import (
-    gap_sentences,
     in_own_units,
     override_sums,
     override_uses,
@@ -33,45 +36,122 @@ _NOT_MINIMAX: FloatVector = np.empty(0)
 _MARGINS = (0, 0.25, 1, 2, 4)  # in cases
 
 
-def decide_batch(
-    cases: WeightedCases, policy: BayesPolicy, further: Limits, draws: FloatVector
-) -> tuple[IntVector, LimitReport, BayesPolicy]:
-    """The highest total expected gain within the limits that a batch can keep, and any `further` limits.
+# Beyond the first of these, cases are dealt at random into parts of the second's size, to bound the memory.
+_MOST_AT_ONCE, _PART = 2_000_000, 500_000
 
-    Those are priced on these cases, and the policy's other prices stay. Draws choose among tied cases.
-    The policy that is returned has the new prices.
+
+def with_a_place(limits: Sequence[Constraint], cases: WeightedCases) -> list[Constraint]:
+    """The limits that so many cases can keep. Any other would shut every case out, and is left to its saved price."""
+    kept = [limit for limit in limits if limit.has_a_place(cases)]
+    if loose := dict.fromkeys(quoted(limit.text) for limit in limits if limit not in kept):
+        note(
+            f"With only {counted(len(cases), 'case')}, {listed(loose)} has no whole place to give. The saved prices "
+            "were used, which keep it on average. To keep it on these cases all the same, add --batch."
+        )
+    return kept
+
+
+def decide_batch(
+    cases: WeightedCases,
+    policy: Policy,
+    further: Limits,
+    draws: FloatVector,
+    own: Sequence[Constraint] = (),
+    pinned: IntVector | None = None,
+    *,
+    margins: bool = True,
+) -> tuple[IntVector, LimitReport, Policy]:
+    """The highest total expected gain within some of the policy's `own` limits, and any `further` ones.
+
+    Those are priced on these cases, and the policy's other prices stay. With `margins`, so does the price of a limit
+    that only outcomes can show, since it holds a margin that the probabilities know nothing of. A case keeps its
+    `pinned` action unless that is negative, and draws choose among tied cases. The policy that is returned has the
+    new prices.
     """
-    probabilities, amounts = np.asfortranarray(cases.probabilities, dtype=np.float64), cases.amounts
-    own = tuple(limit for limit in policy.limits.each if limit.kept_in_batch)
-    kept = Limits(own, overrides=policy.limits.overrides).replaced_by(further.each)
-    limits = kept.each
-    if not limits and not further.minimax:
+    kept = Limits(tuple(own), overrides=policy.limits.overrides).replaced_by(further.each)
+    if not kept.each and not further.minimax:
         note("The rule has no capacity, so --batch changes nothing. Set one with --places, or with fit --at-most.")
-    if not (limits or further.minimax) or not len(draws):
-        return policy.choose(probabilities, amounts, draws), LimitReport(), policy
-    cases, free = replace(cases, probabilities=probabilities), policy.before_a_batch()
-    limits = kept.on(cases).each
-    values = free.by_branch(lambda p, gains, a: gains.expected(p, a), probabilities, amounts, draws)
-    # A prohibitive penalty stays prohibitive, but no longer drowns the other gains in the programme.
-    values = np.maximum(values.T, -working_scale(values), order="C")
-    class_scale = _class_scale(cases) if further.minimax else _NOT_MINIMAX
-    batch = Batch(cases, values, limits, _quotas(limits, probabilities), class_scale, closed_to(cases, kept))
-    actions, report = _allot(batch, kept, free.choose(probabilities, amounts, draws), draws)
-    sentences = [
-        *report.sentences,
-        *_caveats(free.limits, replace(kept, minimax=further.minimax)),
-        *ratio_caveats(kept),
-    ]
-    prices = [use.price for use in report.uses]
-    branches = tuple(replace(branch, prices=np.r_[branch.prices, prices]) for branch in free.branches)
-    every = replace(kept, each=(*free.limits.each, *limits), minimax=further.minimax or free.limits.minimax)
-    priced = replace(free, limits=every, branches=branches)
+    pinned = np.full(len(cases), -1, dtype=np.int16) if pinned is None else pinned
+    if not (kept.each or further.minimax) or not len(draws):
+        whole = _in_full_precision(cases)
+        actions = policy.choose(whole.probabilities, whole.amounts, draws)
+        return np.where(pinned >= 0, pinned, actions).astype(actions.dtype), LimitReport(), policy
+    staying = [limit for limit in kept.each if margins and limit.by_class and limit in own]
+    free = policy.without(set(own) - set(staying)) if isinstance(policy, BayesPolicy) else policy
+    kept = replace(kept.on(cases), minimax=further.minimax)
+    actions, report, sums = _in_parts(cases, free, kept, draws, pinned)
+    sentences = [*report.sentences, *ratio_caveats(kept)]
+    priced = free
+    if isinstance(free, BayesPolicy):
+        sentences += _caveats(free.without(staying).limits, kept, further)
+        prices = [use.price for use in report.uses]
+        branches = tuple(replace(branch, prices=np.r_[branch.prices, prices]) for branch in free.branches)
+        every = replace(kept, each=(*free.limits.each, *kept.each), minimax=kept.minimax or free.limits.minimax)
+        priced = replace(free, limits=every, branches=branches)
+        saved = free.branch_shares @ np.array([branch.prices for branch in free.branches])
+        by_key = {limit.key: price for limit, price in zip(free.limits.each, saved, strict=True) if limit in staying}
+        uses = tuple(replace(use, price=use.price + by_key.pop(use.limit.key, 0.0)) for use in report.uses)
+        report = replace(report, uses=uses)
     if kept.overrides:
-        sums = override_sums(priced, cases)
-        report = replace(report, overrides=override_uses(kept, sums, len(cases), observed=False))
-        sentences += gap_sentences(kept, sums)
-    report = replace(report, sentences=tuple(sentences))
-    return actions, in_own_units(report, part_sums(kept, cases, actions), len(cases)), priced
+        parts = (override_sums(priced, _in_full_precision(cases.take(rows))) for rows in blocks(len(cases), _PART))
+        overridden = reduce(operator.add, parts)
+        report = replace(report, overrides=override_uses(kept, overridden, len(cases), observed=False))
+    return actions, in_own_units(replace(report, sentences=tuple(sentences)), sums, len(cases)), priced
+
+
+def _in_parts(
+    cases: WeightedCases, free: Policy, kept: Limits, draws: FloatVector, pinned: IntVector
+) -> tuple[IntVector, LimitReport, FloatMatrix]:
+    """The actions, their report, and their `part_sums`.
+
+    Each part gets its share of the quotas and whatever the earlier ones left, so the totals are exact. The parts are
+    so large and so alike that this loses next to nothing against sharing all the cases at once.
+    """
+    limits, count = kept.each, 1 if len(cases) <= _MOST_AT_ONCE or kept.minimax else -(-len(cases) // _PART)
+    lots = (uniform_draws(~2, np.arange(rows.start, rows.stop)) * count for rows in blocks(len(cases) * (count > 1)))
+    dealt = np.concatenate([np.zeros(0, dtype=np.uint16), *(lot.astype(np.uint16) for lot in lots)])
+    quotas, whole = _quotas(limits, cases.probabilities), np.array([limit.counts_cases for limit in limits], dtype=bool)
+    actions = np.empty(len(cases), dtype=np.min_scalar_type(len(cases.table.actions)))
+    used, prices, sums, done = np.zeros(len(limits)), np.zeros(len(limits)), [], 0
+    for number in range(count):
+        rows = np.flatnonzero(dealt == number) if count > 1 else slice(None)
+        part = _in_full_precision(cases.take(rows))
+        due = quotas * ((done := done + len(part)) / len(cases))
+        values, unlimited = _values(part, free, draws[rows])
+        closed, stay = closed_to(part, kept), pinned[rows]
+        if (held := np.flatnonzero(stay >= 0)).size:
+            closed = np.zeros(values.shape, dtype=bool) if closed is None else closed
+            closed[:, held], unlimited[held] = np.arange(len(values))[:, None] != stay[held], stay[held]
+        class_scale = _class_scale(part) if kept.minimax else _NOT_MINIMAX
+        batch = Batch(part, values, limits, np.where(whole, np.floor(due), due) - used, class_scale, closed)
+        actions[rows], own_prices, worst_prior = _allot(batch, kept, unlimited, draws[rows])
+        used += batch.used(actions[rows].astype(np.intp))
+        prices += own_prices / count
+        sums.append(part_sums(kept, part, actions[rows]))
+    report = _report(limits, _sizes(limits, cases.probabilities), quotas, used, prices)
+    if len(worst_prior):
+        worst = float(batch.class_gains(actions.astype(np.intp)).min())
+        report = with_worst_case(report, cases.table, worst_prior, worst, actions)
+    return actions, report, reduce(operator.add, sums)
+
+
+def _in_full_precision(cases: WeightedCases) -> WeightedCases:
+    amounts = {name: np.asarray(values, dtype=np.float64) for name, values in cases.amounts.items()}
+    return replace(cases, probabilities=np.asfortranarray(cases.probabilities, dtype=np.float64), amounts=amounts)
+
+
+def _values(cases: WeightedCases, policy: Policy, draws: FloatVector) -> tuple[FloatMatrix, IntVector]:
+    """By action and case, what the batch maximises; and each case's action if no limit binds."""
+    unlimited = policy.choose(cases.probabilities, cases.amounts, draws)
+    if isinstance(policy, BayesPolicy):
+        values = policy.by_branch(lambda p, gains, a: gains.expected(p, a), cases.probabilities, cases.amounts, draws)
+    else:
+        # A policy that names actions outright keeps them wherever it can, and gives way where that loses least.
+        own = np.arange(len(cases)), unlimited
+        values = cases.expected - 1e-6 * working_scale(cases.expected)
+        values[own] = cases.expected.max(axis=1)
+    # A prohibitive penalty stays prohibitive, but no longer drowns the other gains in the programme.
+    return np.maximum(values.T, -working_scale(values), order="C"), unlimited
 
 
 def closed_to(cases: WeightedCases, limits: Limits) -> BoolVector | None:
@@ -87,18 +167,20 @@ def _class_scale(cases: WeightedCases) -> FloatVector:
     return 1 / shares
 
 
-def _caveats(saved: Limits, further: Limits) -> Iterator[str]:
-    if further.by_class:
+def _caveats(saved: Limits, kept: Limits, further: Limits) -> Iterator[str]:
+    if kept.by_class:
         yield (
             "With no outcomes to count, figures for a class come from the probabilities themselves, and are only as "
-            "good as those." + " To use known outcomes, run fit --probability." * (not further.has_stated)
+            "good as those." + " To use known outcomes, run fit --probability." * (not kept.has_stated)
         )
-    if promises := [*(f"the limit on {quoted(x.name)}" for x in saved.each), *["the minimax choice"] * saved.minimax]:
-        text = f"The saved prices for {' and '.join(promises)} still apply, but they were set beside other places, so"
-        if saved.confidence:
-            warn(f"{text} the guarantee does not cover this batch.")
-        else:
-            yield f"{text} this batch may not bear that out."
+    if saved.confidence and further:
+        refuse(
+            "The rule's guarantee was set under its own limits, and does not hold under others. "
+            "Revise the rule with the new limits, on cases with outcomes.",
+            "limits",
+        )
+    elif promises := [*(quoted(x.name) for x in saved.each if x.by_class), *["the minimax choice"] * saved.minimax]:
+        yield f"The saved prices for {' and '.join(promises)} still apply. They assume cases like the past ones."
 
 
 def _sizes(limits: Sequence[Constraint], probabilities: FloatMatrix) -> list[float]:
@@ -118,32 +200,33 @@ def _places(limit: Constraint) -> int | None:
     return limit.places if isinstance(limit, ShareLimit) else None
 
 
-def _allot(batch: Batch, stated: Limits, unlimited: IntVector, draws: FloatVector) -> tuple[IntVector, LimitReport]:
-    sizes = _sizes(batch.limits, batch.cases.probabilities)
-    actions, prices, worst_prior = unlimited, np.zeros(len(sizes)), _NOT_MINIMAX
-    if len(batch.class_scale) or (batch.used(unlimited) > batch.quotas).any():
-        mix, pools = batch.optimum()
-        whole = batch.whole_actions(mix, pools, draws) if mix.gain_weight else None
-        if whole is None and stated.go_beyond_shares:
-            raise _conflict(batch, replace(stated, each=tuple(batch.limits)), draws)
-        if whole is None:
-            raise _refusal(batch, sizes, mix.gain_weight > 0, draws)
-        actions, prices, worst_prior = whole.astype(unlimited.dtype), mix.prices, mix.worst_prior
-    used = batch.used(actions)
+def _allot(
+    batch: Batch, stated: Limits, unlimited: IntVector, draws: FloatVector
+) -> tuple[IntVector, FloatVector, FloatVector]:
+    """The actions, the prices and any worst prior."""
+    if not len(batch.class_scale) and (batch.used(unlimited) <= batch.quotas).all():
+        return unlimited, np.zeros(len(batch.limits)), _NOT_MINIMAX
+    mix, pools = batch.optimum()
+    whole = batch.whole_actions(mix, pools, draws) if mix.gain_weight else None
+    if whole is None and stated.go_beyond_shares:
+        raise _conflict(batch, replace(stated, minimax=False), draws)
+    if whole is None:
+        raise _refusal(batch, _sizes(batch.limits, batch.cases.probabilities), mix.gain_weight > 0, draws)
+    return whole, mix.prices, mix.worst_prior
+
+
+def _report(
+    limits: Sequence[Constraint], sizes: list[float], quotas: FloatVector, used: FloatVector, prices: FloatVector
+) -> LimitReport:
     uses, given = [], []
-    for limit, size, quota, taken, price in zip(batch.limits, sizes, batch.quotas, used, prices, strict=True):
+    for limit, size, quota, taken, price in zip(limits, sizes, quotas, used, prices, strict=True):
         places = (_places(limit) or int(quota)) if limit.counts_cases else None
         at_most = float(limit.level if _places(limit) is None else quota / size)
         uses.append(LimitUse(limit, float(taken / size) if size else 0.0, float(price), (at_most, places)))
         if places is not None:
             given.append(f"{quoted(limit.name)} got {int(taken):,} of {counted(places, 'place')}")
     sentences = (f"In this batch {', '.join(given)}, given where they gain most.",) if given else ()
-    report = LimitReport(tuple(uses), sentences=sentences)
-    if len(worst_prior):
-        report = with_worst_case(
-            report, batch.cases.table, worst_prior, float(batch.class_gains(actions).min()), actions
-        )
-    return actions, report
+    return LimitReport(tuple(uses), sentences=sentences)
 
 
 def _conflict(batch: Batch, limits: Limits, draws: FloatVector) -> InputError:

@@ -9,29 +9,20 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector
+from gainwise._decision.constraints import Constraint
 from gainwise._decision.policy import BayesPolicy
+from gainwise._limits.margins import errors_allowed, margins
 from gainwise._limits.mixing import nearest, within
 from gainwise._limits.pricing import Mixture, Pricing
 
 # The list's aims, in standard errors from what the test allows, and as multiples beyond both ends.
 _STEPS = (-4, -3, -2.5, -2, *np.arange(-1.5, 1.6, 0.25), 2, 2.5, 3, 4)
 _STRICTER, _LOOSER = (0, 0.01, 0.1, 0.5), (1.5, 2, 4, 10, 100)
-
-
-def cases_needed(rate: float, risk: float) -> int:
-    """The fewest cases among which no error at all shows that the error rate is within `rate`."""
-    return 1 if rate >= 1 else math.ceil(math.log(risk) / math.log1p(-rate) - 1e-9)
-
-
-def errors_allowed(cases: int, rate: float, risk: float) -> int:
-    """The most errors that a rule whose true rate is over `rate` would keep to with probability at most `risk`."""
-    from scipy.special import bdtr
-
-    return cases if rate >= 1 else int(np.count_nonzero(bdtr(np.arange(cases), cases, rate) <= risk * (1 + 1e-9))) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,42 +35,44 @@ class Certified:
 class Certifier:
     """Finds the loosest rule that makes no more than the allowed errors on held-out cases."""
 
-    def __init__(self, training: Pricing, held_out: Pricing, truth: IntVector, draws: FloatVector, risk: float) -> None:
-        self._training, self._held_out, self._draws = training, held_out, draws
-        rates, self._bounds = held_out.limits.error_rates, held_out.limits.bounds
-        self._rates = [held_out.limits.each.index(limit) for limit in rates]
-        self._members = np.array([truth == limit.true_class for limit in rates])
-        self._limited = np.array([limit.action for limit in rates])
-        self._sizes = self._members.sum(axis=1)
-        sizes_and_rates = zip(self._sizes.tolist(), self._bounds[self._rates], strict=True)
-        self._allowed = np.array([errors_allowed(size, rate, risk) for size, rate in sizes_and_rates])
+    def __init__(self, training: Pricing, held_out: Pricing, draws: FloatVector, risk: float) -> None:
+        self._training, self._held_out, self._draws, self._risk = training, held_out, draws, risk
+        self._limits, self._bounds = held_out.limits.rates, held_out.limits.bounds
+        self._rates = [held_out.limits.each.index(limit) for limit in self._limits]
         self._listed: list[Certified] = []
 
     @property
     def counted(self) -> BoolVector:
         """The held-out cases on which the prices depend."""
-        return np.asarray(self._members.any(axis=0))
+        classes = [limit.true_class for limit in self._limits]
+        truth = np.asarray(self._held_out.cases.truth)
+        return np.ones(len(truth), dtype=bool) if None in classes else np.isin(truth, np.array(classes))
 
     def certify(self) -> Certified | None:
-        rule = self._loosest(self._members, self._allowed)
+        rule = self._loosest(kept := self.counted)
         # An override can force more errors than are allowed, whatever the price.
-        return None if rule is None or self._errs(rule, self._members, self._allowed) else rule
-
-    def _errs(self, rule: Certified, members: BoolVector, allowed: IntVector) -> bool:
-        return bool((((rule.actions == self._limited[:, None]) & members).sum(axis=1) > allowed).any())
+        return None if rule is None or self._errs(rule, kept) else rule
 
     def actions_without(self, left_out: BoolVector) -> IntVector:
         """The actions of a rule that is set without some cases, and is on average as strict as the certified one."""
-        members = self._members & ~left_out
-        allowed = np.round((self._allowed + 1) * (members.sum(axis=1) + 1) / (self._sizes + 1) - 1).clip(0)
-        return (self._loosest(members, allowed.astype(np.int64)) or self._listed[0]).actions
+        return (self._loosest(self.counted & ~left_out) or self._listed[0]).actions
 
-    def _loosest(self, members: BoolVector, allowed: IntVector) -> Certified | None:
-        if len(self._bounds) == 1:
-            return self._by_order_statistic(members[0], int(allowed[0]))
+    def _allowed(self, limit: Constraint, among: BoolVector, kept: BoolVector) -> int:
+        """The errors that the test allows in all these trials, scaled to those that are kept."""
+        size, fewer = int(among.sum()), int((among & kept).sum())
+        allowed = errors_allowed(size, float(limit.rate or 0), self._risk)
+        return allowed if fewer == size else max(0, round((allowed + 1) * (fewer + 1) / (size + 1) - 1))
+
+    def _errs(self, rule: Certified, kept: BoolVector) -> bool:
+        tried = ((limit, *limit.trials(self._held_out.cases, rule.actions)) for limit in self._limits)
+        return any((errors & kept).sum() > self._allowed(limit, among, kept) for limit, errors, among in tried)
+
+    def _loosest(self, kept: BoolVector) -> Certified | None:
+        if len(self._bounds) == 1 and self._limits[0].true_class is not None:
+            return self._by_order_statistic(kept, self._allowed(self._limits[0], self.counted, kept))
         passed = None
         for rule in self._in_order():
-            if self._errs(rule, members, allowed):
+            if self._errs(rule, kept):
                 break
             passed = rule
         return passed
@@ -116,15 +109,28 @@ class Certifier:
         # Probabilities tell apart rates that are too small to observe; outcomes correct their level.
         observed, rates = self._training, self._rates
         expected = replace(observed, cases=replace(observed.cases, truth=None))
-        bounds = self._bounds.copy()
-        bounds[rates] = (self._allowed + 0.5) / self._sizes
-        first, one_case = nearest(expected, bounds), 1 / observed.sizes
-        seen = first.shares @ np.array([observed.trial(trial.prices).used for trial in first.trials])
-        centre = (bounds * (first.mean("used") + one_case) / (seen + one_case))[rates]
-        error = np.sqrt(1 / (self._allowed + 1) + 1 / ((bounds * observed.sizes)[rates] + 1))
-        aims = [centre * np.exp(step * error) for step in _STEPS]
+        bounds, of_class = self._bounds.copy(), self._held_out.is_share[rates]
+        # The held-out classes' sizes fix what the test allows of an error rate. Other shares' trials follow the rule.
+        truth, gaps = (
+            self._held_out.cases.truth,
+            margins(observed, nearest(observed, bounds).trials[0].actions, self._risk)[rates],
+        )
+        sizes = np.array([np.count_nonzero(truth == limit.true_class) or 1 for limit in self._limits])
+        allowed = np.array(
+            [errors_allowed(int(n), float(x.rate or 0), self._risk) for n, x in zip(sizes, self._limits, strict=True)]
+        ).clip(0)
+        bounds[rates] = np.where(of_class, (allowed + 0.5) / sizes, -gaps)
+        first, one_case = nearest(expected, bounds), 1 / observed.sizes[rates]
+        seen = (first.shares @ np.array([observed.trial(trial.prices).used for trial in first.trials]))[rates]
+        used, target = first.mean("used")[rates], bounds[rates]
+        centre = np.where(of_class, target * (used + one_case) / (np.abs(seen) + one_case), target + used - seen)
+        error = np.sqrt(1 / (allowed + 1) + 1 / (np.abs(target) * observed.sizes[rates] + 1))
+        gap_error = math.sqrt(2) * gaps / max(1.0, NormalDist().inv_cdf(1 - self._risk))
+        aims = [np.where(of_class, centre * np.exp(step * error), centre + step * gap_error) for step in _STEPS]
+        stricter = (np.where(of_class, aims[0] * times, aims[0]) for times in _STRICTER)
+        looser = (np.where(of_class, aims[-1] * times, aims[-1] + times * gap_error) for times in _LOOSER)
         prices = None
-        for aim in [*(aims[0] * times for times in _STRICTER), *aims, *(aims[-1] * times for times in _LOOSER)]:
+        for aim in [*stricter, *aims, *looser]:
             bounds[rates] = aim.clip(max=1)
             if found := within(expected, bounds, prices):
                 yield self._applied(found)

@@ -11,6 +11,7 @@ import numpy as np
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import quoted
 from gainwise._base.text import number, percent
+from gainwise._checks.drift import ColumnDrift
 from gainwise._checks.feed import FeedFault, feed_faults, watched
 from gainwise._checks.profile import ColumnProfile
 from gainwise._decision.inputs import Input
@@ -18,10 +19,9 @@ from gainwise._decision.limit_report import LimitUse
 from gainwise._decision.stated_limits import GroupRatio
 from gainwise._evaluation.findings import Findings
 from gainwise._evaluation.intervals import Z
-from gainwise._monitoring.drift import ColumnDrift
-from gainwise._monitoring.stakes import Appraiser
 from gainwise._monitoring.tallies import Watch
 from gainwise._rule.data import RuleData
+from gainwise._rule.stakes import Appraiser
 
 # The chance of a false alarm of each kind, shared among all columns, limits and periods.
 _DRIFT_RISK, _OTHER_RISK = 0.02, 0.005
@@ -105,9 +105,11 @@ class Alarms:
         return None
 
     def of_limits(self, uses: Sequence[LimitUse]) -> Iterator[Alarm]:
-        cases, trained = self.watch.expected.cases, self.rule.recipe.cases - self.rule.recipe.held_out
+        cases, trained = self.watch.expected.effective, self.rule.recipe.cases - self.rule.recipe.held_out
         doubt, told = 1 + (cases / trained if trained else 0), set()
-        for use, sums in sorted(zip(uses, self.watch.usage, strict=True), key=lambda pair: -pair[0].excess):
+        for use, sums in sorted(
+            zip(uses, self.watch.as_counts(self.watch.usage), strict=True), key=lambda pair: -pair[0].excess
+        ):
             (scope, total, squares), bound = sums[:3].tolist(), float(use.limit.bound)
             if use.limit.parts:
                 if use.limit.key not in told and (
@@ -126,7 +128,7 @@ class Alarms:
             if excess > self._multiple(len(uses)) * error and excess > _OVER_LIMIT * (
                 abs(bound) or math.sqrt(variance)
             ):
-                text = f"The limit that {use.limit.words} is not kept: it is {percent(use.used)} here."
+                text = f"At the saved prices, the limit that {use.limit.words} is not kept: it is {percent(use.used)}."
                 yield Alarm("limit", None, text, _repricing(use), use.price * excess * scope / cases)
 
     def _of_stated(self, use: LimitUse, sums: FloatVector, multiple: float) -> Alarm | None:
@@ -141,7 +143,7 @@ class Alarms:
             error, harm = math.sqrt(max(0.0, squares / cases - (total / cases) ** 2) / cases), use.price * excess
         if excess <= multiple * error:
             return None
-        text = f"The limit {quoted(limit.text)} is not kept: it is {limit.shown(use.used)} here."
+        text = f"At the saved prices, the limit {quoted(limit.text)} is not kept: it is {limit.shown(use.used)} here."
         return Alarm("limit", None, text, _repricing(use), harm)
 
     def of_outcomes(self, found: Findings) -> Iterator[Alarm]:
@@ -150,13 +152,15 @@ class Alarms:
             return
         doubt, known_gap = self._model_doubt(), 0.0
         if validation is not None and validation.promised_gain is not None:
-            known_gap = max(0.0, validation.promised_gain - validation.gain.value)
+            known_gap = max(0.0, validation.promised_gain - validation._known_gain.value)
         gap, least = promised - gain.value, _FOR_A_CHANGE * self.appraiser.worth
         shares, lost = self._changed_shares(found), found.calibration.gain_lost if found.calibration else None
         cause, cure = "The columns no longer tell the classes apart as they did.", "Fit again on recent cases."
         if shares:
-            cause, cure = shares, "Revise the rule with the new --prior, or fit again on recent cases."
-        if gap - known_gap > max(self._multiple() * math.hypot(gain.high - gain.value, doubt) / Z, least):
+            cause, cure = shares, "To recalibrate the rule, revise it with these cases. Or fit again on recent ones."
+        # The outcomes that have yet to come may make up for those that came first.
+        to_come = self.watch.pending.headroom / self.watch.pending.predicted.sum()
+        if gap - known_gap - to_come > max(self._multiple() * math.hypot(gain.high - gain.value, doubt) / Z, least):
             text = (
                 f"On the cases with outcomes the rule {table.earns(gain.value)} a case, where its probabilities "
                 f"promised that it {table.earns(promised)}. {cause}"
@@ -170,20 +174,24 @@ class Alarms:
     def _model_variance(self) -> float:
         """Of a mean gain that was learned from the training cases."""
         trained, expected = self.rule.recipe.cases, self.watch.expected
-        return expected.variance / expected.cases / trained if trained else 0.0
+        return expected.one_case / trained if trained else 0.0
 
     def _model_doubt(self) -> float:
         """How far, at 95%, the model may be off on average."""
         validation = self.rule.validation
-        if validation is not None and validation.gain.low is not None:
-            return validation.gain.value - validation.gain.low
+        if validation is not None and (gain := validation._known_gain).low is not None:
+            return gain.value - gain.low
         return 2 * Z * math.sqrt(self._model_variance)
 
     def _changed_shares(self, found: Findings) -> str | None:
-        observed, predicted = found._shares.sum(axis=1), self.watch.predicted / found.cases
+        pending, known = self.watch.pending, self.watch.pending.predicted.sum()
+        observed, predicted, awaited = found._shares.sum(axis=1), pending.predicted / known, pending.awaited / known
+        cases = self.watch.expected.effective * known / self.watch.expected.weight
         trained, middle = self.rule.recipe.cases, (observed + predicted) / 2
-        errors = np.sqrt(middle * (1 - middle) * (1 / found.cases + (1 / trained if trained else 0)))
-        surprise = np.abs(observed - predicted) / np.maximum(errors, 1e-12)
+        errors = np.sqrt(middle * (1 - middle) * (1 / cases + (1 / trained if trained else 0)))
+        # Only the part of a gap counts that no outcomes still to come could close.
+        excess = observed - predicted - awaited
+        surprise = np.maximum(excess, -excess - awaited.sum()) / np.maximum(errors, 1e-12)
         if not (clear := surprise > self._multiple(2 * len(observed))).any():
             return None
         c = int(np.where(clear, middle, np.inf).argmin())
@@ -195,5 +203,7 @@ class Alarms:
 
 
 def _repricing(use: LimitUse) -> str:
-    cases = "with recent outcomes" if use.limit.by_class else "on recent cases, or decide with --batch"
-    return f"Set its price again with revise {cases}."
+    cases = "with recent outcomes" if use.limit.by_class else "on recent cases"
+    return f"Set its price again with revise {cases}." + " Without --on-average, decide keeps it." * (
+        not use.limit.by_class
+    )

@@ -10,26 +10,25 @@ import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import collecting, muted, note, progress, warn
-from gainwise._base.text import counted
+from gainwise._base.text import counted, name_key
+from gainwise._checks.drift import ColumnDrift, drift_of
 from gainwise._checks.feed import feed_faults
 from gainwise._checks.profile import Profile, profile_of
 from gainwise._decision.limit_report import LimitUse
 from gainwise._estimation.sample import NumberFeature
 from gainwise._estimation.segmenting import Segmenter, read_segmenters, segment_names
-from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, in_shown_order, share_intervals
+from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, large_enough, share_intervals
 from gainwise._evaluation.findings import Findings, Setting, conclude
 from gainwise._evaluation.intervals import Interval, Z
 from gainwise._monitoring.alarms import Alarm, Alarms
-from gainwise._monitoring.drift import ColumnDrift, drift_of
 from gainwise._monitoring.periods import check_span, period_name, read_every
-from gainwise._monitoring.samples import ValueSample
-from gainwise._monitoring.stakes import Appraiser
 from gainwise._monitoring.tallies import Expectation, Watch, Watcher
 from gainwise._rule.data import RuleData
-from gainwise._rule.runner import Runner, note_unknown
-from gainwise._tables.cases import Cases, absent_from, name_key
+from gainwise._rule.judging import carried_roles
+from gainwise._rule.runner import Runner, note_unknown, sample_of
+from gainwise._rule.stakes import Appraiser
+from gainwise._tables.cases import absent_from
 from gainwise._tables.population import Population
-from gainwise._tables.remembered import as_fitted
 
 _MOST_REFERENCE = 200_000
 _FEW = 100  # cases, in which only a large change can be told from chance
@@ -76,8 +75,10 @@ def monitor_rule(
         every, truth = read_every(options.every, options.time), options.truth
         if truth is None and rule.recipe.truth and name_key(rule.recipe.truth) in map(name_key, names):
             truth = rule.recipe.truth
-        rule = replace(rule, profile=_profile(rule, reference))
-        watcher = Watcher(Runner(rule, options.draw), truth, options.time, every, read_segmenters(cases, options.by))
+        # A fault in the feed is something to report here, and no reason to stop.
+        rule, by = replace(rule, profile=_profile(rule, reference)), read_segmenters(cases, options.by)
+        runner = Runner(rule.unchecked(), options.draw)
+        watcher = Watcher(runner, truth, options.time, every, by, *carried_roles(rule.recipe, names))
         absent = absent_from(names, rule.measured)
         watches = cases.total(watcher, [name for name in watcher.columns if name not in absent]).by_period
         if not watches:
@@ -106,21 +107,20 @@ def _profile(rule: RuleData, reference: Population | None) -> Profile:
         return rule.profile
     if absent := absent_from(reference.names, rule.measured):
         raise InputError(f"--reference lacks {listed(map(quoted, absent))}. Add a column for each test, even if empty.")
-    sample = reference.total(partial(_sample_of, rule), list(rule.columns))
+    sample = reference.total(partial(sample_of, rule, _MOST_REFERENCE), list(rule.columns))
     if not len(sample):
         raise InputError("--reference has no cases. Give some from a time when all was well.")
     features = {name: NumberFeature(name, "number", values) for name, values in sample.values.items()}
     return profile_of(rule.inputs, list(features), features, None, slice(None))
 
 
-def _sample_of(rule: RuleData, cases: Cases) -> ValueSample:
-    return ValueSample.of(rule.inputs, _MOST_REFERENCE, as_fitted(cases, rule.reading))
-
-
 def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) -> BatchFigures:
     if (profile := rule.profile) is None:
         raise TypeError("monitoring needs a profile")
-    drifts = {name: drift_of(profile.columns[name], own, profile.effective_cases) for name, own in watch.bins.items()}
+    drifts = {
+        name: drift_of(profile.columns[name], watch.as_counts(own), profile.effective_cases)
+        for name, own in watch.bins.items()
+    }
     estimate = partial(_estimate, rule, max((drift.divergence for drift in drifts.values()), default=0.0))
     prices = [use.price for use in rule.report.uses] if rule.report else [0.0] * len(watch.usage)
     limits = tuple(
@@ -130,12 +130,14 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
     outcomes, names = None, segment_names(by)
     if watch.outcomes is not None and watch.outcomes.tally.cases:
         with muted():
-            outcomes = conclude(watch.outcomes, Setting(rule.table, policy=rule.policy, report=rule.report, by=names))
+            outcomes = conclude(
+                watch.outcomes.closed(), Setting(rule.table, policy=rule.policy, report=rule.report, by=names)
+            )
     judged = {(each.column, each.value): each for each in outcomes._breakdown.segments} if outcomes else {}
     segments = []
-    for (at, code), own in in_shown_order(watch.segments):
-        key, shares = (names[at][0], names[at][1][code]), share_intervals(own.actions, own.cases)
-        segment = SegmentFigures(*key, own.cases, own.cases, shares, estimated_gain=estimate(own))
+    for (at, code), own in large_enough(watch.segments, lambda own: own.cases):
+        key, shares = (names[at][0], names[at][1][code]), share_intervals(own.actions, own.effective)
+        segment = SegmentFigures(*key, own.cases, own.effective, shares, estimated_gain=estimate(own))
         if known := judged.get(key):
             segment = replace(segment, gain=known.gain, class_rates=known.class_rates)
         segments.append(segment)
@@ -145,7 +147,7 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
         *search.of_limits(limits),
         *(search.of_outcomes(outcomes) if outcomes else ()),
     ]
-    ranked, actions = tuple(sorted(alarms, key=_harm)), tuple((watch.expected.actions / cases).tolist())
+    ranked, actions = tuple(sorted(alarms, key=_harm)), tuple((watch.expected.actions / watch.expected.weight).tolist())
     return BatchFigures(
         cases, ranked, estimate(watch.expected), actions, drifts, limits, outcomes, Breakdown.of(segments)
     )
@@ -157,11 +159,11 @@ def _harm(alarm: Alarm) -> tuple[float, bool]:
 
 def _estimate(rule: RuleData, divergence: float, expected: Expectation) -> Interval:
     """The interval is for what these very cases will earn: the luck of their outcomes, and the model's own error."""
-    cases, validation, trained = expected.cases, rule.validation, rule.recipe.cases - rule.recipe.held_out
-    mean, one_case = expected.gain / cases, expected.variance / cases
+    cases, validation, trained = expected.effective, rule.validation, rule.recipe.cases - rule.recipe.held_out
+    mean, one_case = expected.gain / expected.weight, expected.one_case
     variance = one_case / cases + (_MODEL_ERROR * (1 + divergence) * one_case / trained if trained else 0.0)
     if validation is not None and validation.promised_gain is not None:
-        variance += (validation.promised_gain - validation.gain.value) ** 2
+        variance += (validation.promised_gain - validation._known_gain.value) ** 2
     reach, cells = Z * math.sqrt(variance), [-np.inf, np.inf] if rule.table.formulas else rule.table.constants
     return Interval(mean, *np.clip([mean - reach, mean + reach], np.min(cells), np.max(cells)).tolist())
 
@@ -204,5 +206,6 @@ def _remark(rule: RuleData, watch: Watch, whole: BatchFigures, periods: Mapping[
     if whole.outcomes and whole.outcomes.unknown_outcomes:
         note(
             f"{counted(whole.outcomes.unknown_outcomes, 'case')} have no outcome yet. If some outcomes arrive sooner "
-            "than others, as defaults do before repayments, what was delivered is biased until the rest are in."
+            "than others, as defaults do before repayments, what was delivered is biased until the rest are in. "
+            "No alarm is raised that they could overturn."
         )

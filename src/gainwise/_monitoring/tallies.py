@@ -1,25 +1,30 @@
 """What monitoring keeps of each chunk. All of it adds up, over chunks, periods and machines."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, Rows
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, Rows
 from gainwise._checks.feed import watched
 from gainwise._decision.cases import WeightedCases
 from gainwise._decision.policy_tally import part_sums
 from gainwise._estimation.segmenting import Segmenter, read_segments
 from gainwise._evaluation.breakdown import SegmentKey, merged, rows_by_code, rows_by_segment
+from gainwise._evaluation.group_sums import GroupSums
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases
 from gainwise._monitoring.periods import check_span, period_numbers
-from gainwise._monitoring.samples import ValueSample
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.runner import Runner
+from gainwise._rule.samples import ValueSample
 from gainwise._tables.cases import Cases
 from gainwise._tables.remembered import as_fitted
+from gainwise._tables.roles import has_gains, read_group_keys, read_weights
 
 _MOST_SAMPLED = 2_000  # to price a change on
 _MOST_CALIBRATED = 20_000
@@ -29,16 +34,42 @@ _MOST_CALIBRATED = 20_000
 class Expectation:
     """What the probabilities say of the actions that were taken."""
 
-    actions: IntVector  # cases
-    gain: float  # summed over cases
-    variance: float  # of that sum, from the luck of the outcomes
+    cases: int
+    actions: FloatVector  # the weight that got each
+    gain: float  # weight x expected gain, summed over cases
+    variance: float  # of that sum, from the luck of the outcomes, were the cases independent
+    squares: float  # of the weights
+    groups: GroupSums | None  # of the weights, where the cases come in groups
 
     def __add__(self, other: "Expectation") -> "Expectation":
-        return Expectation(self.actions + other.actions, self.gain + other.gain, self.variance + other.variance)
+        pairs = ((getattr(self, own.name), getattr(other, own.name)) for own in fields(self))
+        return Expectation(*(None if mine is None else mine + theirs for mine, theirs in pairs))  # type: ignore[arg-type]
 
     @property
-    def cases(self) -> int:
-        return int(self.actions.sum())
+    def weight(self) -> float:
+        return float(self.actions.sum())
+
+    @cached_property
+    def effective(self) -> float:
+        """As how many independent cases these count. A group counts as one, since its rows may move as one."""
+        return self.weight**2 / (self.squares if self.groups is None else float(self.groups.products()[1][0, 0]))
+
+    @property
+    def one_case(self) -> float:
+        """The variance of one case's gain."""
+        return self.variance / self.squares
+
+
+@dataclass(frozen=True, eq=False)
+class Pending:
+    """The outcomes that are known, beside those that have yet to come. All are sums of weights."""
+
+    predicted: FloatVector  # each class's probability, over the cases with outcomes
+    awaited: FloatVector  # and over those whose outcome is to come
+    headroom: float  # how much more than expected those would earn, were each of its best class
+
+    def __add__(self, other: "Pending") -> "Pending":
+        return Pending(self.predicted + other.predicted, self.awaited + other.awaited, self.headroom + other.headroom)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +79,11 @@ class Watch:
     decisions: DecisionTally
     expected: Expectation
     segments: Mapping[SegmentKey, Expectation]
-    bins: Mapping[str, IntVector]  # by column: the cases in each bin of its profile, then those outside its range
+    bins: Mapping[str, FloatVector]  # by column: the weight in each bin of its profile, then those outside its range
     usage: FloatMatrix  # by limit: the sums of its cases, their use and its square; then of its parts
     sample: ValueSample
     outcomes: SampledTally | None
-    predicted: FloatVector  # each class's probability, summed over the cases with outcomes
+    pending: Pending
 
     def __add__(self, other: "Watch") -> "Watch":
         return Watch(
@@ -63,8 +94,12 @@ class Watch:
             self.usage + other.usage,
             self.sample + other.sample,
             self.outcomes + other.outcomes if self.outcomes and other.outcomes else None,
-            self.predicted + other.predicted,
+            self.pending + other.pending,
         )
+
+    def as_counts(self, sums: NDArray[Any]) -> NDArray[Any]:
+        """Sums of weights, as if they were of independent cases."""
+        return np.asarray(sums * (self.expected.effective / self.expected.weight))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +117,12 @@ class Watcher:
     time: str | None
     every: str
     by: tuple[Segmenter, ...]
+    weight: str | None = None
+    group: str | None = None
 
     @property
     def columns(self) -> list[str]:
-        jobs = (self.truth, self.time, self.runner.draw, *(each.bins.name for each in self.by))
+        jobs = (self.truth, self.weight, self.group, self.time, self.runner.draw, *(each.bins.name for each in self.by))
         return [*self.runner.rule.columns, *filter(None, jobs)]
 
     def __call__(self, cases: Cases) -> Watches:
@@ -94,18 +131,29 @@ class Watcher:
         cases = cases.with_empty(self.runner.rule.measured)
         # Decided before the chunk is cut up, so that each row draws as it does in `decide`.
         choice = self.runner.decide(cases := as_fitted(cases, self.runner.rule.reading))
+        counted = np.ones(len(cases), dtype=bool) if self.weight is None else read_weights(cases, self.weight) > 0
+        if choice.undecided:
+            counted &= has_gains(cases, choice.table)
+        cases = cases.noting([])
+        if not counted.all():
+            cases, choice = cases.take(rows := np.flatnonzero(counted)).noting([]), choice.take(rows)
+        if not len(cases):
+            return Watches({})
         if self.time is None:
             return Watches({0: self._watch(cases, choice)})
         periods = period_numbers(cases, self.time, self.every)
         check_span(int(periods.min()), int(periods.max()), self.every, self.time)
         cases = self._typed(cases)
         return Watches(
-            {number: self._watch(_part(cases, rows), choice.take(rows)) for number, rows in rows_by_code(periods)}
+            {
+                number: self._watch(_part(cases, rows).noting([]), choice.take(rows))
+                for number, rows in rows_by_code(periods)
+            }
         )
 
     def _typed(self, cases: Cases) -> Cases:
         """The columns that a period needs, read once, since reading text again for each period takes longest."""
-        others = [*filter(None, [self.truth]), *(each.bins.name for each in self.by)]
+        others = [*filter(None, [self.truth, self.weight, self.group]), *(each.bins.name for each in self.by)]
         if self.truth is not None:
             cases.labels(self.truth, self.runner.rule.table.class_index)  # for an error with its row's number
         columns = {name: cases.frame[name] for name in map(cases.find, [*self.runner.rule.columns, *others])}
@@ -126,13 +174,22 @@ class Watcher:
         gains = np.einsum("nc,nc->n", chances, by_class)
         variances = np.einsum("nc,nc->n", chances, (by_class - gains[:, None]) ** 2)
         costs = choice.orders.costs if choice.orders else None
+        headroom = by_class.max(axis=1) - gains
         gains = gains if costs is None else gains - costs
+        stated = None if self.weight is None else read_weights(cases, self.weight)
+        weights = np.ones(len(cases)) if stated is None else stated
+        groups = None if self.group is None else read_group_keys(cases, self.group)
 
         def expected(rows: Rows) -> Expectation:
-            counts = np.bincount(choice.actions[rows], minlength=len(rule.table.actions))
-            return Expectation(counts, float(gains[rows].sum()), float(variances[rows].sum()))
+            own, by_group = weights[rows], None
+            if groups is not None:
+                by_group = GroupSums.of(groups[rows], np.zeros(len(own), dtype=np.int64), np.array([own, own]), 1)
+            counts = np.bincount(choice.actions[rows], own, len(rule.table.actions)).astype(np.float64)
+            sums = float(own @ gains[rows]), float(own**2 @ variances[rows]), float(own @ own)
+            return Expectation(len(own), counts, *sums, by_group)
 
-        outcomes, predicted, membership = None, np.zeros(len(rule.table.classes)), chances
+        outcomes, membership = None, chances
+        pending = Pending(np.zeros(chances.shape[1]), np.zeros(chances.shape[1]), 0.0)
         if self.truth is not None:
             truth = cases.labels(self.truth, rule.table.class_index)
             judged = EvaluationCases(
@@ -143,49 +200,56 @@ class Watcher:
                 actions=choice.actions,
                 segments=segments,
                 costs=costs,
+                weights=stated,
+                groups=groups,
+                scattered=True,
             ).take(np.flatnonzero(truth >= 0))
             outcomes = SampledTally.of(judged, len(cases) - len(judged), cases.start, most=_MOST_CALIBRATED)
-            predicted = judged.probabilities.sum(axis=0)
+            awaited = weights * ((truth < 0) & choice.awaits_outcome())
+            pending = Pending((weights * (truth >= 0)) @ chances, awaited @ chances, float(awaited @ headroom))
             if rule.policy.limits.by_class:
-                membership = np.where(truth[:, None] >= 0, truth[:, None] == np.arange(len(predicted)), chances)
+                membership = np.where(truth[:, None] >= 0, truth[:, None] == np.arange(chances.shape[1]), chances)
         return Watch(
-            self.runner.tally(cases, choice),
+            self.runner.tally(cases, replace(choice, undecided=None)),
             expected(slice(None)),
             {key: expected(rows) for key, rows in rows_by_segment(segments)},
-            self._bins(cases),
-            self._usage(choice, membership),
+            self._bins(cases, stated),
+            self._usage(choice, membership, weights),
             ValueSample.of(rule.inputs, _MOST_SAMPLED, cases),
             outcomes,
-            predicted,
+            pending,
         )
 
-    def _bins(self, cases: Cases) -> dict[str, IntVector]:
-        found: dict[str, IntVector] = {}
+    def _bins(self, cases: Cases, weights: FloatVector | None) -> dict[str, FloatVector]:
+        def total(rows: BoolVector) -> float:
+            return float(np.count_nonzero(rows) if weights is None else weights @ rows)
+
+        found: dict[str, FloatVector] = {}
         for column, past in watched(self.runner.rule.profile, self.runner.rule.inputs):
             if column.optional:  # the plan chooses who is tested, so its results are not like those of training
                 continue
             bins = past.bins(column)
             if past.low is None or past.high is None:
-                counts = np.bincount(bins.read(cases), minlength=bins.size)
+                counts = np.bincount(bins.read(cases), weights, bins.size)
                 found[column.name] = np.r_[counts, counts[0]]
             else:
                 values = cases.numbers(column.name)
-                outside = np.count_nonzero(values < past.low) + np.count_nonzero(values > past.high)
+                outside, missing = total(values < past.low) + total(values > past.high), np.isnan(values)
                 # Counting from each edge up is several times quicker than giving each case its bin.
-                known = len(values) - np.count_nonzero(np.isnan(values))
-                above = np.array([known, *(np.count_nonzero(values >= edge) for edge in past.edges), 0])
-                found[column.name] = np.r_[0, len(values) - known, -np.diff(above), outside]
+                above = np.array([total(~missing), *(total(values >= edge) for edge in past.edges), 0])
+                found[column.name] = np.r_[0, total(missing), (-np.diff(above)).clip(0), outside]
         return found
 
-    def _usage(self, choice: Choice, membership: FloatMatrix) -> FloatMatrix:
+    def _usage(self, choice: Choice, membership: FloatMatrix, weights: FloatVector) -> FloatMatrix:
         """A case's class counts where it is known, and its probabilities where it is not."""
         sums = []
         for limit in self.runner.rule.policy.limits.each:
             used = np.einsum("nc,nc->n", membership, limit.usage.of_actions(choice.actions, choice.amounts))
-            scope = len(used) if limit.true_class is None else membership[:, limit.true_class].sum()
-            sums.append((scope, used.sum(), used @ used))
-        cases = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=membership.astype(np.float64))
-        parts = part_sums(self.runner.rule.policy.limits, cases, choice.actions)
+            scope = weights.sum() if limit.true_class is None else weights @ membership[:, limit.true_class]
+            sums.append((scope, weights @ used, weights @ used**2))
+        chances = membership.astype(np.float64)
+        cases = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=chances, weights=weights)
+        parts = part_sums(self.runner.rule.policy.limits, cases, choice.actions) * weights.mean()
         return np.hstack([np.array(sums, dtype=np.float64).reshape(-1, 3), parts])
 
 

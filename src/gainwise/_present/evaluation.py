@@ -31,7 +31,7 @@ _MOST_MOVES = 12
 def evaluation_blocks(evaluation: Findings) -> list[Block]:
     setting, table = evaluation._setting, evaluation._setting.table
     blocks: list[Block] = [" ".join(_conclusion(evaluation, setting)), _comparison(evaluation, setting)]
-    blocks += testing_grids(evaluation._testing, table, evaluation.gain) if evaluation._testing else []
+    blocks += testing_grids(evaluation._testing, table, evaluation._known_gain) if evaluation._testing else []
     header = ["true class", *table.actions]
     confusion = evaluation.confusion
     totals = ["all", *(percent(sum(row[action] for row in confusion.values())) for action in table.actions)]
@@ -69,7 +69,7 @@ def span(interval: Interval, table: GainTable | None = None) -> str:
 
 def digits_for(evaluation: Findings) -> int:
     """For the headline's three figures: the gain, its first rival's, and their difference."""
-    gain, testing = evaluation.gain.value, evaluation._testing
+    gain, testing = evaluation._known_gain.value, evaluation._testing
     rival = testing.baselines[0].gain if testing else evaluation.best_single_action.gain
     return digits_to_add_up(gain, [gain - evaluation.advantage.value if evaluation.advantage else rival])
 
@@ -77,8 +77,12 @@ def digits_for(evaluation: Findings) -> int:
 def _conclusion(evaluation: Findings, setting: Setting) -> list[str]:
     table, single = setting.table, evaluation.best_single_action
     subject = "This policy" if evaluation.promised_gain is None else "The rule"
-    cases = counted(evaluation.cases, "case") + (f" that it had not seen ({setting.method})" if setting.method else "")
-    gain, allowed = evaluation.gain, len(setting.unlimited_actions)
+    cases = (
+        counted(evaluation.cases, "case")
+        + " with outcomes" * (evaluation.gain_where_known is not None)
+        + (f" that it had not seen ({setting.method})" if setting.method else "")
+    )
+    gain, allowed = evaluation._known_gain, len(setting.unlimited_actions)
     scope = "" if allowed == len(table.actions) else " within the limits" if allowed else " if there were no limits"
     under = " under that prior" if observed_apart(evaluation) else ""
     digits = digits_for(evaluation)
@@ -93,6 +97,9 @@ def _conclusion(evaluation: Findings, setting: Setting) -> list[str]:
                 f"{subject} {earned} on {cases}, reweighed to {assumed}.",
                 f"On the cases as they are, {own}, it {seen}.",
             ]
+    if evaluation.gain_where_known is not None:
+        sentences = [f"{over_all_cases(evaluation, subject)}.", why_bounds(evaluation), f"On the {cases}, it {earned}."]
+        under = " on those"
     sentences += [spending_sentence(evaluation._testing, table, under)] if evaluation._testing else []
     always = f"{quoted(single.action)} for everyone"
     sentences.append(f"The best single action{scope}, {always}, {table.earns(single.gain, digits)}{under}.")
@@ -111,10 +118,20 @@ def _conclusion(evaluation: Findings, setting: Setting) -> list[str]:
     return sentences
 
 
+def over_all_cases(evaluation: Findings, subject: str) -> str:
+    table = evaluation._setting.table
+    return f"{subject} {table.verb} {span(evaluation.gain, table)} a case, depending on outcomes that were never seen"
+
+
+def why_bounds(evaluation: Findings) -> str:
+    unknown, cases = evaluation.unknown_outcomes, evaluation.cases
+    return f"Of {unknown + cases:,} cases, {unknown:,} have no outcome, and they are not like the others."
+
+
 def observed_apart(evaluation: Findings) -> Observed | None:
     """What was observed, where a prior makes the other figures differ from it."""
     prior, observed = evaluation._setting.prior, evaluation.observed
-    return None if prior is None or observed is None or observed.gain == evaluation.gain else observed
+    return None if prior is None or observed is None or observed.gain == evaluation._known_gain else observed
 
 
 def open_bounds(evaluation: Findings) -> AdvantageBounds | None:
@@ -148,21 +165,21 @@ def _mix(table: GainTable, shares: Iterable[float]) -> str:
 
 def _comparison(evaluation: Findings, setting: Setting) -> Grid:
     table, single = setting.table, evaluation.best_single_action
-    rows = [("delivered", evaluation.gain.value, span(evaluation.gain, table))]
+    rows = [("delivered", evaluation._known_gain.value, span(evaluation._known_gain, table))]
     if observed := observed_apart(evaluation):
         rows = [("observed", observed.gain.value, span(observed.gain, table)), ("reweighed", *rows[0][1:])]
     if evaluation.promised_gain is not None:
         rows.append(("promised by its probabilities", evaluation.promised_gain, ""))
     if evaluation.advantage is not None:
-        rows.append((str(setting.versus), evaluation.gain.value - evaluation.advantage.value, ""))
+        rows.append((str(setting.versus), evaluation._known_gain.value - evaluation.advantage.value, ""))
     rows.append((f"always {single.action}", single.gain, ""))
     cells = [[name, number(table.in_sense(gain), digits_for(evaluation)), interval] for name, gain, interval in rows]
-    scope = ", where the outcome is known" if open_bounds(evaluation) else ""
+    scope = ", where the outcome is known" if open_bounds(evaluation) or evaluation.gain_where_known else ""
     return Grid(f"{table.sense.capitalize()} per case{scope}", ["", table.sense, "95% interval"], cells)
 
 
 def plot_gains(evaluation: Findings, ax: Axes | None) -> Axes:
-    setting, gain, single = evaluation._setting, evaluation.gain, evaluation.best_single_action
+    setting, gain, single = evaluation._setting, evaluation._known_gain, evaluation.best_single_action
     sense = setting.table.in_sense
     rows = [("this policy" if evaluation.promised_gain is None else "this rule", gain.value)]
     if evaluation.advantage is not None:
@@ -173,7 +190,7 @@ def plot_gains(evaluation: Findings, ax: Axes | None) -> Axes:
     rows.append((f"always {single.action}", single.gain))
     interval = None if gain.low is None or gain.high is None else (sense(gain.low), sense(gain.high))
     bars = [(name, sense(value), number(sense(value), digits_for(evaluation))) for name, value in rows]
-    scope = ", where the outcome is known" if open_bounds(evaluation) else ""
+    scope = ", where the outcome is known" if open_bounds(evaluation) or evaluation.gain_where_known else ""
     return draw_estimates(bars, f"{setting.table.sense.capitalize()} per case{scope}", ax, interval=interval)
 
 
@@ -195,6 +212,7 @@ def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
         *(card_blocks(card) if card else ()),
         *findings[1:],
         *limit_blocks(rule.report),
+        *rule.safeguards.sentences(),
         *([plan_sentence(rule.plan)] if rule.plan else []),
         made,
         *(f"More {column} never makes {label} less likely." for column, label in recipe.monotone),

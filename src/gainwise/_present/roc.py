@@ -130,7 +130,7 @@ def best_blocks(best: BestCuts, digits: int = 3) -> list[Block]:
         f"On new cases, expect that {quoted(score.name)} {table.earns(unseen.value, digits)} a case (95% interval "
         f"{span(unseen, table)}): {instruction(best)}. That {table.earns(best.gain)} on the cases that chose it, with "
         f"a false-negative rate of {percent(best.false_negative_rate)} and a false-positive rate of "
-        f"{percent(best.false_positive_rate)}. The best single action, {quoted(best.missing_action)}, {single}."
+        f"{percent(best.false_positive_rate)}. The best single action, {quoted(best._single_action)}, {single}."
     )
     if len(best._stakes.ladder) == 2 or len(best.bands) == 1:
         moved = _range(best.threshold_range)

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import note, progress, warn
+from gainwise._base.notes import note, progress
+from gainwise._base.refusals import refuse
 from gainwise._base.text import counted
 from gainwise._records.specification import Grouping
 from gainwise._records.sshd.log import read_log, sshd_grouping
@@ -43,7 +44,7 @@ def group_sources(
     tables = [open_table(source) for source in sources]
     grouping = Grouping.of(_sample(tables), **options)
     units = _finished(grouping, grouping.units(_chunks(tables, grouping.columns)))
-    _warn_of_doubts(grouping, units)
+    _check_spellings(grouping, units)
     return Grouped(units)
 
 
@@ -79,17 +80,21 @@ def _finished(grouping: Grouping, units: pl.DataFrame) -> pl.DataFrame:
     return grouping.in_order(units)
 
 
-def _warn_of_doubts(grouping: Grouping, units: pl.DataFrame) -> None:
+def _check_spellings(grouping: Grouping, units: pl.DataFrame) -> None:
     for name in grouping.by:
         if units[name].dtype == pl.String:
             keys = units[name].drop_nulls().unique().sort()
             folded = keys.str.to_lowercase().str.strip_suffix(".0")
             if (alike := folded.is_duplicated()).any():
                 first, second = keys.filter(folded == folded.filter(alike)[0])[:2]
-                warn(
+                refuse(
                     f"In {quoted(name)}, {quoted(first)} and {quoted(second)} are spelled nearly alike, "
-                    "and are separate units. If they are the same, give them one spelling."
+                    "and would be separate units. If they are the same, give them one spelling.",
+                    "spelling",
+                    [name],
                 )
     for measure in grouping.measures:
         if measure.test == "=" and units.height and not units[measure.name].sum():
-            warn(f"No record has {quoted(measure.value)} in {quoted(measure.column)}. Check its spelling.")
+            note(
+                f"No record has {quoted(measure.value)} in {quoted(measure.column)}, so that count is 0 in every unit."
+            )

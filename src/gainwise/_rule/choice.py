@@ -1,13 +1,23 @@
 """The actions chosen for some cases, the figures behind them, and their tally."""
 
+import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from gainwise._base.arrays import BLOCK_ROWS, Amounts, FloatMatrix, FloatVector, IntVector, amounts_at, blocks
+from gainwise._base.arrays import (
+    BLOCK_ROWS,
+    Amounts,
+    BoolVector,
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    amounts_at,
+    blocks,
+)
 from gainwise._checks.feed import FeedTally
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
@@ -26,10 +36,39 @@ class DecisionTally:
     unknown: Counter[str]  # by column, the cases whose category the source does not know
     feed: FeedTally = field(default_factory=FeedTally)
     next_tests: Counter[str] = field(default_factory=Counter)
+    problems: Counter[str] = field(default_factory=Counter)  # by cause, the cases that got --otherwise
 
     def __add__(self, other: "DecisionTally") -> "DecisionTally":
-        waiting = self.next_tests + other.next_tests
-        return DecisionTally(self.counts + other.counts, self.unknown + other.unknown, self.feed + other.feed, waiting)
+        return DecisionTally(*map(operator.add, vars(self).values(), vars(other).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Undecided:
+    """Which cases the rule could not decide, and why."""
+
+    causes: IntVector  # by case, a position among the texts; -1 if it was decided
+    texts: tuple[str, ...]
+    unread: BoolVector  # a value could not be read, so the case's figures rest on a stand-in
+    pinned: BoolVector  # a batch must leave the case's action as it is
+    stuck: BoolVector  # the case has no action, not even that of --otherwise
+
+    @property
+    def rows(self) -> BoolVector:
+        return self.causes >= 0
+
+    def take(self, rows: IntVector) -> "Undecided":
+        return Undecided(self.causes[rows], self.texts, self.unread[rows], self.pinned[rows], self.stuck[rows])
+
+    def series(self) -> pl.Series:
+        return pl.Series("problem", [None, *self.texts], dtype=pl.String).gather(self.causes + 1)
+
+    def counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for text, count in zip(
+            self.texts, np.bincount(self.causes + 1, minlength=len(self.texts) + 1)[1:], strict=True
+        ):
+            counts[text] += int(count)
+        return +counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +102,23 @@ class Choice:
     policy: Policy | None = None  # the one that chose, with any prices that a batch set
     encoded: Encoded = ()
     points: IntVector | None = None  # a scorecard's totals
+    undecided: Undecided | None = None
+    shows_problems: bool = False  # with --otherwise
+
+    def problems(self) -> pl.Series:
+        if self.undecided is None:
+            return pl.repeat(None, len(self.actions), dtype=pl.String, eager=True).alias("problem")
+        return self.undecided.series()
+
+    def pinned(self) -> IntVector:
+        """The action that a batch has to leave each case, or -1 where it is free."""
+        return np.where(self.undecided.pinned if self.undecided else False, self.actions.astype(np.int16), np.int16(-1))
+
+    def shown(self, figures: pl.Series) -> pl.Series:
+        """A figure for each case, without those that rest on a stand-in."""
+        if self.undecided is None or not self.undecided.unread.any():
+            return figures
+        return figures.clone().scatter(np.flatnonzero(self.undecided.unread), None)
 
     def distributions(self, rows: slice = slice(None)) -> FloatMatrix:
         block = self.probabilities[rows]
@@ -76,6 +132,11 @@ class Choice:
         for rows in blocks(len(result)):
             result[rows] = np.take_along_axis(self.expected_gains(rows), self.actions[rows, None], axis=1)[:, 0]
         return result
+
+    def awaits_outcome(self) -> BoolVector:
+        """Whether the class matters to each case's gain. It does not for a declined loan, whose outcome never comes."""
+        varies: BoolVector = np.ptp(self.table.of_actions(self.actions, self.amounts), axis=1) > 0
+        return varies
 
     def margin(self) -> FloatVector:
         result = np.empty(len(self.actions))
@@ -92,23 +153,33 @@ class Choice:
         draws = None if self.draws is None else self.draws[rows]
         own, amounts = self.orders, amounts_at(self.amounts, rows)
         orders = own and Orders(own.names, own.next_tests[rows], own.costs[rows])
-        return Choice(self.table, self.actions[rows], self.probabilities[rows], amounts, unknown, draws, None, orders)
+        taken = Choice(self.table, self.actions[rows], self.probabilities[rows], amounts, unknown, draws, None, orders)
+        return replace(taken, undecided=self.undecided and self.undecided.take(rows))
 
     def tally(self) -> DecisionTally:
         unknown = Counter({name: len(rows) for name, rows in self.unknown.items()})
         counts = np.bincount(self.actions, minlength=len(self.table.actions))
-        return DecisionTally(counts, +unknown, next_tests=self.orders.counts() if self.orders else Counter())
+        waiting = self.orders.counts() if self.orders else Counter()
+        problems = self.undecided.counts() if self.undecided else Counter()
+        return DecisionTally(counts, +unknown, next_tests=waiting, problems=problems)
 
     def frame(self) -> pl.DataFrame:
         """The columns that `decide` adds to a table."""
+        actions = label_series("action", self.table.actions, self.actions)
+        if self.undecided and self.undecided.stuck.any():
+            actions = actions.scatter(np.flatnonzero(self.undecided.stuck), None)
         columns = [
-            label_series("action", self.table.actions, self.actions),
+            actions,
             *([self.orders.series()] if self.orders else []),
-            *([] if self.points is None else [pl.Series("points", self.points)]),
-            pl.Series("expected_gain", self.expected_gain()),
+            *([self.problems()] if self.shows_problems else []),
         ]
         shares = zip(self.table.classes, self.distributions().T, strict=True)
-        return pl.DataFrame([*columns, *(pl.Series(f"p_{name}", column) for name, column in shares)])
+        figures = [
+            *([] if self.points is None else [pl.Series("points", self.points)]),
+            pl.Series("expected_gain", self.expected_gain()),
+            *(pl.Series(f"p_{name}", column) for name, column in shares),
+        ]
+        return pl.DataFrame([*columns, *map(self.shown, figures)])
 
 
 def label_series(name: str, labels: Sequence[Label], positions: IntVector) -> pl.Series:

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import FloatVector
-from gainwise._base.errors import InputError
-from gainwise._base.notes import note, warn
+from gainwise._base.errors import InputError, listed, quoted
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse
 from gainwise._base.version import __version__
-from gainwise._checks.profile import Profile
+from gainwise._checks.feed import watched
+from gainwise._checks.profile import PossibleValues, Profile, Vocabulary
+from gainwise._checks.rows import FEWEST_CASES
 from gainwise._checks.sketch import Sketch
-from gainwise._decision.constraints import Limits
+from gainwise._decision.constraints import Constraint, Limits
 from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Input, merged_inputs
+from gainwise._decision.inputs import Input, Reading, merged_inputs
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.overrides import Override
-from gainwise._decision.policy import BayesPolicy, Policy
+from gainwise._decision.policy import BayesPolicy, Policy, formula_inputs
 from gainwise._decision.priors import Prior, read_prior
 from gainwise._estimation.outputs import OutputColumns, Outputs
 from gainwise._estimation.source import Source
@@ -28,6 +31,7 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._planning.plan import Plan, Planner
 from gainwise._rule.bands import Bands
 from gainwise._rule.bin_counts import BinCounts
+from gainwise._rule.safeguards import Safeguards
 from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.cases import absent_from
 from gainwise._tables.options import ReadOptions
@@ -56,6 +60,7 @@ class Recipe:
     monotone: tuple[tuple[str, Label], ...] = ()  # more of the column never makes the class less likely
 
 
+_NO_EVIDENCE = 1e-4  # in log odds
 UNFITTED = Recipe(None, "given", "an outside model's probabilities, as they stand", 0, 0, 0, __version__)
 
 
@@ -116,6 +121,7 @@ class RuleData:
     plan: Plan | None = None  # which tests to order before the policy acts
     readability_cost: Interval | None = None  # what `auto` earns more than a scorecard or a tree
     bin_counts: tuple[BinCounts, ...] = ()  # for each of an additive model's columns
+    safeguards: Safeguards = field(default_factory=Safeguards)
     # The file of an earlier format that this came from. `replace` drops it, so only an unchanged rule has one.
     original: bytes | None = field(default=None, init=False)
 
@@ -155,6 +161,71 @@ class RuleData:
     def columns(self) -> tuple[str, ...]:
         return tuple(each.name for each in self.inputs)
 
+    def guarded(self, otherwise: Label | None = None, on_average: bool = False) -> "RuleData":
+        """With one call's choices, and the checks that are being accepted now, on top of the rule's own."""
+        safeguards = self.safeguards | Safeguards.of(self.table, otherwise, on_average)
+        return self if safeguards == self.safeguards else replace(self, safeguards=safeguards)
+
+    def unchecked(self) -> "RuleData":
+        """For work that looks at cases and acts on none: it takes their values as they are."""
+        return replace(self, safeguards=self.safeguards | Safeguards(("range", "category", "override", "spelling")))
+
+    @cached_property
+    def otherwise(self) -> int | None:
+        action = self.safeguards.otherwise
+        return None if action is None else self.table.action_index.find(action, "--otherwise")
+
+    @property
+    def batch_limits(self) -> list[Constraint]:
+        """The limits that have to be kept exactly on the cases of each call."""
+        return [] if self.safeguards.on_average else [x for x in self.policy.limits.stated if x.kept_in_batch]
+
+    def require_no_batch(self, engine: str) -> None:
+        """For an engine that decides each case by itself."""
+        if limits := self.batch_limits:
+            raise InputError(
+                f"{engine} decides each case by itself, so it cannot keep {listed(quoted(x.text) for x in limits)} "
+                "exactly. Use decide, which does. If it is enough to keep that on average, for cases like the past "
+                "ones, add --on-average.",
+                kind="limits",
+            )
+
+    @cached_property
+    def possible_values(self) -> dict[str, PossibleValues]:
+        """For each column of numbers that can sway a decision, what a value can be if it is not an error."""
+        idle = {entry.column for entry in self.importance if entry.evidence < _NO_EVIDENCE}
+        idle -= {column.name for column in self.policy.inputs}
+        found = {column.name: past.possible for column, past in watched(self.profile, self.inputs)}
+        if self.profile is None or self.profile.cases < FEWEST_CASES:
+            found = {}
+        found |= {column.name: PossibleValues(*column.plausible) for column in self.source.inputs if column.plausible}
+        return {name: values for name, values in found.items() if values is not None and name not in idle}
+
+    @cached_property
+    def vocabularies(self) -> dict[str, Vocabulary]:
+        """For the columns whose categories an override names, and a plan's tests: those that training had."""
+        if self.profile is None:
+            return {}
+        # Where the profile keeps none, the source's categories serve if it knows every one that it met.
+        complete = {
+            column.name: Vocabulary(column.categories, complete=True)
+            for column, past in watched(self.profile, self.source.inputs)
+            if column.kind == "text" and not past.zones.get("unseen")
+        }
+        return complete | dict(self.profile.vocabularies)
+
+    @cached_property
+    def closed_readings(self) -> dict[Reading, tuple[str, ...]]:
+        """The overrides' questions about a column that had only certain categories in training, with those.
+
+        Any other category may be a new spelling of one that is named, so it leaves the question open.
+        """
+        limits = self.policy.limits
+        elsewhere = {x for column in formula_inputs(self.table, Limits(limits.each)) for x in column.readings}
+        asked = (x for column in Limits(overrides=limits.overrides).inputs for x in column.readings)
+        known = {name: own.categories for name, own in self.vocabularies.items() if own.complete}
+        return {x: known[x.column] for x in asked if x.values and x.column in known and x not in elsewhere}
+
     def with_prior(self, prior: Prior | FloatVector | None, *, batch: bool = False) -> "RuleData":
         """With `batch`, capacities will be priced again on the cases themselves."""
         if prior is None:
@@ -174,9 +245,9 @@ class RuleData:
                 "A new --prior would void this rule's error-rate limit or minimax choice. "
                 "Revise the rule with cases and that --prior."
             )
-        if self.policy.limits and not batch:
-            warn(
-                "The rule's prices were set for other class shares, so under this --prior its capacity does not hold, "
+        if self.policy.limits and self.safeguards.on_average and not batch:
+            refuse(
+                "The rule's prices were set for other class shares, so under this --prior its limits would not hold, "
                 "even on average. Revise it with cases and the new --prior, or decide with --batch.",
                 "limits",
             )

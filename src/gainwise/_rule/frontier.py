@@ -17,6 +17,7 @@ from gainwise._limits.relaxed import FrontierPoint, frontier_of
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, spread_sample, table_for
 from gainwise._rule.tree_policy import TreePolicy
+from gainwise._tables.population import TablePopulation
 from gainwise._tables.table import Table
 
 _MULTIPLES = ("0.5", "0.75", "0.9", "0.95", "1", "1.05", "1.1", "1.25", "1.5")
@@ -51,7 +52,7 @@ def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence
     with collecting() as notes:
         cases, runner = table_for(rule, cases), Runner(rule)
         sample, first = spread_sample(rule, cases), next(cases.chunks())
-        runner.tell(runner.tally(first, runner.decide(first)))
+        runner.check(runner.tally(first, runner.decide(first)), TablePopulation(cases))
         if not len(sample):
             raise InputError(f"{cases.name} has no cases. Give some like those that the rule will meet.")
         if len(sample) > _MOST_CASES:

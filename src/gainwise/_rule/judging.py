@@ -1,7 +1,7 @@
 """Judging a policy on cases with known outcomes, a chunk at a time."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, islice
@@ -12,11 +12,12 @@ import numpy as np
 from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import collecting, note, progress
+from gainwise._base.refusals import accepting, refusing_together
 from gainwise._base.text import percent
-from gainwise._checks.figures import check_groups, check_promise, check_stored_prior, check_verdict
+from gainwise._checks.figures import check_groups, check_promise, differ_in_shares
 from gainwise._checks.outputs import screen_outputs
-from gainwise._checks.sketch import Overlap, warn_of_overlap
-from gainwise._checks.units import check_independence
+from gainwise._checks.sketch import Overlap, refuse_overlap
+from gainwise._checks.units import unit_among
 from gainwise._decision.cases import case_weights
 from gainwise._decision.gains import GainTable
 from gainwise._decision.policy import BayesPolicy
@@ -28,15 +29,15 @@ from gainwise._estimation.outputs import Outputs
 from gainwise._estimation.segmenting import Segmenter, read_segmenters, read_segments, segment_names
 from gainwise._evaluation.findings import Findings, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
-from gainwise._evaluation.tally import EvaluationCases
+from gainwise._evaluation.tally import EvaluationCases, Tally
 from gainwise._evaluation.unknown import UnknownOutcomes
 from gainwise._rule.choice import Choice, DecisionTally
-from gainwise._rule.data import RuleData
+from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.played import offered_by, refuse_unknown_outcomes, tell_of_testing
-from gainwise._rule.runner import Runner, note_capacities, require_columns, table_for
+from gainwise._rule.runner import Runner, check_new_cases, note_capacities, require_columns, table_for
 from gainwise._tables.cases import Cases, absent_from
 from gainwise._tables.population import Population, TablePopulation
-from gainwise._tables.roles import read_amounts, read_group_keys, read_groups, read_weights, usable
+from gainwise._tables.roles import has_gains, read_amounts, read_group_keys, read_groups, read_weights, usable
 from gainwise._tables.table import Table
 
 
@@ -64,11 +65,11 @@ class Judgement:
 
     outcomes: SampledTally
     decisions: DecisionTally
-    unknown: UnknownOutcomes | None  # with another policy
+    unknown: UnknownOutcomes
     overlaps: tuple[Overlap, ...]  # for each of the judge's rules
 
     def __add__(self, other: "Judgement") -> "Judgement":
-        unknown = self.unknown + other.unknown if self.unknown and other.unknown else None
+        unknown = self.unknown + other.unknown
         overlaps = tuple(map(operator.add, self.overlaps, other.overlaps))
         return Judgement(self.outcomes + other.outcomes, self.decisions + other.decisions, unknown, overlaps)
 
@@ -81,13 +82,19 @@ class Judge:
     versus: Runner | ActionColumn | None = None
     weight: str | None = None
     group: str | None = None
-    prior_stored: bool = False  # the setting's prior is the one that the rule was fitted with
     by: tuple[Segmenter, ...] = ()
     scattered: bool = False  # a group's cases may lie in several chunks
 
     def broken_down(self, population: Population, by: str | Sequence[str] | None) -> "Judge":
         segmenters = read_segmenters(population, by)
         return replace(self, by=segmenters, setting=replace(self.setting, by=segment_names(segmenters)))
+
+    def _with_runners(self, change: Callable[[Runner], Runner]) -> "Judge":
+        actor, versus = (change(own) if isinstance(own, Runner) else own for own in (self.actor, self.versus))
+        return replace(self, actor=actor or self.actor, versus=versus)
+
+    def unchecked(self) -> "Judge":
+        return self._with_runners(lambda runner: replace(runner, rule=runner.rule.unchecked()))
 
     @property
     def _runners(self) -> dict[str, Runner]:
@@ -100,8 +107,7 @@ class Judge:
         outcomes = SampledTally.of(judged.take(rows), unknown, cases.start, rates)
         known = cases if len(rows) == len(cases) else cases.take(rows)
         overlaps = tuple(runner.overlap(known) for runner in self._runners.values())
-        sums = None if self.versus is None else UnknownOutcomes.of(judged)
-        return Judgement(outcomes, self.actor.tally(cases, choice), sums, overlaps)
+        return Judgement(outcomes, self.actor.tally(cases, choice), UnknownOutcomes.of(judged), overlaps)
 
     def unknown_outcomes(self, cases: Cases) -> UnknownOutcomes:
         return UnknownOutcomes.of(self._decided(cases)[0])
@@ -111,12 +117,16 @@ class Judge:
         truth = cases.labels(self.truth, table.class_index)
         choice, testing = self.actor.play(cases, truth)
         other = self.versus.play(cases, truth)[0] if self.versus else None
+        weights = None if self.weight is None else read_weights(cases, self.weight)
+        if choice.undecided and (unpriced := choice.undecided.unread & ~has_gains(cases, table)).any():
+            note("Left out: the cases whose gains cannot be worked out, for want of an amount.")
+            weights = np.where(unpriced, 0.0, 1.0 if weights is None else weights)
         judged = EvaluationCases(
             table=table,
             amounts=choice.amounts,
             probabilities=choice.probabilities,
             truth=truth,
-            weights=None if self.weight is None else read_weights(cases, self.weight),
+            weights=weights,
             actions=choice.actions,
             groups=self._groups(cases),
             scattered=self.scattered,
@@ -153,41 +163,60 @@ class Judge:
     def over(self, cases: Table) -> Judgement:
         chunks = cases.chunks()
         first = list(islice(chunks, 2))
-        judge = replace(self, scattered=len(first) > 1)
+        judge = replace(self, scattered=len(first) > 1)._with_runners(lambda runner: runner.over(cases))
+        if self.group is None:
+            truth = first[0].labels(self.truth, self.setting.table.class_index)
+            judge = replace(judge, group=unit_among(first[0], truth >= 0, truth))
 
         def judged(chunk: Cases) -> Judgement:
             progress("Evaluating", chunk.start + len(chunk))
-            if self.group is None and chunk.start == 0:
-                truth = chunk.labels(self.truth, self.setting.table.class_index)
-                check_independence(chunk, truth >= 0, truth)
             return judge(chunk)
 
         judgement = reduce(operator.add, map(judged, chain(first, chunks)))
         return replace(judgement, outcomes=judgement.outcomes.closed())
 
-    def findings(self, judgement: Judgement, notes: list[str], *, training_set: bool = False) -> Findings:
+    def findings(
+        self, judgement: Judgement, cases: Population, notes: list[str], *, training_set: bool = False
+    ) -> Findings:
         """`notes` is the list being collected. `training_set` says that these are known to be the rule's own cases."""
         tally, actor = judgement.outcomes.tally, self.actor
-        for (name, runner), overlap in zip(self._runners.items(), judgement.overlaps, strict=True):
-            exact = training_set and runner is actor
-            share = runner.rule.sketch.trained_share(overlap) if runner.rule.sketch else 0.0
-            if share or exact:
-                warn_of_overlap(share, overlap.cases, exact=exact, rule=name)
-        if isinstance(actor, Runner):
-            actor.tell(judgement.decisions)
-        note_capacities(self.setting.policy, tally.action_shares(self.setting.prior))
+        with refusing_together():
+            for (name, runner), overlap in zip(self._runners.items(), judgement.overlaps, strict=True):
+                exact = training_set and runner is actor
+                share = runner.rule.sketch.trained_share(overlap) if runner.rule.sketch else 0.0
+                if share or exact:
+                    refuse_overlap(share, overlap.cases, exact=exact, rule=name)
+            if isinstance(actor, Runner):
+                actor.check(judgement.decisions, cases)
+        if isinstance(actor, Runner) and not actor.rule.batch_limits:
+            note_capacities(self.setting.policy, tally.action_shares(self.setting.prior))
         findings = conclude(judgement.outcomes, self.setting, judgement.unknown)
         _note_policy(findings)
         check_groups(tally.gain.units, self.group)
-        check_verdict(findings)
         planned = any(runner.rule.plan for runner in self._runners.values())
         tell_of_testing(findings._testing, self.setting.versus if planned else None)
         prior = self.setting.prior
-        if isinstance(actor, Runner) and (prior is None or np.allclose(prior, actor.rule.source.prior)):
-            check_promise(findings, actor.rule.validation)
-        if isinstance(actor, Runner) and self.prior_stored:
-            check_stored_prior(findings, actor.rule.validation)
+        if isinstance(actor, Runner):
+            stored, shares = actor.rule.source.prior, findings._shares.sum(axis=1)
+            if (
+                prior is None
+                and actor.rule.recipe.prior_given
+                and shares.all()
+                and differ_in_shares(shares, stored, tally.cases)
+            ):
+                _note_stored_prior(self.setting.table, tally, stored)
+            elif prior is None or np.allclose(prior, stored):
+                check_promise(findings, actor.rule.validation)
         return replace(findings, notes=tuple(notes))
+
+
+def _note_stored_prior(table: GainTable, tally: Tally, prior: FloatVector) -> None:
+    stored = ",".join(f"{name}={percent(share)}" for name, share in zip(table.classes, prior, strict=True))
+    note(
+        "These cases' class shares differ from the rule's prior, and the figures are what they earned. If the shares "
+        f"have changed, revise the rule. If the cases were sampled by class, add --prior {stored}: the rule then "
+        f"{table.earns(tally.gain.interval(prior).value)} a case."
+    )
 
 
 def _note_policy(findings: Findings) -> None:
@@ -237,18 +266,20 @@ def _in_table(choice: Choice, table: GainTable) -> IntVector:
 def evaluate_rule(
     rule: RuleData, cases: Table, *, versus: str | RuleData | None, by: str | Sequence[str] | None, **options: Any
 ) -> Findings:
-    with collecting() as notes:
+    with accepting(rule.safeguards.accept), collecting() as notes:
         cases = table_for(rule, cases)
         if isinstance(versus, RuleData):
             require_columns(versus, cases)
-        judge = rule_judge(rule, versus=versus, **options).broken_down(TablePopulation(cases), by)
+        check_new_cases(rule, cases)
+        judge = rule_judge(rule, cases.columns, versus=versus, **options).broken_down(TablePopulation(cases), by)
         judgement = judge.over(cases)
         same = is_training_set(rule, cases, judgement.outcomes.tally.cases, judge.truth, judge.weight)
-        return judge.findings(judgement, notes, training_set=same)
+        return judge.findings(judgement, TablePopulation(cases), notes, training_set=same)
 
 
 def rule_judge(
     rule: RuleData,
+    columns: Sequence[str],
     *,
     truth: str | None,
     versus: str | RuleData | None,
@@ -263,18 +294,11 @@ def rule_judge(
     truth = recipe.truth if truth is None else truth
     if truth is None:
         raise InputError("The rule does not know which column holds the true class. Give --truth.")
-    for option, fitted_with, given in (("--weight", recipe.weight, weight), ("--group", recipe.group, group)):
-        if fitted_with and given is None:
-            note(f"The rule was fitted with {option} {quoted(fitted_with)}; these figures are without it.")
-    shares = rule.source.prior if recipe.prior_given else None
+    (weight, group), shares = carried_roles(recipe, columns, weight, group), None
     if prior is not None:
         shares = read_prior(prior, table.class_index)
     elif keep_actions:
         raise InputError("--keep-actions reweighs the cases to a --prior without deciding again. Give the --prior.")
-    elif recipe.prior_given:
-        note(
-            "The cases are also reweighed to the --prior that the rule was fitted with. Give --prior for other shares."
-        )
     moved = None if keep_actions else prior
     decider = rule.with_prior(moved)
     if decider.source is not rule.source:
@@ -291,7 +315,23 @@ def rule_judge(
     elif versus is not None:
         other, name = ActionColumn(table, versus), quoted(versus)
     setting = Setting(table, shares, None, name, rule.policy, rule.report, offered=offered_by(rule.plan))
-    return Judge(setting, truth, Runner(decider, draw), other, weight, group, prior is None and recipe.prior_given)
+    return Judge(setting, truth, Runner(decider, draw), other, weight, group)
+
+
+def carried_roles(
+    recipe: Recipe, columns: Sequence[str], weight: str | None = None, group: str | None = None
+) -> tuple[str | None, str | None]:
+    """The columns of weights and groups: those that are given, or else those that the rule was fitted with."""
+
+    def carried(option: str, column: str | None) -> str | None:
+        if column is not None and absent_from(columns, [column]):
+            note(f"The rule was fitted with {option} {quoted(column)}. These cases lack it, and are taken as they are.")
+            return None
+        if column is not None:
+            note(f"{quoted(column)} is used as {option}, as it was when the rule was fitted.")
+        return column
+
+    return weight or carried("--weight", recipe.weight), group or carried("--group", recipe.group)
 
 
 def is_training_set(rule: RuleData, cases: Table, count: int, truth: str, weight: str | None) -> bool:

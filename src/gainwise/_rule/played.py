@@ -6,7 +6,8 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, IntVector
 from gainwise._base.errors import InputError
-from gainwise._base.notes import note, warn
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse
 from gainwise._base.text import percent
 from gainwise._decision.gains import GainTable
 from gainwise._evaluation.testing import Offered, TestingFigures
@@ -40,7 +41,7 @@ def tell_of_testing(figures: TestingFigures | None, versus: str | None) -> None:
             "that much of them is not a check of the model. Cases with every result give the surest figures."
         )
         if figures.drawn > _MUCH_DRAWN:
-            warn(text, "untested")
+            refuse(text, "untested")
         else:
             note(text)
     if versus is not None:

@@ -13,12 +13,11 @@ from gainwise._decision.cases import WeightedCases
 from gainwise._decision.constraints import Limits
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.named_values import NamedValue
-from gainwise._decision.policy import BayesPolicy, Policy
+from gainwise._decision.policy import Policy
 from gainwise._decision.policy_tally import PolicyTally, came_to, gap_sentences, measured_uses, override_uses
 from gainwise._decision.rational import brief
 from gainwise._limits.relaxed import MOST_FOR_RANGES, ranges_on
 from gainwise._rule.choice import Choice
-from gainwise._rule.tree_policy import ON_AVERAGE
 from gainwise._tables.policy_columns import count_strays, note_strays
 
 
@@ -94,14 +93,13 @@ class PolicyWatch:
         if tally is not None and limits.go_beyond_shares:
             prices = {use.limit.key: use.price for use in self._saved.stated} if self._saved else {}
             uses = measured_uses(limits, tally.parts, tally.cases)
-            sentences = gap_sentences(limits, tally.overrides)
+            sentences = []
             if uses:
                 expected = " Figures for a class are what the probabilities expect." * any(
                     x.limit.by_class for x in uses
                 )
                 past = "".join(f"{quoted(use.limit.text)} is past its bound here. " for use in uses if not use.is_kept)
-                kept = "Saved prices keep a limit only on average; --batch keeps it."
-                sentences.append(f"{past}{kept if isinstance(self._policy, BayesPolicy) else ON_AVERAGE}{expected}")
+                sentences.append(f"{past}Limits are kept only on average here.{expected}")
             report = LimitReport(
                 tuple(replace(use, price=prices.get(use.limit.key, 0.0)) for use in uses),
                 sentences=tuple(sentences),

@@ -1,124 +1,190 @@
 """The one runner. Files, frames, the service and Spark all apply a rule through it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cache, partial
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
+from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, compact, drained
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import note, progress, warn
+from gainwise._base.notes import note, progress
+from gainwise._base.refusals import accepting, refuse
 from gainwise._base.text import counted, percent
-from gainwise._checks.feed import tally_feed, tell_of_feed
+from gainwise._checks.feed import check_feed, tally_feed
+from gainwise._checks.label_shift import check_label_shift
 from gainwise._checks.sketch import Overlap
 from gainwise._decision.cases import WeightedCases
 from gainwise._decision.constraints import NO_LIMITS, Limits
+from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.policy import BayesPolicy, Policy
+from gainwise._decision.policy import Policy, formula_inputs
 from gainwise._decision.priors import Prior, estimated_prior
-from gainwise._estimation.bins import read_inputs, read_values
-from gainwise._estimation.scorecard import PointsModel
-from gainwise._limits.batch import decide_batch
+from gainwise._estimation.bins import read_values
+from gainwise._limits.batch import decide_batch, with_a_place
 from gainwise._planning.playing import baselines, completed, play
 from gainwise._rule.choice import Choice, DecisionTally, Orders
 from gainwise._rule.data import RuleData
 from gainwise._rule.played import record_of
 from gainwise._rule.policy_figures import PolicyWatch
-from gainwise._rule.tree_policy import ON_AVERAGE, TreePolicy
+from gainwise._rule.samples import ValueSample, as_cases
+from gainwise._rule.screening import choice_for, screen
+from gainwise._rule.stakes import Appraiser
+from gainwise._rule.undecided import settle
 from gainwise._tables.cases import Cases, absent_from
-from gainwise._tables.policy_columns import check_cases, count_strays, note_strays, tell_of_policy, with_groups
+from gainwise._tables.policy_columns import (
+    check_named_values,
+    check_new_spellings,
+    count_strays,
+    note_strays,
+    with_groups,
+)
+from gainwise._tables.population import Population, TablePopulation
+from gainwise._tables.problems import CaseProblem
 from gainwise._tables.remembered import as_fitted, table_as_fitted
 from gainwise._tables.roles import read_draws
 from gainwise._tables.table import Table
 
 _MOST_SAMPLED = 1_000_000
+_MOST_APPRAISED = 2_000
+_MOST_FOR_A_SHIFT = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Allotment:
+    """The actions of all of a table's cases, within limits that hold for the table as a whole."""
+
+    actions: IntVector
+    probabilities: FloatMatrix
+    report: LimitReport
+    policy: Policy  # with the prices that these cases set
 
 
 @dataclass(frozen=True, eq=False)
 class Runner:
+    """It decides by the saved prices, until `over` has shared a table's places among its cases."""
+
     rule: RuleData
     draw: str | None = None
     seed: int | None = None  # by default the rule's own
-    batch: Limits | None = None  # keep these, and the rule's capacities, exactly on each call's cases
+    alone: bool = False  # what becomes of a case must not depend on those that happen to come with it
+    stops: bool = True  # at a case that cannot be decided; or else that case gets no action
+    further: Limits = NO_LIMITS  # for one table, besides the rule's own
+    allotment: Allotment | None = None
 
-    def __post_init__(self) -> None:
-        if self.batch is not None and self.rule.plan is not None:
+    def over(self, table: Table, *, batch: bool = False) -> "Runner":
+        """The runner for this table, on which it keeps the limits exactly.
+
+        With `batch` it does so even where the rule keeps them only on average, or the table is too small for a place.
+        """
+        rule, batch = self.rule, batch or bool(self.further)
+        if not (batch or rule.batch_limits):
+            return self
+        if rule.plan is not None:
             raise InputError(
                 "A rule with a plan of tests decides each case by itself, so it cannot keep limits on a batch. "
                 "Leave out --batch, --places and --limit."
             )
+        if not len(first := next(table.chunks())):
+            return self
+        runner = replace(self, further=with_groups(self.further, TablePopulation(table)))
+        check_new_spellings(first, runner.further.inputs, {})
+        cases, draws, pinned = runner._gathered(table)
+        note_strays(count_strays(runner.further, cases.amounts))
+        own = [limit for limit in rule.policy.limits.each if limit.kept_in_batch]
+        if not batch:
+            own = with_a_place(own, cases)
+            if not own:
+                return self
+        margins = not rule.safeguards.on_average
+        actions, report, policy = decide_batch(cases, rule.policy, runner.further, draws, own, pinned, margins=margins)
+        return replace(runner, allotment=Allotment(actions, cases.probabilities, report, policy))
+
+    def _gathered(self, table: Table) -> tuple[WeightedCases, FloatVector, IntVector]:
+        """Only the figures that a batch needs: the cases, their draws, and any action that each has to keep."""
+        probabilities, draws, pinned = [], [], []
+        amounts: dict[str, list[FloatVector]] = defaultdict(list)
+        for cases in table.chunks():
+            choice = self.decide(cases)
+            probabilities.append(choice.probabilities)
+            draws.append(self._draws(cases))
+            pinned.append(choice.pinned())
+            for name, values in choice.amounts.items():
+                amounts[name].append(compact(values))
+            progress("Sharing the places", cases.start + len(cases))
+        whole = {name: drained(parts) for name, parts in amounts.items()}
+        batch = WeightedCases(table=self.rule.table, amounts=whole, probabilities=drained(probabilities))
+        return batch, drained(draws), drained(pinned)
+
+    def _draws(self, cases: Cases) -> FloatVector:
+        return read_draws(cases, self.draw, self.rule.recipe.seed if self.seed is None else self.seed)
 
     def read(self, cases: Cases) -> Cases:
         """As the training cases were. A test whose columns are absent has not been done."""
         return as_fitted(cases, self.rule.reading).with_empty(self.rule.measured)
 
-    def decide(self, cases: Cases) -> Choice:
-        source, policy, cases = self.rule.source, self.rule.policy, self.read(cases)
-        amounts, encoded = read_inputs(cases, policy.table, policy.inputs), source.encode(cases)
-        check_cases(cases, policy.table, policy.limits, amounts)
-        probabilities, draws, report = source.probabilities(encoded), None, None
-        if policy.randomised or self.batch is not None:
-            draws = read_draws(cases, self.draw, self.rule.recipe.seed if self.seed is None else self.seed)
-        if self.batch is None or draws is None:
-            actions = policy.choose(probabilities, amounts, draws)
-        elif isinstance(policy, BayesPolicy):
-            further = with_groups(self.batch, cases) if len(cases) else NO_LIMITS
-            if further.has_stated:
-                amounts = read_inputs(cases, policy.table, [*policy.inputs, *further.inputs])
-                check_cases(cases, policy.table, further, amounts)
-                tell_of_policy(cases, policy.table, further)
-                note_strays(count_strays(further, amounts))
-            batch = WeightedCases(table=policy.table, amounts=amounts, probabilities=probabilities)
-            actions, report, policy = decide_batch(batch, policy, further if len(cases) else self.batch, draws)
-        elif isinstance(policy, TreePolicy):
-            raise InputError(
-                "A tree decides each case by itself, so it cannot keep limits on a batch. "
-                "Leave out --batch, --places and --limit, or fit another model."
+    def decide(self, cases: Cases, found: Sequence[CaseProblem] = ()) -> Choice:
+        """`found` are the problems that an engine met while it took the cases in."""
+        rule, allotment, cases = self.rule, self.allotment, self.read(cases)
+        rows = slice(cases.start, cases.start + len(cases))
+        with accepting(rule.safeguards.accept):
+            screened = screen(rule, cases, found, self.further)
+            draws = self._draws(cases) if rule.policy.randomised else None
+            choice = choice_for(rule, screened, draws, allotment.probabilities[rows] if allotment else None)
+            choice = settle(
+                rule, cases, screened, choice, None if self.alone else partial(self._sways, cases), stop=self.stops
             )
-        else:
-            raise InputError("A rule of thresholds has no prices to share places by. Use fit --score for a batch.")
-        orders = None
-        if planner := self.rule.planner:
-            prices = planner.plan.prices
-            orders = Orders(prices.names, planner.next_tests(encoded, amounts), prices.cost(planner.done(encoded)))
-        unknown = source.unknown(encoded)
-        points = source.total(encoded) if isinstance(source, PointsModel) else None
-        return Choice(
-            policy.table, actions, probabilities, amounts, unknown, draws, report, orders, policy, encoded, points
-        )
+        if allotment is None:
+            return choice
+        return replace(choice, actions=allotment.actions[rows], report=allotment.report, policy=allotment.policy)
+
+    def _sways(self, cases: Cases, problem: CaseProblem) -> bool:
+        sample = ValueSample.of(self.rule.inputs, _MOST_APPRAISED, cases.take(np.flatnonzero(problem.rows)))
+        return Appraiser(self.rule, sample).matters(problem.column or "", None)
 
     def play(self, cases: Cases, truth: IntVector) -> tuple[Choice, FloatMatrix | None]:
         """On past cases. A plan sees only the results that it asks for, and gives each case's record too."""
         source, policy, planner = self.rule.source, self.rule.policy, self.rule.planner
         if planner is None:
             return self.decide(cases), None
-        cases = self.read(cases)
-        amounts, encoded = read_inputs(cases, policy.table, policy.inputs), source.encode(cases)
-        check_cases(cases, policy.table, policy.limits, amounts)
+        cases, so_far = self.read(cases), self.decide(cases)
+        amounts, encoded = so_far.amounts, so_far.encoded
         whole, lacking = completed(planner, encoded, truth, cases.start)
         played = play(planner, whole, amounts)
         orders = Orders(planner.plan.prices.names, np.full(len(cases), -1), played.costs)
         choice = Choice(
             policy.table, played.actions, played.probabilities, amounts, source.unknown(encoded), orders=orders
         )
+        if (undecided := so_far.undecided) is not None:
+            actions = np.where(undecided.rows, so_far.actions, choice.actions)
+            choice = replace(choice, actions=actions, undecided=undecided)
         return choice, record_of(policy.table, truth, amounts, played, baselines(planner, whole, amounts), lacking)
 
     def tally(self, cases: Cases, choice: Choice) -> DecisionTally:
-        cases = self.read(cases)
-        return replace(choice.tally(), feed=tally_feed(self.rule.profile, self.rule.inputs, cases))
+        with accepting(self.rule.safeguards.accept):
+            feed = tally_feed(self.rule.profile, self.rule.inputs, self._decided(cases, choice).noting([]))
+        return replace(choice.tally(), feed=feed)
 
-    def tell(self, tally: DecisionTally) -> None:
+    def _decided(self, cases: Cases, choice: Choice) -> Cases:
+        """Without those that got --otherwise, whose faults are dealt with."""
+        cases, undecided = self.read(cases), choice.undecided
+        return cases.take(np.flatnonzero(~undecided.rows)) if undecided and undecided.rows.any() else cases
+
+    def check(self, tally: DecisionTally, cases: Population) -> None:
+        """Once all the cases are in: refuse a broken feed, and say what became of those with a problem."""
+        rule = self.rule
+
+        @cache
+        def appraiser() -> Appraiser:
+            sample = partial(sample_of, rule, _MOST_APPRAISED)
+            return Appraiser(rule, cases.total(sample, rule.columns_among(cases.names)))
+
+        with accepting(rule.safeguards.accept):
+            check_feed(rule.profile, tally.feed, lambda fault: appraiser().matters(fault.column, fault.zone))
         note_unknown(tally)
-        if strange := [name for name in self.rule.measured if tally.unknown[name]]:
-            warn(
-                f"A result that the rule does not know, in {listed(map(quoted, strange))}, counts as a test that was "
-                "done and told nothing. Check the spelling, and leave the cell empty until there is a result.",
-                "category",
-                strange,
-            )
-        tell_of_feed(self.rule.profile, tally.feed)
+        note_undecided(tally, rule.safeguards.otherwise)
 
     def overlap(self, cases: Cases) -> Overlap:
         """With the cases that the rule was fitted on."""
@@ -126,7 +192,7 @@ class Runner:
         if sketch is None:
             return Overlap()
         cases = self.read(cases)
-        return sketch.overlap(lambda name, rows: read_values(cases, inputs[name])[rows], len(cases))
+        return sketch.overlap(lambda name, rows: read_values(cases.noting([]), inputs[name])[rows], len(cases))
 
 
 def note_unknown(tally: DecisionTally) -> None:
@@ -135,45 +201,57 @@ def note_unknown(tally: DecisionTally) -> None:
         note(f"A category that the rule does not know gave no evidence: {columns}.")
 
 
+def note_undecided(tally: DecisionTally, otherwise: Label | None) -> None:
+    if tally.problems:
+        causes = "; ".join(f"{cause} ({count:,})" for cause, count in tally.problems.most_common(5))
+        note(f"{counted(tally.problems.total(), 'case')} could not be decided, and got {quoted(otherwise)}: {causes}.")
+
+
+def sample_of(rule: RuleData, most: int, cases: Cases) -> ValueSample:
+    return ValueSample.of(rule.inputs, most, Runner(rule).read(cases))
+
+
 def note_capacities(policy: Policy | None, given: FloatVector | IntVector) -> None:
-    """`given` is how many cases, or what share of them, got each action."""
-    kept = "Saved prices keep a limit only on average; --batch never exceeds it."
+    """Under saved prices. `given` is how many cases, or what share of them, got each action."""
     for limit in policy.limits.capacities if policy and given.any() else ():
         if limit.counts_cases:
             share, bound = limit.usage.constants[0] @ given / given.sum(), float(limit.bound)
             note(
                 f"{quoted(limit.name)} went to {percent(share)} of these cases, "
-                f"{'over' if share > bound + 1e-12 else 'within'} its limit of {percent(bound)}. "
-                + (ON_AVERAGE if isinstance(policy, TreePolicy) else kept)
+                f"{'over' if share > bound + 1e-12 else 'within'} its limit of {percent(bound)}, "
+                "which is kept only on average here."
             )
 
 
 class Run:
     """A runner's pass over a table. `tally` and `report` are complete once the last chunk has been taken."""
 
-    def __init__(self, runner: Runner, cases: Table, prior: Prior | str | None = None) -> None:
+    def __init__(self, runner: Runner, cases: Table, prior: Prior | str | None = None, *, batch: bool = False) -> None:
         cases = table_for(runner.rule, cases)
-        rule = under_prior(runner.rule, cases, prior, batch=runner.batch is not None)
-        self._runner, self._cases = replace(runner, rule=rule), cases
+        rule = under_prior(runner.rule, cases, prior, batch=batch or bool(runner.further))
+        check_new_cases(rule, cases)
+        self._runner, self._cases = replace(runner, rule=rule).over(cases, batch=batch), cases
         self.rule, self.prior = rule, None if prior is None else rule.source.prior
         self.tally = DecisionTally(np.zeros(len(rule.table.actions), dtype=np.int64), Counter())
         self.report: LimitReport | None = None
 
     def chunks(self, *, whole: bool = False) -> Iterator[tuple[Cases, Choice]]:
         runner, policy = self._runner, self._runner.rule.policy
-        watch = PolicyWatch(policy, runner.rule.report, batch=runner.batch is not None)
-        for cases in [self._cases.read()] if whole or runner.batch is not None else self._cases.chunks():
-            choice = runner.decide(cases)
+        watch = PolicyWatch(policy, runner.rule.report, batch=runner.allotment is not None)
+        # The last chunk waits for the checks, so that nothing is written of a table that is refused whole.
+        waiting: list[tuple[Cases, Choice]] = []
+        for cases in [self._cases.read()] if whole else self._cases.chunks():
+            while waiting:
+                yield waiting.pop()
+            waiting.append((cases, choice := runner.decide(cases)))
             self.tally, self.report = self.tally + runner.tally(cases, choice), choice.report
             watch.add(choice, cases.start, choice.report)
-            if not cases.start and runner.rule.recipe.model == "given":
-                tell_of_policy(cases, policy.table, policy.limits)
-            yield cases, choice
             progress("Deciding", cases.start + len(cases))
-        runner.tell(self.tally)
+        runner.check(self.tally, TablePopulation(self._cases))
         self.report = watch.report(self.report)
-        if runner.batch is None:
+        if runner.allotment is None:
             note_capacities(policy, self.tally.counts)
+        yield from waiting
 
     def whole(self) -> Choice:
         ((_, choice),) = self.chunks(whole=True)
@@ -186,23 +264,36 @@ def table_for(rule: RuleData, cases: Table) -> Table:
     return table_as_fitted(cases, rule.reading)
 
 
-def _warn_of_near_names(rule: RuleData, names: Sequence[str]) -> None:
+def check_new_cases(rule: RuleData, cases: Table) -> None:
+    """The names that the rule's formulas use, against those in the first chunk."""
+    first, known = next(cases.chunks()), {name: own.categories for name, own in rule.vocabularies.items()}
+    # A closed vocabulary already leaves each case with a strange category undecided.
+    inputs = formula_inputs(rule.table, Limits(overrides=rule.policy.limits.overrides))
+    inputs = tuple(x for x in inputs if not any(reading in rule.closed_readings for reading in x.readings))
+    with accepting(rule.safeguards.accept):
+        check_new_spellings(first, inputs, known)
+        if rule.recipe.model == "given":
+            check_named_values(first, rule.table)
+
+
+def _check_near_names(rule: RuleData, names: Sequence[str]) -> None:
     """A misspelt column would pass for a test that is not done, and the test would be ordered again."""
     absent = absent_from(names, rule.measured)
     unread = absent_from([*rule.columns, rule.recipe.truth or ""], names) if absent else []
     for column in absent:
         for near in get_close_matches(column.lower(), {name.lower() for name in unread}, n=1, cutoff=0.75):
-            warn(
-                f"There is no column {quoted(column)}, so that test counts as not done. "
+            refuse(
+                f"There is no column {quoted(column)}, so that test would count as not done. "
                 f"If {quoted(near)} holds its results, rename it.",
-                "input",
+                "spelling",
                 [column],
             )
 
 
 def require_columns(rule: RuleData, cases: Table) -> None:
     missing = []
-    _warn_of_near_names(rule, cases.columns)
+    with accepting(rule.safeguards.accept):
+        _check_near_names(rule, cases.columns)
     for column in rule.columns_among(cases.columns):
         try:
             cases.find(column)
@@ -218,20 +309,25 @@ def require_columns(rule: RuleData, cases: Table) -> None:
 def under_prior(rule: RuleData, cases: Table, prior: Prior | str | None, *, batch: bool = False) -> RuleData:
     if not isinstance(prior, str) or prior != "estimate":
         return rule.with_prior(prior, batch=batch)  # type: ignore[arg-type]
-    probabilities = spread_sample(rule, cases).probabilities
-    return rule.with_prior(estimated_prior(probabilities, rule.source.prior, rule.table.classes), batch=batch)
+    shares = estimated_prior(spread_sample(rule, cases).probabilities, rule.source.prior, rule.table.classes)
+    if rule.profile is not None:
+        sample = TablePopulation(cases).total(
+            partial(sample_of, rule, _MOST_FOR_A_SHIFT), rule.columns_among(cases.columns)
+        )
+        probabilities = rule.source.probabilities(screen(rule, as_cases(sample.values, rule.inputs)).encoded)
+        with accepting(rule.safeguards.accept):
+            check_label_shift(
+                rule.profile, rule.source.inputs, sample.values, probabilities @ (shares / rule.source.prior)
+            )
+    return rule.with_prior(shares, batch=batch)
 
 
 def spread_sample(rule: RuleData, cases: Table) -> WeightedCases:
     """All the cases with their probabilities or, of very many, some at even steps."""
-    source, sample, step = rule.source, None, 1
-    for chunk in (each.with_empty(rule.measured) for each in cases.chunks()):
-        amounts, probabilities = (
-            read_inputs(chunk, rule.table, rule.policy.inputs),
-            source.probabilities(source.encode(chunk)),
-        )
-        check_cases(chunk, rule.table, rule.policy.limits, amounts)
-        part = WeightedCases(table=rule.table, amounts=amounts, probabilities=probabilities)
+    sample, step = None, 1
+    for chunk in cases.chunks():
+        choice = Runner(rule).decide(chunk)
+        part = WeightedCases(table=rule.table, amounts=choice.amounts, probabilities=choice.probabilities)
         part = part.take(slice(-chunk.start % step, None, step))
         sample = part if sample is None else sample + part
         while len(sample) > _MOST_SAMPLED:

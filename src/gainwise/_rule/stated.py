@@ -7,7 +7,7 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import collecting, note, warn
+from gainwise._base.notes import collecting, note
 from gainwise._base.text import counted, percent
 from gainwise._base.version import __version__
 from gainwise._decision.limit_report import LimitReport
@@ -42,7 +42,7 @@ def stated_rule(solution: SolutionFigures) -> RuleData:
         note(_promise(problem, saved))
         if not problem.prior_known:
             shares = ", ".join(f"{name} {percent(p)}" for name, p in zip(classes, source.prior, strict=True))
-            warn(
+            note(
                 f"No prior was stated. The rule's actions need none, but the probabilities and expected gains that "
                 f"it reports assume the shares {shares}, and are not any real case's risk."
             )

@@ -19,8 +19,6 @@ from gainwise._tables.spellings import MISSING_UNLESS_KNOWN, category_key
 
 Asks: TypeAlias = Literal["<", ">=", "missing", "true", "false", "among"]
 
-ON_AVERAGE = "A tree keeps a limit only on average, over cases like those that it was fitted on."
-
 
 @dataclass(frozen=True)
 class Query:

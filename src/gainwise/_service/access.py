@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import warn
+from gainwise._base.refusals import refuse
 
 TOKEN_VARIABLE = "GAINWISE_TOKEN"
 
@@ -30,7 +30,13 @@ def token_for(host: str) -> str | None:
     if not (token.isascii() and token.isprintable()):
         raise InputError(f"{TOKEN_VARIABLE} has characters that a header cannot carry. Make one with: {_MAKE_ONE}")
     if len(token) < _SHORTEST_SAFE_TOKEN:
-        warn(f"{TOKEN_VARIABLE} is short enough to guess. Make a longer one with: {_MAKE_ONE}")
+        refuse(f"{TOKEN_VARIABLE} is short enough to guess. Make a longer one with {_MAKE_ONE}.", "token")
+    if not is_loopback(host):
+        refuse(
+            f"On {quoted(host)}, the token and the cases would travel unencrypted. "
+            "Leave out --host, and put a proxy with TLS in front of the service.",
+            "unencrypted",
+        )
     return token
 
 

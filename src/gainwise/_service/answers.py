@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -15,19 +15,26 @@ from gainwise._checks.feed import unusual_rows
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_case
 from gainwise._explain.reasons import Reasons
+from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner
+from gainwise._rule.undecided import OR_OTHERWISE
 from gainwise._service.fields import Fault, FaultyRequestError, Row, fields_of
 from gainwise._tables.cases import Cases
 
 Answer: TypeAlias = dict[str, Any]
+_FIGURES = frozenset({"expected_gain", "expected_gains", "margin", "probabilities", "points"})
 
 
 class PostedCases(Cases):
     """Keeps an error's place apart from its words, for the caller's program to read."""
 
     def error(self, column: str | None, row: int | None, complaint: str) -> InputError:
-        return FaultyRequestError(Fault(complaint, row, column))
+        # A caller can mend a case, but has no say in the service's options.
+        return FaultyRequestError(Fault(complaint.partition(OR_OTHERWISE)[0].strip(), row, column))
+
+    def joined_errors(self, errors: Sequence[InputError]) -> InputError:
+        return FaultyRequestError(*(fault for error in errors for fault in cast(FaultyRequestError, error).faults))
 
 
 class Answerer:
@@ -46,23 +53,26 @@ class Answerer:
     def answer(self, rows: Sequence[Row], *, explain: bool = False, reasons: int | None = None) -> list[Answer]:
         if not rows:
             return []
-        columns = [field.series(values) for field, values in zip(self.fields, zip(*rows, strict=True), strict=True)]
+        by_field = list(zip(self.fields, zip(*rows, strict=True), strict=True))
+        columns = [field.series(values) for field, values in by_field]
+        problems = [problem for field, values in by_field for problem in field.problems(values)]
         if self._random is not None:
             columns.append(pl.Series(self._draw, self._random.random(len(rows))))
         cases = PostedCases(pl.DataFrame(columns), "the request")
         # Notes would go to the server's log. What a caller needs to know is in the answer.
         with muted():
-            answers = self._decide(cases, reasons)
+            runner = Runner(self._rule, self._draw, alone=True)
+            answers = self._answers(cases, runner.decide(cases, problems), reasons)
             for position, answer in enumerate(answers if explain else ()):
-                why = explain_case(self._rule, cases.slice(position, 1), draw=self._draw)
-                answer["explanation"] = Explanation._of(why).to_dict()
+                if answer["expected_gain"] is not None and not answer.get("problem"):
+                    answer["explanation"] = Explanation._of(explain_case(runner, cases.slice(position, 1))).to_dict()
         return answers
 
-    def _decide(self, cases: Cases, reasons: int | None) -> list[Answer]:
-        table, choice = self._rule.table, Runner(self._rule, self._draw).decide(cases)
+    def _answers(self, cases: Cases, choice: Choice, reasons: int | None) -> list[Answer]:
+        table = self._rule.table
         actions, classes = [*map(str, table.actions)], [*map(str, table.classes)]
         draws = [None] * len(cases) if choice.draws is None else choice.draws.tolist()
-        odd = unusual_rows(self._rule.profile, self._rule.inputs, cases)
+        odd = unusual_rows(self._rule.profile, self._rule.inputs, cases.noting([]))
         unknown, unusual = (_by_row(found, len(cases)) for found in (choice.unknown, odd))
         figures = (choice.actions, choice.expected_gains(), choice.margin(), choice.distributions())
         answers = [
@@ -86,6 +96,11 @@ class Answerer:
         if choice.points is not None:
             for answer, total in zip(answers, choice.points.tolist(), strict=True):
                 answer["points"] = total
+        if choice.shows_problems:
+            for answer, problem in zip(answers, choice.problems().to_list(), strict=True):
+                answer["problem"] = problem
+        for row in np.flatnonzero(choice.undecided.unread).tolist() if choice.undecided else ():
+            answers[row] |= dict.fromkeys(_FIGURES.intersection(answers[row]))
         if reasons:
             for answer, own in zip(answers, self._reasons.of(choice, reasons).iter_rows(), strict=True):
                 answer["reasons"] = [reason for reason in own if reason is not None]

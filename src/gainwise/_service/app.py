@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from gainwise._base.errors import quoted
+from gainwise._decision.labels import Label
 from gainwise._estimation.scorecard import PointsModel
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import MOST_REASONS
@@ -33,13 +34,28 @@ _log = logging.getLogger("gainwise.serve")
 
 
 def create_app(
-    rule: RuleData, *, token: str | None = None, draw: str | None = None, reason_codes: ReasonCodes | None = None
+    rule: RuleData,
+    *,
+    token: str | None = None,
+    draw: str | None = None,
+    reason_codes: ReasonCodes | None = None,
+    otherwise: Label | None = None,
+    on_average: bool = False,
 ) -> FastAPI:
     """`draw` names the field that a randomised rule takes its uniform number from; without it, it draws afresh."""
+    status, rule = _status(rule), rule.guarded(otherwise, on_average)
+    rule.require_no_batch("The service")
     answerer = Answerer(rule, draw, reason_codes)
-    pool, status = Pool(answerer.answer), _status(rule)
+    pool = Pool(answerer.answer)
     tests, points = rule.plan.prices.names if rule.plan else (), isinstance(rule.source, PointsModel)
-    schema = openapi(rule.table, answerer.fields, needs_token=token is not None, tests=tests, points=points)
+    schema = openapi(
+        rule.table,
+        answerer.fields,
+        needs_token=token is not None,
+        tests=tests,
+        points=points,
+        problems=rule.otherwise is not None,
+    )
     # FastAPI's documentation pages load scripts from the network.
     app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None)
     if token is not None:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from gainwise._base.errors import InputError, quoted
@@ -20,9 +21,18 @@ from gainwise._decision.inputs import Input, InputKind, merged_inputs
 from gainwise._rule.data import RuleData
 from gainwise._tables.numerals import cell_readings
 from gainwise._tables.options import NO_OPTIONS, ReadOptions
+from gainwise._tables.problems import CaseProblem
 from gainwise._tables.spellings import ANY_MISSING, PLAIN_NUMBER, TRUTH_VALUES, category_key
 
-Value: TypeAlias = float | bool | str | None
+
+@dataclass(frozen=True)
+class Unreadable:
+    """In place of a value, where an override or --otherwise may yet give the case an action."""
+
+    complaint: str
+
+
+Value: TypeAlias = float | bool | str | Unreadable | None
 Row: TypeAlias = list[Value]
 
 _MOST_FAULTS = 20
@@ -47,10 +57,19 @@ class Field(Input):
     """An input, as a request gives it."""
 
     reading: ReadOptions = NO_OPTIONS
+    forgiving: bool = False  # a bad value need not fail the request
 
     def read(self, case: dict[str, Any]) -> Value:
         """A number that is not plainly written is left as text, for `read_rows` to read with the others."""
         given = case[self.name] if self.name in case else self._under_another_spelling(case)
+        try:
+            return self._value_of(given)
+        except InputError as error:
+            if not self.forgiving:
+                raise
+            return Unreadable(str(error))
+
+    def _value_of(self, given: Any) -> Value:
         if self.reading.missing and self._is_named_missing(given):
             given = None
         if isinstance(given, str) and self.kind != "text":
@@ -64,7 +83,16 @@ class Field(Input):
         return value
 
     def series(self, values: Sequence[Value]) -> pl.Series:
+        if self.forgiving:
+            values = [None if isinstance(value, Unreadable) else value for value in values]
         return pl.Series(self.name, values, dtype=_TYPES[self.kind])
+
+    def problems(self, values: Sequence[Value]) -> Iterator[CaseProblem]:
+        for found in (
+            dict.fromkeys(value for value in values if isinstance(value, Unreadable)) if self.forgiving else ()
+        ):
+            cause, _, cure = found.complaint.partition(". ")
+            yield CaseProblem(self.name, np.array([value == found for value in values]), cause.removesuffix("."), cure)
 
     def _is_named_missing(self, given: Any) -> bool:
         key, words = category_key(str(given)), [*map(category_key, self.reading.missing)]
@@ -87,7 +115,8 @@ def fields_of(rule: RuleData, draw: str | None, reading: ReadOptions = NO_OPTION
     inputs = tuple(
         replace(x, kind="text") if x.kind == "boolean" and any(r.values for r in x.readings) else x for x in inputs
     )
-    return tuple(Field(**vars(each), reading=reading) for each in inputs)
+    forgiving = rule.otherwise is not None or bool(rule.policy.limits.overrides)
+    return tuple(Field(**vars(each), reading=reading, forgiving=forgiving and each.name != draw) for each in inputs)
 
 
 def parse(body: bytes) -> Any:
@@ -130,7 +159,10 @@ def _read_written(rows: list[Row], fields: Sequence[Field]) -> Iterator[Fault]:
         try:
             rows[position][at] = _number(_reading_of(text, by_mark, fields[at].reading.decimal))
         except InputError as error:
-            yield Fault(str(error), position, fields[at].name)
+            if fields[at].forgiving:
+                rows[position][at] = Unreadable(str(error))
+            else:
+                yield Fault(str(error), position, fields[at].name)
 
 
 def _reading_of(text: str, by_mark: dict[str, float | None], decimal: str | None) -> float:

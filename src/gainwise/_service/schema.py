@@ -19,7 +19,13 @@ _JSON_TYPES = {"number": "number", "boolean": "boolean", "text": "string"}
 
 
 def openapi(
-    table: GainTable, fields: Sequence[Field], *, needs_token: bool, tests: Sequence[str] = (), points: bool = False
+    table: GainTable,
+    fields: Sequence[Field],
+    *,
+    needs_token: bool,
+    tests: Sequence[str] = (),
+    points: bool = False,
+    problems: bool = False,
 ) -> Schema:
     refusals = {"401": _response("The bearer token is absent or wrong.", _named("Refusal"))} if needs_token else {}
     decide = {
@@ -60,7 +66,7 @@ def openapi(
     schemas = {
         "Case": _object({field.name: _field(field) for field in fields})
         | {"required": [field.name for field in fields if not field.optional]},
-        "Answer": _answer(table, tests, points=points),
+        "Answer": _answer(table, tests, points=points, problems=problems),
         "Faults": _object({"detail": {"type": "array", "items": _object(fault)}}),
         "Refusal": _object({"detail": {"type": "string"}}),
     }
@@ -83,8 +89,8 @@ def _field(field: Field) -> Schema:
     return {"type": [kind, "null"], "description": meaning, **examples}
 
 
-def _answer(table: GainTable, tests: Sequence[str], *, points: bool) -> Schema:
-    always = {
+def _answer(table: GainTable, tests: Sequence[str], *, points: bool, problems: bool) -> Schema:
+    always: dict[str, Schema] = {
         "action": {"enum": list(table.actions)},
         "expected_gain": {"type": "number", "description": "That of the action. A loss is negative."},
         "expected_gains": _numbers(table.actions),
@@ -104,6 +110,11 @@ def _answer(table: GainTable, tests: Sequence[str], *, points: bool) -> Schema:
     }
     if points:
         always["points"] = {"type": "integer", "description": "The total on the scorecard."}
+    # A case with a value that cannot be read has an action only by an override or by --otherwise, and no figures.
+    for name in {"expected_gain", "expected_gains", "margin", "probabilities", "points"} & set(always):
+        always[name] = always[name] | {"type": [always[name]["type"], "null"]}
+    if problems:
+        always["problem"] = {"type": ["string", "null"], "description": "Why the rule could not decide the case."}
     if tests:
         meaning = "The test to order next, or null to stop. Until it is null, the action is only the best on stopping."
         always["next_test"] = {"enum": [*tests, None], "description": meaning}

@@ -40,6 +40,11 @@ def needed_number(steps: Steps, name: str) -> str:
     return finite
 
 
+def any_number(steps: Steps, name: str) -> str:
+    """NULL where it is missing, and infinite where it is no number."""
+    return _number(steps, _column(steps, name))
+
+
 def optional_number(steps: Steps, name: str) -> str:
     """NULL where it is missing. Text that is no number leaves the case without an action."""
     dialect, value = steps.dialect, _number(steps, _column(steps, name))

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from gainwise._decision.expression import COMPARISONS, LARGEST_EXPONENT, Call, Conditional, Formula, IsOneOf, parts_of
 from gainwise._decision.inputs import Reading
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, Bins
+from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
 from gainwise._sql.columns import bin_of, needed_number, optional_number
 from gainwise._sql.steps import Steps
 from gainwise._sql.syntax import case
@@ -84,4 +84,7 @@ def _reading(steps: Steps, reading: Reading) -> str:
     if reading.asks == "missing":
         return case([(f"{code} = {MISSING_BIN}", one)], zero)
     named = f"{code} >= {FIRST_BIN + len(categories_for(reading)) - len(reading.values)}"
+    if (known := steps.closed_readings.get(reading)) is not None:
+        among_known = bin_of(steps, Bins(reading.column, "text", categories=(*known, *reading.values)))
+        return case([(f"{among_known} = {UNSEEN_BIN}", "NULL"), (named, one), (f"{code} <> {MISSING_BIN}", zero)])
     return case([(named, one), (f"{code} <> {MISSING_BIN}", zero)])

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from gainwise._base.errors import InputError, listed, quoted, suggestion
+from gainwise._base.refusals import accepting, is_accepted
 from gainwise._decision.policy import BayesPolicy
 from gainwise._decision.priors import Prior
 from gainwise._estimation.scorecard import PointsModel
@@ -22,6 +23,7 @@ from gainwise._sql.probabilities import source_probabilities
 from gainwise._sql.scorecard import card_probabilities, total_points
 from gainwise._sql.steps import Steps
 from gainwise._sql.syntax import case, joined
+from gainwise._sql.undecided import guarded_action
 from gainwise._tables.options import NO_OPTIONS, ReadOptions
 
 DIALECTS: dict[str, Dialect] = {"sqlite": Sqlite(), "duckdb": DuckDb(), "postgres": Postgres(), "spark": Spark()}
@@ -46,7 +48,8 @@ def rule_to_sql(
             "SQL cannot run a plan of tests. Use decide, serve or gainwise.spark, which give next_test. "
             "For SQL, fit a rule without --tests on the columns that every case will have."
         )
-    points = "points" if action == "action" else f"{action}_points"
+    rule.require_no_batch("SQL")
+    points, problem = (name if action == "action" else f"{action}_{name}" for name in ("points", "problem"))
     taken = {name.lower() for name in (*rule.columns, *([draw] if draw else []))}
     if action.lower() in taken:
         raise InputError(f"The cases already have a column {quoted(action)}. Name the new one with --action NAME.")
@@ -55,20 +58,21 @@ def rule_to_sql(
             f"The cases already have a column {quoted(points)}. With --action NAME, the total is NAME_points."
         )
     reading = replace(reading, missing=(*rule.recipe.missing, *reading.missing))
-    rule, steps = rule.with_prior(stated_prior(prior)), Steps(DIALECTS[dialect], reading)
-    chosen = _action(steps, rule, draw)
-    if not isinstance(rule.source, PointsModel):
-        return steps.select(_if_usable(steps, chosen), table, action)
-    total = _if_usable(steps, f"CAST({total_points(steps, rule.source)} AS BIGINT)")
-    total = steps.let("points", steps.dialect.sealed(total))
-    # Reading the total puts the action in a later step, and Spark can seal only one value in each.
-    return steps.select(case([(f"{total} IS NOT NULL", chosen)]), table, action, [(points, total)])
-
-
-def _if_usable(steps: Steps, value: str) -> str:
-    if not steps.requirements:
-        return value
-    return case([(steps.let("usable", joined(steps.requirements, " AND ")), value)])
+    with accepting(rule.safeguards.accept):
+        rule, steps = rule.with_prior(stated_prior(prior)), Steps(DIALECTS[dialect], reading)
+        closed = rule.closed_readings.items()
+        steps.closed_readings = {asked: known for asked, known in closed if not is_accepted("category", asked.column)}
+        chosen, further = _action(steps, rule, draw), []
+        total = f"CAST({total_points(steps, rule.source)} AS BIGINT)" if isinstance(rule.source, PointsModel) else None
+        readable = steps.let("usable", joined(steps.requirements, " AND ")) if steps.requirements else None
+        if total is not None:
+            total = steps.let("points", steps.dialect.sealed(case([(readable, total)]) if readable else total))
+            # Reading the total puts the action in a later step, and Spark can seal only one value in each.
+            readable, further = f"({total} IS NOT NULL)", [(points, total)]
+        chosen, cause = guarded_action(steps, rule, chosen, readable)
+    if cause is not None:
+        further.insert(0, (problem, steps.let("problem", cause)))
+    return steps.select(chosen, table, action, further)
 
 
 def _action(steps: Steps, rule: RuleData, draw: str | None) -> str:

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from gainwise._base.errors import InputError
+from gainwise._decision.inputs import Reading
 from gainwise._sql.dialect import Dialect
 from gainwise._sql.syntax import case
 from gainwise._tables.options import NO_OPTIONS, ReadOptions
@@ -33,6 +34,7 @@ class _Array:
 class Steps:
     def __init__(self, dialect: Dialect, reading: ReadOptions = NO_OPTIONS) -> None:
         self.dialect, self.reading = dialect, reading
+        self.closed_readings: Mapping[Reading, tuple[str, ...]] = {}  # as `RuleData` defines them
         self._arrays: dict[tuple[str, int], _Array] = {}  # by expression and step
         self._values: dict[str, _Value] = {}
         self._by_expression: dict[str, str] = {}

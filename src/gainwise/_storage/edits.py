@@ -6,7 +6,9 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from gainwise._base.notes import collecting, warn
+from gainwise._base.notes import collecting
+from gainwise._base.refusals import refuse
+from gainwise._base.text import file_name
 from gainwise._decision.limit_report import LimitReport
 from gainwise._rule.data import RuleData
 from gainwise._storage.rule_schema import RuleRecord
@@ -29,12 +31,18 @@ def gains_fit_validation(rule: RuleData) -> bool:
 def as_edited(rule: RuleData, name: str) -> RuleData:
     prices = " Its limits were priced for the rule as it was, and may not hold." if rule.policy.limits else ""
     with collecting(rule.notes) as notes:
-        warn(
-            f"{name} was changed after it was saved, so its validation no longer applies, and is not shown.{prices} "
-            "To learn what it earns, evaluate it. To change a rule, use revise.",
+        refuse(
+            f"{file_name(name)} was changed after it was saved, so its validation no longer applies.{prices} "
+            "Restore the file, and change the rule with revise.",
             "edited",
         )
     report = rule.report and LimitReport(rule.report.uses)
     return replace(
-        rule, validation=None, calibration_worth=None, readability_cost=None, report=report, notes=tuple(notes)
+        rule,
+        validation=None,
+        bin_counts=(),
+        calibration_worth=None,
+        readability_cost=None,
+        report=report,
+        notes=tuple(notes),
     )

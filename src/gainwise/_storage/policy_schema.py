@@ -92,6 +92,7 @@ class ReportRecord(Record):
     sentences: tuple[str, ...]
     overrides: tuple[tuple[float, float, float, float | None], ...] = ()  # share, changed, cost, margin
     ranges: tuple[tuple[str, float, float, float, float], ...] = ()  # name, low, high, worst regret, worth of knowing
+    margin_cost: float | None = None
 
 
 def gains_record(table: GainTable) -> GainsRecord:
@@ -136,7 +137,7 @@ def report_record(report: LimitReport) -> ReportRecord:
     uses = [(use.used, use.price) for use in report.uses]
     overrides = tuple((use.share, use.changed, use.cost, use.margin) for use in report.overrides)
     figures = report.guarantee_cost, report.worst_prior, report.worst_gain, report.sentences
-    return ReportRecord(uses, *figures, overrides, tuple(map(astuple, report.ranges)))
+    return ReportRecord(uses, *figures, overrides, tuple(map(astuple, report.ranges)), report.margin_cost)
 
 
 def report_from(record: ReportRecord, limits: Limits) -> LimitReport:
@@ -146,7 +147,9 @@ def report_from(record: ReportRecord, limits: Limits) -> LimitReport:
     figures = record.overrides if len(record.overrides) == len(limits.overrides) else ()
     overrides = tuple(OverrideUse(each, *use) for each, use in zip(limits.overrides, figures, strict=False))
     worst, ranges = (record.worst_prior, record.worst_gain), tuple(RangeUse(*use) for use in record.ranges)
-    return LimitReport(uses, limits.confidence, record.guarantee_cost, *worst, record.sentences, overrides, ranges)
+    return LimitReport(
+        uses, limits.confidence, record.guarantee_cost, *worst, record.sentences, overrides, ranges, record.margin_cost
+    )
 
 
 def _constraints_from(record: ShareLimitRecord | StatedLimitRecord, table: GainTable) -> Sequence[Constraint]:

@@ -1,11 +1,12 @@
 """A rule's profile in the rule file: a few figures for each column, and the sketch."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Annotated
 
 from msgspec import Meta, structs
 
-from gainwise._checks.profile import ColumnProfile, Profile, Zone
+from gainwise._checks.profile import ColumnProfile, Profile, Vocabulary, Zone
 from gainwise._checks.sketch import Sketch
 from gainwise._decision.inputs import Input
 from gainwise._storage.record import Record, require
@@ -38,13 +39,15 @@ class ProfileRecord(Record):
     columns: list[ColumnProfileRecord]
     sketch: SketchRecord | None
     effective_cases: Annotated[float, Meta(gt=0)]
+    vocabularies: tuple[tuple[str, tuple[str, ...], bool], ...] = ()  # column, categories, whether they were all
 
 
 def profile_record(profile: Profile) -> ProfileRecord:
-    columns = [ColumnProfileRecord(**vars(column)) for column in profile.columns.values()]
+    columns = [ColumnProfileRecord(**asdict(column)) for column in profile.columns.values()]
     fields = SketchRecord.__struct_fields__
     sketch = SketchRecord(*(getattr(profile.sketch, name) for name in fields)) if profile.sketch else None
-    return ProfileRecord(profile.cases, columns, sketch, profile.effective_cases)
+    vocabularies = tuple((name, own.categories, own.complete) for name, own in profile.vocabularies.items())
+    return ProfileRecord(profile.cases, columns, sketch, profile.effective_cases, vocabularies)
 
 
 def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
@@ -58,4 +61,5 @@ def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
     sketch = Sketch(**structs.asdict(record.sketch)) if record.sketch else None
     # After a column was renamed by hand, the sketch cannot be read.
     readable = sketch is not None and set(sketch.columns) <= {each.name for each in inputs}
-    return Profile(record.cases, columns, sketch if readable else None, record.effective_cases)
+    vocabularies = {name: Vocabulary(categories, complete) for name, categories, complete in record.vocabularies}
+    return Profile(record.cases, columns, sketch if readable else None, record.effective_cases, vocabularies)

@@ -75,19 +75,26 @@ def decode_rule(content: bytes, name: str) -> RuleData:
         header = msgspec.json.decode(content, type=Header)
         if header.format == FORMAT and header.version <= VERSION:
             require(header.version >= 1, "it has no format version")
-            if header.version == VERSION:
+            if header.version == 1:
+                rule = rule_from(migrated(msgspec.json.decode(content, type=Format1)))
+                intact = gains_fit_validation(rule)
+            else:
+                # Format 3 only adds fields with defaults, so a file of format 2 is read as it stands.
                 rule = rule_from(record := msgspec.json.decode(content, type=RuleRecord))
-                return rule if record.checksum == checksum(record) else as_edited(rule, name)
-            rule = rule_from(migrated(msgspec.json.decode(content, type=Format1)))
-            object.__setattr__(rule, "original", content)
-            return rule if gains_fit_validation(rule) else as_edited(rule, name)
+                intact = record.checksum == checksum(record)
+            if header.version < VERSION:
+                object.__setattr__(rule, "original", content)
     except (msgspec.DecodeError, UnicodeDecodeError, DamagedError, InputError) as error:
         raise InputError(
             f"{name}: the rule file is damaged ({error}). Restore a copy, or fit the rule again."
         ) from None
     if header.format != FORMAT:
         raise foreign
-    raise InputError(f"{name} has format version {header.version}, from a newer gainwise. Upgrade gainwise to open it.")
+    if header.version > VERSION:
+        raise InputError(
+            f"{name} has format version {header.version}, from a newer gainwise. Upgrade gainwise to open it."
+        )
+    return rule if intact else as_edited(rule, name)
 
 
 def _nesting(content: bytes) -> int:

@@ -10,6 +10,7 @@ from gainwise._estimation.model import Model
 from gainwise._estimation.source import Source
 from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.data import Effect, Importance, Recipe, Revision, RuleData
+from gainwise._rule.safeguards import Safeguards
 from gainwise._storage.plan_schema import PlanRecord, plan_from, plan_record
 from gainwise._storage.policy_schema import (
     GainsRecord,
@@ -39,7 +40,7 @@ from gainwise._storage.validation_schema import (
 )
 
 FORMAT = "gainwise-rule"
-VERSION = 2
+VERSION = 3
 
 
 class RecipeRecord(Record):
@@ -79,6 +80,12 @@ class RevisionRecord(Record):
     moves: tuple[tuple[LabelRecord, LabelRecord, int], ...]
 
 
+class SafeguardsRecord(Record):
+    accept: tuple[str, ...] = ()
+    otherwise: LabelRecord | None = None
+    on_average: bool = False
+
+
 class RuleRecord(Record):
     format: str
     version: int
@@ -96,6 +103,7 @@ class RuleRecord(Record):
     plan: PlanRecord | None = None
     readability_cost: IntervalRecord | None = None
     bin_counts: tuple[BinCountsRecord, ...] = ()
+    safeguards: SafeguardsRecord | None = None
     checksum: str | None = None  # of all the rest but the notes
 
 
@@ -117,6 +125,7 @@ def rule_record(rule: RuleData) -> RuleRecord:
         plan=plan_record(rule.plan) if rule.plan else None,
         readability_cost=interval_record(rule.readability_cost) if rule.readability_cost else None,
         bin_counts=tuple(BinCountsRecord(each.cases, each.shares) for each in rule.bin_counts),
+        safeguards=None if rule.safeguards == Safeguards() else SafeguardsRecord(**vars(rule.safeguards)),
     )
 
 
@@ -138,6 +147,7 @@ def rule_from(record: RuleRecord) -> RuleData:
         plan_from(record.plan, source, policy),
         interval_from(record.readability_cost) if record.readability_cost else None,
         _bin_counts_from(record.bin_counts, source),
+        Safeguards(**msgspec.structs.asdict(record.safeguards or SafeguardsRecord())),
     )
 
 

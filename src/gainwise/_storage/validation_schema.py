@@ -108,6 +108,7 @@ class ValidationRecord(Record):
     swaps: tuple[SwapRecord, ...] | None = None
     testing: TestingRecord | None = None
     open_actions: tuple[Position, ...] | None = None
+    gain_where_known: IntervalRecord | None = None
 
 
 def validation_record(evaluation: Findings) -> ValidationRecord:
@@ -137,6 +138,7 @@ def validation_record(evaluation: Findings) -> ValidationRecord:
         swaps=convert(evaluation._breakdown.swaps, tuple[SwapRecord, ...] | None, from_attributes=True),
         testing=convert(evaluation._testing, TestingRecord | None, from_attributes=True),
         open_actions=setting.open_actions,
+        gain_where_known=interval_record(evaluation.gain_where_known) if evaluation.gain_where_known else None,
     )
 
 
@@ -168,6 +170,7 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
         counts=None if counts is None else by_class_and_action(table, counts),
         observed=observed and Observed(interval_from(observed[0]), dict(zip(table.classes, observed[1], strict=True))),
         advantage_bounds=AdvantageBounds(*structs.astuple(bounds)) if bounds else None,
+        gain_where_known=interval_from(record.gain_where_known) if record.gain_where_known else None,
         _breakdown=_breakdown_from(record, classes, actions),
         _testing=convert(record.testing, TestingFigures | None, from_attributes=True),
     )

@@ -1,16 +1,19 @@
 """Rows of a table, and their columns read as numbers, categories, labels or times."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from gainwise._base.arrays import FloatVector, IntVector, Rows
-from gainwise._base.errors import InputError, listed, quoted, suggestion
-from gainwise._base.notes import note, warn
+from gainwise._base.arrays import BoolVector, FloatVector, IntVector, Rows, blocks
+from gainwise._base.errors import InputError, joined_errors, listed, quoted, suggestion
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse
+from gainwise._base.text import file_name, name_key
 from gainwise._decision.labels import LabelIndex
 from gainwise._tables.conventions import Conventions
 from gainwise._tables.dates import MONTHS, iso_times, time_readings
@@ -18,6 +21,7 @@ from gainwise._tables.distinct import Distinct, distinct_of, nameless, spelled
 from gainwise._tables.frames import oddity
 from gainwise._tables.kinds import Census, Kind, is_missing, is_word, kind_of_type, opens_with_words, take_census
 from gainwise._tables.numerals import BOUND, CURRENCY, GLANCE, cell_readings, plain_numbers, read_numbers
+from gainwise._tables.problems import CaseProblem
 from gainwise._tables.spellings import ANY_MISSING, NUMBER_WORDS, TRUTH_VALUES, category_key
 
 _WITH_UNIT = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?([^\W\d_]{1,6}|°[CF]?)\s*")
@@ -45,6 +49,8 @@ class Cases:
         self.conventions = conventions or Conventions(name, [frame].copy)
         self._distinct: dict[str, Distinct] = {}
         self._plain: dict[str, pl.Series] = {}
+        self._ranges: dict[str, tuple[float, float]] = {}
+        self._problems: list[CaseProblem] | None = None
 
     def __len__(self) -> int:
         return self.frame.height
@@ -91,6 +97,23 @@ class Cases:
         place += "" if row is None else f", row {self.row_number(row)}"
         return InputError(f"{place}: {complaint}", column=column)
 
+    def joined_errors(self, errors: Sequence[InputError]) -> InputError:
+        return joined_errors(errors)
+
+    def noting(self, problems: list[CaseProblem]) -> Self:
+        """The same cases. A value that cannot be read is missing and joins `problems`, where it would be an error."""
+        cases = copy(self)
+        cases._problems = problems
+        return cases
+
+    def reject(self, problem: CaseProblem) -> None:
+        if not problem.rows.any():
+            return
+        if self._problems is None:
+            row = int(problem.rows.argmax())
+            raise self.error(problem.column, row, problem.complaint(row))
+        self._problems.append(problem)
+
     def kind(self, column: str) -> Kind:
         """What the column holds, judged on all of these rows."""
         if declared := self.declared_kind(column):
@@ -118,12 +141,26 @@ class Cases:
         if series.dtype in (pl.Float32, pl.Float16) or series.dtype.is_decimal():
             series = series.cast(pl.String)  # widened directly, 0.7 would fall short of the 0.7 in a file
         values: FloatVector = (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
-        if not np.isfinite(values).all():
+        # A block at a time, the second pass finds the values in the cache.
+        ends = np.array([(values[part].min(), values[part].max()) for part in blocks(len(values), 65_536)])
+        if not np.isfinite(ends).all():
             if (infinite := np.isinf(values)).any():
-                raise self.error(column, int(infinite.argmax()), "the value is infinite. Correct it or leave it empty.")
+                self.reject(CaseProblem(column, infinite, "the value is infinite", "Correct it or leave it empty."))
+                values = np.where(infinite, np.nan, values)
             if needed_for:
-                raise self._gap(column, int(np.isnan(values).argmax()), needed_for)
+                self.reject(gap(column, np.isnan(values), needed_for))
+            ends = values
+        self._ranges[column] = (
+            float(np.fmin.reduce(ends, None, initial=np.nan)),
+            float(np.fmax.reduce(ends, None, initial=np.nan)),
+        )
         return values
+
+    def number_range(self, column: str) -> tuple[float, float]:
+        """The least and the greatest number, or NaN twice if there is none."""
+        if column not in self._ranges:
+            self.numbers(column)
+        return self._ranges[column]
 
     def number_series(self, column: str) -> pl.Series:
         """The numbers in their own type, so that integers stay exact."""
@@ -141,8 +178,11 @@ class Cases:
         if plain.null_count() == text.null_count() == values.null_count():
             return values
         unread = (values.is_null() & text.is_not_null()).arg_true()
-        if strays := unread.filter(~is_missing(text.gather(unread))).head(1).to_list():
-            raise self.error(column, strays[0], _not_a_number(text[strays[0]], name))
+        strays = np.zeros(len(self), dtype=bool)
+        strays[unread.filter(~is_missing(text.gather(unread))).to_numpy()] = True
+        self.reject(
+            CaseProblem(column, strays, "the value is not a number", detail=lambda row: _not_a_number(text[row], name))
+        )
         self._remark_on_numbers(name, text.filter(plain.is_null() & values.is_not_null()).unique().sort())
         return values
 
@@ -151,9 +191,14 @@ class Cases:
         distinct = self.distinct(column)
         keys = [category_key(text or "") for text in distinct.spellings]
         if any(wrong := [key not in TRUTH_VALUES and key not in ANY_MISSING for key in keys]):
-            row = int(np.array(wrong)[distinct.codes].argmax())
-            text = distinct.spellings[distinct.codes[row]]
-            raise self.error(column, row, f"{quoted(text)} is not true or false. Correct it or leave it empty.")
+
+            def detail(row: int) -> str:
+                text = distinct.spellings[distinct.codes[row]]
+                return f"{quoted(text)} is not true or false. Correct it or leave it empty."
+
+            self.reject(
+                CaseProblem(column, np.array(wrong)[distinct.codes], "the value is not true or false", detail=detail)
+            )
         return np.array([TRUTH_VALUES.get(key, np.nan) for key in keys], dtype=np.float64).take(distinct.codes)
 
     def distinct(self, column: str) -> Distinct:
@@ -174,7 +219,7 @@ class Cases:
             row = int((result == -2).argmax())
             raise self.error(column, row, index.complaint(distinct.spellings[distinct.codes[row]]))
         if needed_for and -1 in positions:
-            raise self._gap(column, int((result == -1).argmax()), needed_for)
+            self.reject(gap(column, result == -1, needed_for))
         return result
 
     def times(self, column: str, *, needed_for: str | None = None) -> pl.Series:
@@ -220,29 +265,27 @@ class Cases:
         start = self.start + skipped
         return Cases(frame, self.name, start=start, row_numbers=row_numbers, conventions=self.conventions)
 
-    def _gap(self, column: str, row: int, needed_for: str) -> InputError:
-        return self.error(column, row, f"the value is missing, and {needed_for} needs it.")
-
     def remark_on_categories(self, column: str) -> None:
         first = set(spelled(self.series(column).head(GLANCE)).drop_nulls())
         first = {text.strip() for text in first if category_key(text) not in ANY_MISSING}
         units = {match and match[1] for match in map(_WITH_UNIT.fullmatch, first)}
-        read = f"{self.name}, column {quoted(column)}: values such as {quoted(min(first, default=''))} are read as"
+        read = f"The values of {quoted(column)} are read as"
         if first and all(map(_PERIOD.fullmatch, first)):
             note(f"{read} categories, so a later period will be unknown. If they are dates, write them like 2024-01.")
         elif len(first) > 10 and len(units) == 1 and None not in units:
-            warn(f"{read} categories. To use them as numbers, move the unit to the column's name.")
+            unit = quoted(units.pop())
+            note(f"{read} categories. If they are numbers in the unit {unit}, move that to the column's name.")
 
     def _remark_on_numbers(self, name: str, spellings: pl.Series) -> None:
-        place = f"{self.name}, column {quoted(name)}"
+        place = f"{file_name(self.name)}, column {quoted(name)}"
         if len(signs := spellings.str.extract(f"({CURRENCY})").drop_nulls().unique().sort()) > 1:
-            warn(f"{place} mixes currencies ({listed(signs)}). None is converted.")
+            refuse(f"{place} mixes currencies ({listed(signs)}). Convert the amounts to one.", "currency", [name])
         if len(bounds := spellings.filter(spellings.str.contains(BOUND))):
             value = cell_readings(bounds[:1])[self.conventions.decimal_mark(name)][0]
             note(f"{place}: censored numbers keep their order, so {quoted(bounds[0])} is read as {value:.7g}.")
         truths = spellings.str.strip_chars().str.to_lowercase().is_in(list(NUMBER_WORDS))
         if truths.any() and self.conventions.census(name).kind != "boolean":
-            warn(f"{place} has true or false among other numbers. They are read as 1 and 0.")
+            note(f"{place} has true or false among other numbers. They are read as 1 and 0.")
 
 
 def find_column(wanted: str, columns: list[str], table: str, head: Sequence[Sequence[str]] = ()) -> str:
@@ -273,9 +316,8 @@ def absent_from(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
     return [name for name in unmatched if name_key(name) not in keys]
 
 
-def name_key(name: str) -> str:
-    """Spacing, letter case and the way accents are stored make no difference to a column's name."""
-    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+def gap(column: str, rows: BoolVector, needed_for: str) -> CaseProblem:
+    return CaseProblem(column, rows, f"the value is missing, and {needed_for} needs it")
 
 
 def as_array(numbers: range | IntVector) -> IntVector:

@@ -7,9 +7,9 @@ from typing import Any
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
+from gainwise._base.text import name_key
 from gainwise._decision.formula import parse_formula
 from gainwise._decision.labels import LabelIndex
-from gainwise._tables.cases import name_key
 from gainwise._tables.cells import Rectangle
 
 _CALL = re.compile(r"=?\s*([^\W\d]+)\s*\((.*)\)")

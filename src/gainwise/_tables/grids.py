@@ -11,10 +11,11 @@ from typing import TypeAlias
 from gainwise._base.bounds import MAX_ACTIONS, MAX_CLASSES
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import muted, note
+from gainwise._base.text import file_name, name_key
 from gainwise._decision.formula import parse_formula
-from gainwise._decision.gains import GainTable, checked, parse_table
+from gainwise._decision.gains import GainTable, parse_table
 from gainwise._decision.labels import LabelIndex
-from gainwise._tables.cases import find_column, name_key
+from gainwise._tables.cases import find_column
 from gainwise._tables.cells import Rectangle, read_cells
 from gainwise._tables.layout import TOTAL
 from gainwise._tables.options import NO_OPTIONS, ReadOptions
@@ -69,7 +70,7 @@ def read_probability_table(
     grid = read_grid(source, options or NO_OPTIONS)
     across, down = (_matches(table.classes, side) for side in (grid.columns, grid.rows))
     if across > down or (across == down == len(table.classes) and grid.corner in (*_ACTION_CORNERS, "measurement")):
-        note(f"{grid.name} has the classes as its columns, so its rows were read as the measurements.")
+        note(f"{file_name(grid.name)} has the classes as its columns, so its rows were read as the measurements.")
         grid = grid.transposed()
     numbers = {
         row: {
@@ -150,7 +151,7 @@ def gain_table_in(grid: _Grid, losses: bool, classes: ClassesInData | None) -> G
         )
     if grid.corner in _ACTION_CORNERS or (grid.corner not in _CLASS_CORNERS and _classes_are_columns(grid, classes)):
         grid = grid.transposed()
-    return checked(parse_table(grid.values, "loss" if losses else "gain", grid.name))
+    return parse_table(grid.values, "loss" if losses else "gain", grid.name)
 
 
 def _classes_are_columns(grid: _Grid, classes: ClassesInData | None) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from gainwise._base.arrays import IntVector
 from gainwise._base.notes import progress
+from gainwise._decision.draws import uniform_draws
 from gainwise._tables.cases import Cases
 from gainwise._tables.kinds import Kind
 from gainwise._tables.table import Table
@@ -66,3 +67,8 @@ class TablePopulation:
 
     def kind(self, column: str) -> Kind:
         return self.source.kind(column)
+
+
+def random_rows(rate: float, cases: Cases) -> IntVector:
+    """For `keep`: each row with this chance."""
+    return np.flatnonzero(uniform_draws(~3, cases.start + np.arange(len(cases))) < rate)

@@ -8,10 +8,10 @@ from typing import Any
 
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
+from gainwise._base.text import name_key
 from gainwise._decision.formula import parse_formula
 from gainwise._decision.price_list import MOST_MEASURED, MOST_REPEATS, PricedTest, PriceList
 from gainwise._decision.rational import written
-from gainwise._tables.cases import name_key
 from gainwise._tables.cells import Rectangle, read_beside
 from gainwise._tables.options import NO_OPTIONS, ReadOptions
 from gainwise._tables.table import Tabular, is_file

@@ -5,13 +5,14 @@ from hashlib import blake2b
 
 import numpy as np
 
-from gainwise._base.arrays import Amounts, FloatVector, IntVector
+from gainwise._base.arrays import Amounts, BoolVector, FloatVector, IntVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._decision.draws import uniform_draws
 from gainwise._decision.expression import Formula, columns_of, compute, leaves_of
 from gainwise._decision.gains import GainTable
 from gainwise._decision.inputs import Input, Reading
-from gainwise._tables.cases import Cases
+from gainwise._tables.cases import Cases, gap
+from gainwise._tables.problems import CaseProblem, rows_of
 from gainwise._tables.spellings import ANY_MISSING, MISSING, MISSING_UNLESS_KNOWN, aliases, category_key
 
 
@@ -29,17 +30,20 @@ def read_amounts(cases: Cases, table: GainTable) -> Amounts:
     amounts = {x.name: cases.numbers(x.name, needed_for=x.needed_for) for x in inputs if x.kind == "number"}
     amounts |= read_answers(cases, inputs)
     for c, a, formula in table.formulas:
-        if not (finite := np.isfinite(compute(formula, amounts))).all():
-            raise undefined(cases, formula, amounts, int(finite.argmin()), f"the formula {quoted(table.texts[c][a])}")
+        require_value(cases, formula, amounts, f"the formula {quoted(table.texts[c][a])}")
     return amounts
 
 
-def undefined(cases: Cases, formula: Formula, amounts: Amounts, row: int, what: str) -> InputError:
+def require_value(cases: Cases, formula: Formula, amounts: Amounts, what: str) -> None:
+    """Rejects the cases for which the formula has no finite value."""
+    if (finite := np.isfinite(compute(formula, amounts))).all():
+        return
+    undefined = ~np.asarray(finite)
     for leaf in leaves_of(formula):
-        if isinstance(leaf, str | Reading) and np.isnan(compute(leaf, amounts)[row : row + 1]).any():  # type: ignore[index]
-            return cases.error(next(columns_of(leaf)), row, f"the value is missing, and {what} needs it.")
-    complaint = f"{what} divides by zero or overflows, or a log or a power in it is undefined. Guard it with max(...)."
-    return cases.error(next(columns_of(formula)), row, complaint)
+        if isinstance(leaf, str | Reading):
+            cases.reject(gap(next(columns_of(leaf)), undefined & np.isnan(compute(leaf, amounts)), what))
+    cause = f"{what} divides by zero or overflows, or a log or a power in it is undefined"
+    cases.reject(CaseProblem(next(columns_of(formula)), undefined, cause, "Guard it with max(...)."))
 
 
 def read_answers(cases: Cases, inputs: Iterable[Input]) -> dict[str, FloatVector]:
@@ -89,9 +93,13 @@ def read_group_keys(cases: Cases, column: str) -> IntVector:
 def _group_names(cases: Cases, column: str) -> tuple[list[str], IntVector]:
     distinct = cases.distinct(column)
     names = [category_key(text or "") for text in distinct.spellings]
-    if (missing := np.array([name in MISSING for name in names], dtype=bool)[distinct.codes]).any():
-        raise cases.error(column, int(missing.argmax()), "the group is missing. Give a lone case a name of its own.")
-    return names, distinct.codes
+    missing = np.array([name in MISSING for name in names], dtype=bool)[distinct.codes]
+    if not missing.any():
+        return names, distinct.codes
+    # A case without a group is a group of its own.
+    rows, codes = np.flatnonzero(missing), distinct.codes.astype(np.intp)
+    codes[rows] = len(names) + np.arange(len(rows))
+    return [*names, *(f"\0{cases.row_number(row)}" for row in rows.tolist())], codes
 
 
 def read_order(cases: Cases, column: str) -> FloatVector:
@@ -113,3 +121,9 @@ def read_draws(cases: Cases, column: str | None, seed: int) -> FloatVector:
 
 def usable(truth: IntVector, weights: FloatVector | None) -> IntVector:
     return np.flatnonzero((truth >= 0) if weights is None else (truth >= 0) & (weights > 0))
+
+
+def has_gains(cases: Cases, table: GainTable) -> BoolVector:
+    """The cases for which every cell of the gains has a value."""
+    read_amounts(cases.noting(problems := list[CaseProblem]()), table)
+    return ~rows_of(problems, len(cases))

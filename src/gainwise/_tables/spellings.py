@@ -52,3 +52,17 @@ def aliases(keys: Collection[str]) -> dict[str, str]:
     # Older rules learned '-1' without its first apostrophe, which was taken for the CSV escape.
     found |= {f"'{key}": key for key in keys if re.fullmatch(r"[-=+@][^']*'", key)}
     return {alias: key for alias, key in found.items() if alias not in keys}
+
+
+def is_no_result(text: str) -> bool:
+    """Whether a word says that a result or an outcome has yet to come."""
+    return category_key(text) in (
+        "pending",
+        "awaiting",
+        "awaited",
+        "ordered",
+        "in progress",
+        "not done",
+        "not tested",
+        "tbd",
+    )

@@ -10,8 +10,8 @@ import polars as pl
 
 from gainwise._base.bounds import MAX_SHEET_CELLS_PER_VALUE, MAX_SPARSE_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from gainwise._base.errors import InputError, listed, quoted, suggestion
-from gainwise._base.notes import note, warn
-from gainwise._tables.cases import name_key
+from gainwise._base.notes import note
+from gainwise._base.text import file_name, name_key
 from gainwise._tables.compression import DAMAGE
 from gainwise._tables.distinct import spelled
 from gainwise._tables.files import File
@@ -45,7 +45,9 @@ class Workbook:
                 f"{file.name} cannot be read as a workbook ({cause}). Save it as xlsx without a password, or as CSV."
             ) from None
         if self._errors[name]:
-            warn(f"{file.name}: cells that hold an error, such as {self._errors[name]}, are read as missing.")
+            note(
+                f"{file_name(file.name)}: cells that hold an error, such as {self._errors[name]}, are read as missing."
+            )
         self._columns = [_exact(*loads) for loads in zip(text, numbers, flags, strict=True)]
 
     def rows(self, most: int | None = None) -> Iterator[list[str]]:

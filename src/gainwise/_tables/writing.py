@@ -16,9 +16,9 @@ import polars as pl
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
-from gainwise._base.text import harmless
+from gainwise._base.text import harmless, name_key
 from gainwise._tables.atomic import explaining, replacing
-from gainwise._tables.cases import Cases, name_key
+from gainwise._tables.cases import Cases
 from gainwise._tables.distinct import as_strings, nameless
 from gainwise._tables.escape import escaped, escaped_text
 from gainwise._tables.retyping import passed_through

@@ -12,10 +12,13 @@ from gainwise._api.gains import Gains, table_of
 from gainwise._api.monitoring import Monitoring
 from gainwise._api.rule import Rule, data_of
 from gainwise._base.errors import InputError
+from gainwise._base.refusals import Accept, accepting
+from gainwise._decision.gains import checking
+from gainwise._decision.labels import Label
 from gainwise._decision.priors import Prior, read_trained_prior
 from gainwise._estimation.outputs import OutputColumns
 from gainwise._monitoring.monitor import Watched, monitor_rule
-from gainwise._rule.data import outside_rule
+from gainwise._rule.data import RuleData, outside_rule
 from gainwise._rule.judging import column_judge, rule_judge
 from gainwise.spark._deciding import Shipped, decide_partitions
 from gainwise.spark._evaluating import evaluate_partitions
@@ -39,6 +42,9 @@ def decide(
     trained_prior: Prior | None = None,
     draw: str | None = None,
     seed: int | None = None,
+    otherwise: Label | None = None,
+    on_average: bool = False,
+    accept: Accept = None,
 ) -> "DataFrame":
     """The cases' columns, then `action`, `expected_gain` and `p_<class>`. Like any transformation, it is lazy.
 
@@ -52,19 +58,30 @@ def decide(
         draw: A column of uniform numbers for a randomised rule; by default they follow from the seed and the row's
             place in its partition.
         seed: For the draws; by default the seed that the rule was fitted with.
+        otherwise: The action for a case that cannot be decided, in place of null. It adds the column `problem`.
+        on_average: Keep the rule's limits only on average. Without this, a rule with a capacity is refused.
+        accept: Checks to overrule.
     """
     partitions = Partitions.of(cases)
     if isinstance(prior, str) and prior == "estimate":
         raise InputError('prior="estimate" is for one machine. Run rule.decide on a sample, and give its shares here.')
     if rule is not None:
         _refuse_beside("a rule", probability=probability, gains=gains, trained_prior=trained_prior)
-        return decide_partitions(partitions, data_of(rule).with_prior(prior), draw, seed)
+        with accepting(accept):
+            return decide_partitions(partitions, _for_spark(rule, otherwise, on_average).with_prior(prior), draw, seed)
     if not probability or gains is None:
         raise InputError('Give a rule, or probability={"class": "column"} with gains=.')
     _refuse_beside("probability=", draw=draw, seed=seed)
     table = table_of(gains)
-    outside = outside_rule(table, probability, read_trained_prior(prior, trained_prior, table.class_index))
-    return decide_partitions(partitions, outside.with_prior(prior), None, None)
+    with checking(table, accept):
+        outside = outside_rule(table, probability, read_trained_prior(prior, trained_prior, table.class_index))
+        return decide_partitions(partitions, outside.guarded(otherwise).with_prior(prior), None, None)
+
+
+def _for_spark(rule: Rule, otherwise: Label | None, on_average: bool) -> RuleData:
+    data = data_of(rule).guarded(otherwise, on_average)
+    data.require_no_batch("Spark")
+    return data
 
 
 def evaluate(
@@ -81,6 +98,9 @@ def evaluate(
     draw: str | None = None,
     keep_actions: bool = False,
     by: str | Sequence[str] | None = None,
+    otherwise: Label | None = None,
+    on_average: bool = False,
+    accept: Accept = None,
 ) -> Evaluation:
     """What a rule, or a column of actions under `gains`, earns on cases with known outcomes.
 
@@ -96,24 +116,29 @@ def evaluate(
     )
     if rule is not None:
         _refuse_beside("a rule", action=action, gains=gains)
-        shipped, other = Shipped.of(data_of(rule)), Shipped.of(data_of(versus)) if isinstance(versus, Rule) else versus
+        with accepting(accept):
+            data, names = _for_spark(rule, otherwise, on_average), partitions.names
+            other = Shipped.of(_for_spark(versus, None, on_average)) if isinstance(versus, Rule) else versus
+        shipped = Shipped.of(data)
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
         options["keep_actions"] = keep_actions
-        return evaluate_partitions(
-            partitions,
-            lambda: rule_judge(
-                shipped.opened(), versus=other.opened() if isinstance(other, Shipped) else other, **options
-            ),
-            [*data_of(rule).columns_among(partitions.names), *columns, *([draw] if draw else [])],
-            by,
-        )
+        with accepting(data.safeguards.accept):
+            return evaluate_partitions(
+                partitions,
+                lambda: rule_judge(
+                    shipped.opened(), names, versus=other.opened() if isinstance(other, Shipped) else other, **options
+                ),
+                [*data.columns_among(names), *columns, *([draw] if draw else [])],
+                by,
+            )
     if truth is None or action is None or gains is None:
         raise InputError("Give a rule, or truth= and action= (two columns) with gains=.")
     if isinstance(versus, Rule):
         raise InputError("To compare a rule with a column of actions, evaluate the rule with the column as versus=.")
     _refuse_beside("action=", draw=draw)
-    judge = column_judge(table_of(gains), truth, action, versus, weight, group, prior)
-    return evaluate_partitions(partitions, lambda: judge, [action, *columns], by)
+    with checking(table_of(gains), accept):
+        judge = column_judge(table_of(gains), truth, action, versus, weight, group, prior)
+        return evaluate_partitions(partitions, lambda: judge, [action, *columns], by)
 
 
 def monitor(

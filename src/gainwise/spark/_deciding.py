@@ -24,7 +24,7 @@ def decide_partitions(cases: Partitions, rule: RuleData, draw: str | None, seed:
     )
 
     def decided(chunk: Cases) -> pl.DataFrame:
-        return Runner(shipped.opened(), draw, seed).decide(chunk).frame()
+        return Runner(shipped.opened(), draw, seed, alone=True, stops=False).decide(chunk).frame()
 
     # Deciding no cases gives the schema, and raises at once whatever does not depend on a row.
     example, names, needed = decided(read.head(0)), cases.names, read.names

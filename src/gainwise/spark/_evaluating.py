@@ -9,7 +9,7 @@ import polars as pl
 
 from gainwise._api.evaluation import Evaluation, as_evaluation
 from gainwise._base.notes import collecting, muted
-from gainwise._checks.units import check_independence, may_name_units
+from gainwise._checks.units import may_name_units, unit_among
 from gainwise._estimation.outcomes import OutcomeReader
 from gainwise._evaluation.sampling import keeping_rates
 from gainwise._rule.judging import Judge, Judgement
@@ -30,24 +30,25 @@ def evaluate_partitions(
         segmenters, columns = judge.by, [*columns, *(each.bins.name for each in judge.by)]
         given = cases
         outcomes = OutcomeReader(table := judge.setting.table, judge.truth, judge.weight)
-        cases = cases.only([*columns, *table.columns, *outcomes.columns, *([judge.group] if judge.group else [])])
-        rates = keeping_rates(SparkPopulation(cases).total(outcomes.census, outcomes.columns)[0, :-1])
         if judge.group is None and (named := [*filter(may_name_units, given.names)]):
             first = given.only([*named, judge.truth]).head(_MOST_CHECKED)
             truth = first.labels(judge.truth, judge.setting.table.class_index)
-            check_independence(first, truth >= 0, truth)
+            judge = replace(judge, group=unit_among(first, truth >= 0, truth))
+        cases = cases.only([*columns, *table.columns, *outcomes.columns, *([judge.group] if judge.group else [])])
+        rates = keeping_rates(SparkPopulation(cases).total(outcomes.census, outcomes.columns)[0, :-1])
+        group = judge.group
         if judge.group:
             cases = _sorted_by_group(cases, judge.group)
         key = cases.names[-1] if judge.group else None
 
         def work(chunks: Iterator[Cases]) -> Judgement:
             with muted():
-                own = replace(make_judge(), by=segmenters)
+                own = replace(make_judge(), by=segmenters, group=group)
             return reduce(
                 operator.add, (own(each, rates) for each in (_with_whole_groups(chunks, key) if key else chunks))
             )
 
-        return as_evaluation(judge.findings(cases.total(work), notes))
+        return as_evaluation(judge.findings(cases.total(work), SparkPopulation(given), notes))
 
 
 def _sorted_by_group(cases: Partitions, group: str) -> Partitions:

@@ -10,7 +10,7 @@ from gainwise._evaluation.breakdown import (
     SMALL,
     Breakdown,
     SegmentNames,
-    in_shown_order,
+    large_enough,
     rows_by_segment,
     segment_figures,
 )
@@ -100,7 +100,7 @@ def score_segments(
     values = np.full(len(codes), np.nan)
     for side, keys in zip(study.sides, score.keys, strict=True):
         values[side.rows] = score.turned(keys)
-    for (at, code), _ in in_shown_order(dict(rows_by_segment(codes[~np.isnan(values)]))):
+    for (at, code), _ in large_enough(dict(rows_by_segment(codes[~np.isnan(values)])), len):
         first, second = (side.take(codes[side.rows, at] == code) for side in study.sides)
         # The prior's reweighing applies to every segment alike, so each keeps a prevalence of its own.
         masses = [
@@ -124,6 +124,6 @@ def best_by_segment(best: BestCuts, codes: IntMatrix, names: SegmentNames) -> Br
     return Breakdown.of(
         [
             segment_figures(names[at][0], names[at][1][code], Tally.of(cases.take(own)), scale)
-            for (at, code), own in in_shown_order(rows)
+            for (at, code), own in large_enough(rows, len)
         ]
     )

@@ -39,7 +39,8 @@ class BestCuts:
     false_negative_rate: float | None
     false_positive_rate: float | None
     bands: tuple[Band, ...]
-    missing_action: Label  # for a case with no score: the best single action
+    missing_action: Label  # for a case with no score: its own band's action or, if no past case lacked one, the next
+    _single_action: Label  # the best for everyone
     _score: Score
     _stakes: Stakes
     _cuts: FloatVector  # one between each two rungs of the ladder
@@ -107,11 +108,15 @@ def find_best(score: Score, table: GainTable) -> BestCuts:
     shares, actions = np.diff(np.r_[0, inside, 1]).clip(0).tolist(), [table.actions[a] for a in stakes.ladder]
     bands = [Band(actions[rung], score.threshold(cuts[rung]), shares[rung]) for rung in used_rungs(cuts)]
     single = min(np.array(stakes.ladder)[stakes.means >= stakes.means.max() - stakes.tolerance])
+    missing_as = score.column.missing_as
     return BestCuts(
         score.threshold(cuts[-1]),
         gain,
         *score.error_rates(points.hits[-1], points.alarms[-1]),
         (*bands, Band(actions[-1], None, shares[-1])),
+        table.actions[single]
+        if missing_as is None
+        else actions[int(np.searchsorted(cuts, score.turned(np.array(missing_as))))],
         table.actions[single],
         score,
         stakes,

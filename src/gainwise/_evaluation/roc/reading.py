@@ -8,8 +8,9 @@ import polars as pl
 
 from gainwise._base.arrays import BoolVector, FloatVector
 from gainwise._base.errors import InputError, listed, quoted, suggestion
-from gainwise._base.notes import note, warn
-from gainwise._base.text import counted
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse
+from gainwise._base.text import counted, number
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label, LabelIndex, label_key
 from gainwise._decision.priors import Prior, read_prior
@@ -19,16 +20,17 @@ from gainwise._evaluation.roc.study import Origin, Score, Study, grouped, split
 from gainwise._tables.cases import Cases
 from gainwise._tables.distinct import Distinct
 from gainwise._tables.roles import read_groups, read_weights
-from gainwise._tables.spellings import MISSING, MISSING_UNLESS_KNOWN, category_key
+from gainwise._tables.spellings import MISSING, MISSING_UNLESS_KNOWN, category_key, is_no_result
 
 _FEW = 10
 _WELL_UNDER_HALF = 0.4
+_IMAGINED = 10  # cases
 
 
 def read_study(
     origin: Origin, scores: Mapping[str, FloatVector], positive: Label, table: GainTable | None, prior: Prior | None
 ) -> Study:
-    """Only cases with an outcome and every score are used, so that the scores are compared on the same cases."""
+    """Every case with an outcome is used, whether or not it has each score."""
     cases, truth = origin.cases, origin.truth
     if cases is None or truth is None:
         raise TypeError("a study is read from a table")
@@ -43,21 +45,41 @@ def read_study(
     if empty := [name for name, missing in gaps.items() if np.array_equal(missing, known)]:
         raise cases.error(empty[0], None, "no case has both an outcome and this score. Fill it in, or leave it out.")
     unscored = np.logical_or.reduce(list(gaps.values()))
-    if gaps:
-        is_positive, is_negative, lost = is_positive & ~unscored, is_negative & ~unscored, is_positive & unscored
-        counts = listed(f"{missing.sum():,} in {quoted(name)}" for name, missing in gaps.items())
-        note(
-            f"Left out: {counted(int(unscored.sum()), 'case')} with a missing score ({counts}), {lost.sum():,} of them "
-            f"{quoted(positive)}.{' Every score is judged on the same remaining cases.' * (len(scores) > 1)}"
-        )
     sides = split(is_positive, is_negative, None if origin.weight is None else read_weights(cases, origin.weight))
     sides = sides if origin.group is None else grouped(sides, read_groups(cases, origin.group))
     study = Study(
         positive, negatives, sides, origin=replace(origin, unknown_outcomes=unknown, missing_scores=int(unscored.sum()))
     )
     if not study.cases:
-        raise cases.error(None, None, "no case has a known outcome, every score and a weight above zero. Add some.")
+        raise cases.error(None, None, "no case has a known outcome and a weight above zero. Add some.")
     return study if prior is None else replace(study, prior=_positive_share(prior, study, table))
+
+
+def place_missing(study: Study, name: str, values: FloatVector, *, low: bool) -> float | None:
+    """The value at which the cases without a score rank, as a band of their own; None if there are none.
+
+    It lies between two real scores, at the point of the ROC curve's convex hull whose slope is the band's own.
+    """
+    scores = np.concatenate([values[side.rows] for side in study.sides]) if np.isnan(values).any() else np.empty(0)
+    if not (missing := np.isnan(scores)).any() or missing.all():
+        return None
+    weights = np.concatenate([side.shares() * side.total for side in study.sides])
+    positive, imagined = np.arange(len(scores)) < study.sides[0].count, _IMAGINED * weights.mean()
+    # Imagined cases at the overall rate keep a handful of outcomes from setting the band's action.
+    overall = weights @ positive / weights.sum()
+    rate = (weights @ (positive & missing) + imagined * overall) / (weights @ missing + imagined)
+    keys, level = np.unique(scores[~missing] * (1 if low else -1), return_inverse=True)
+    surplus = np.r_[0, np.bincount(level, (weights * (positive - rate))[~missing]).cumsum()]
+    gap = max(1.0, float(np.ptp(keys)) / 100)
+    ends = np.r_[keys[0] - 2 * gap, keys, keys[-1] + 2 * gap]
+    at = int(surplus.argmax())
+    place = float(ends[at] / 2 + ends[at + 1] / 2) * (1 if low else -1)
+    note(
+        f"{quoted(name)} is missing in {counted(int(missing.sum()), 'case')}, of which "
+        f"{int((positive & missing).sum()):,} "
+        f"are {quoted(study.positive)}. They form a band of their own, which ranks like a score of {number(place, 4)}."
+    )
+    return place
 
 
 def read_score(cases: Cases, column: str) -> tuple[FloatVector, bool]:
@@ -75,15 +97,18 @@ def remark_on(score: Score, auc: Auc) -> None:
     name = quoted(score.name)
     if auc.value is None:
         return
-    if auc.value < _WELL_UNDER_HALF or (auc.value < 0.5 and auc.high is not None and auc.high < 0.5):
+    clear = auc.high is not None and auc.high < 0.5 and min(side.count for side in score.study.sides) >= _FEW
+    if auc.value < _WELL_UNDER_HALF or clear:
         ends, cure = ("high", "leave out :low") if score.low else ("low", f"use {score.name}:low")
-        warn(
+        text = (
             f"{name} has an AUC of {auc.value:.3f}, under 0.5, so its {ends} values point to "
             f"{quoted(score.study.positive)}. If that is the right positive class, {cure} "
-            f"(low={not score.low} in Python).",
-            "direction",
-            [score.name],
+            f"(low={not score.low} in Python)."
         )
+        if clear:
+            refuse(text, "direction", [score.name])
+        else:
+            note(f"{text} With so few cases, it could also be chance.")
     elif auc.value == 1:
         note(f"{name} separates these cases perfectly, so DeLong's interval has no width and understates the doubt.")
     if (fewest := min(side.count for side in score.study.sides)) < _FEW:
@@ -110,7 +135,11 @@ def _outcomes(
         cure = suggestion(positive, names) or " Give one of them as --positive."
         raise cases.error(column, None, f"no case is {quoted(positive)}. The outcomes are {listed(names)}.{cure}")
     if len(names) > 1:
-        warn(f"Every outcome other than {quoted(positive)} counts as negative: {listed(names)}.")
+        text = f"Every outcome other than {quoted(positive)} counts as negative: {listed(names)}."
+        if suggestion(positive, names) or any(map(is_no_result, names)):
+            refuse(f"{text} Correct a misspelt one, and leave an outcome that is not known empty.", "class")
+        else:
+            note(text)
     return _among(distinct, positives), _among(distinct, list(others)), names
 
 

@@ -128,6 +128,7 @@ class ScoreColumn:
 
     name: str
     boolean: bool = False
+    missing_as: float | None = None  # the value that ranks the cases without a score, if there are any
 
 
 class Score:

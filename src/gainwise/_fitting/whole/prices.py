@@ -21,6 +21,7 @@ from gainwise._fitting.trainer import Trainer
 from gainwise._fitting.training_cases import TrainingCases
 from gainwise._fitting.whole.chunks import AllCases, Chunk
 from gainwise._fitting.whole.predictions import Predictor
+from gainwise._limits.margins import safe_bounds
 from gainwise._limits.mixing import nearest
 from gainwise._limits.pricing import Pricing
 
@@ -38,7 +39,7 @@ def priced_on_all(
     """`past` is weighted to stand for all the cases. The predictors are out of fold, and final."""
     with muted():
         pricing = Pricing(like_new_cases(past, trainer, trained)[0], limits)
-        policy = pricing.policy(nearest(pricing, limits.bounds))
+        policy = pricing.policy(nearest(pricing, safe_bounds(pricing)))
     # A randomised rule divides a block of tied cases, and only the final source sees it as one.
     figures = partial(_figures, policy, predictors[policy.randomised])
     shape = (cases.parts.folds + 1, len(past.table.classes))

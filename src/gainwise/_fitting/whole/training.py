@@ -37,7 +37,7 @@ class WholeTrained:
 
 def bins_for(sample: Sample, trainer: Trainer) -> tuple[tuple[Bins, ...], Binned | None]:
     if trainer.only_counts:
-        return tuple(map(counting_bins, sample.features)), None
+        return tuple(counting_bins(feature, every_value=trainer.method == "table") for feature in sample.features), None
     if trainer.method != "additive":
         load_lightgbm()  # if it fails, better before the other work
     progress("Placing bins")

@@ -19,7 +19,7 @@ _MOST_ACTIONS = 4
 
 
 def promise_sections(evaluation: Findings) -> list[Section]:
-    table, gain = evaluation._setting.table, evaluation.gain
+    table, gain = evaluation._setting.table, evaluation._known_gain
     promised, calibration = evaluation.promised_gain, evaluation.calibration
     if promised is None or calibration is None:
         return []

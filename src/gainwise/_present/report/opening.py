@@ -16,7 +16,15 @@ from gainwise._decision.regions import RegionFigures
 from gainwise._evaluation.findings import Findings
 from gainwise._evaluation.intervals import Interval
 from gainwise._present.charts.style import tint
-from gainwise._present.evaluation import bounds_sentences, digits_for, observed_apart, open_bounds, span
+from gainwise._present.evaluation import (
+    bounds_sentences,
+    digits_for,
+    observed_apart,
+    open_bounds,
+    over_all_cases,
+    span,
+    why_bounds,
+)
 from gainwise._present.regions import in_words, plot_map, regions_grid
 from gainwise._present.report.figures import figure
 from gainwise._present.report.parts import ActionList, Caption, Card, Panel, Step
@@ -27,7 +35,7 @@ _MOST_SHARES = 4
 
 def headline(evaluation: Findings, over_single: Interval | None, subject: str) -> tuple[str, str]:
     """The conclusion, against the other policy or else the best single action, and how sure each comparison is."""
-    setting, gain = evaluation._setting, evaluation.gain.value
+    setting, gain = evaluation._setting, evaluation._known_gain.value
     rivals: list[tuple[str, float, Interval | None]] = []
     digits = digits_for(evaluation)
     bounds = open_bounds(evaluation)
@@ -43,8 +51,8 @@ def headline(evaluation: Findings, over_single: Interval | None, subject: str) -
     verdict = " ".join(
         _how_sure(side, [name for name in sides if sides[name] == side]) for side in dict.fromkeys(sides.values())
     )
-    if evaluation.gain.low is not None:
-        verdict += f" On average, expect {span(evaluation.gain, table)} a case."
+    if evaluation._known_gain.low is not None:
+        verdict += f" On average, expect {span(evaluation._known_gain, table)} a case."
     name, value, lead = rivals[0]
     against = f"{margin(value, table, digits)} {name}"
     if lead is not None and not lead._side:
@@ -58,6 +66,10 @@ def headline(evaluation: Findings, over_single: Interval | None, subject: str) -
             f"{subject} {table.earns(observed.gain.value)} a case on these cases",
             f"The rest of this page is reweighed to the prior. There, {title[0].lower()}{title[1:]}. {verdict}",
         )
+    if evaluation.gain_where_known is not None:
+        known = f"The rest of this page is about those others. On them it {table.earns(gain, digits)} a case."
+        compared = bounds_sentences(evaluation, bounds, subject) if bounds else []
+        return over_all_cases(evaluation, subject), " ".join([why_bounds(evaluation), known, *compared])
     return title, verdict
 
 
@@ -75,7 +87,7 @@ def margin(lead: float, table: GainTable, digits: int = 3) -> str:
 
 
 def cards(evaluation: Findings, subject: str) -> list[Card]:
-    setting, gain, single = evaluation._setting, evaluation.gain, evaluation.best_single_action
+    setting, gain, single = evaluation._setting, evaluation._known_gain, evaluation.best_single_action
     table, advantage = setting.table, evaluation.advantage
     card = partial(gain_card, table=table, digits=(digits := digits_for(evaluation)))
     own = card("gain", subject, gain.value, f"95% interval {span(gain, table)}")
@@ -86,6 +98,9 @@ def cards(evaluation: Findings, subject: str) -> list[Card]:
     if observed := observed_apart(evaluation):
         detail = f"{own.detail}; as observed, {number(table.in_sense(observed.gain.value))}"
         own = card("gain", f"{subject}, reweighed", gain.value, detail)
+    if evaluation.gain_where_known is not None:
+        detail = f"{number(table.in_sense(gain.value), digits)} where the outcome is known"
+        own = Card("gain", f"{subject}: {table.sense} per case", span(evaluation.gain, table), detail)
     if advantage is None:
         return [own, simplest]
     if bounds := open_bounds(evaluation):

@@ -112,7 +112,7 @@ def with_threshold(
     chart = partial(draw_estimates, drawn, f"{table.sense.capitalize()} per case", interval=None)
     better = "Shorter" if table.sense == "loss" else "Further right"
     caption = f"What each score {table.verb} on new cases, at its own best threshold. {better} is better."
-    always = f"{quoted(best.missing_action)} for everyone"
+    always = f"{quoted(best._single_action)} for everyone"
     side = "less" if best._score.low else "more"
     when = {
         band.action: f"at {full_score(band.threshold)} or {side}" for band in best.bands if band.threshold is not None

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gainwise._base.arrays import BoolVector, IntVector
-from gainwise._base.notes import warn
+from gainwise._base.notes import note
 from gainwise._records.sshd.forms import Event
 from gainwise._records.sshd.order import SLIP_SECONDS
 
@@ -58,6 +58,9 @@ class Connections:
         return (self.event >= first) & (self.event <= last)
 
 
+_GLANCED_LINES, _FEWEST_LINES = 500, 3
+
+
 def whole_connections(blocks: Iterable[pl.DataFrame]) -> Iterator[tuple[Connections, BoolVector]]:
     """Connections, and which of their rows are now final. The rest are held over, and come again with later lines."""
     held, done = pl.DataFrame(), 0
@@ -72,13 +75,24 @@ def whole_connections(blocks: Iterable[pl.DataFrame]) -> Iterator[tuple[Connecti
 
 
 def _without_copies(events: pl.DataFrame) -> pl.DataFrame:
-    if events["file"].filter(~events["counted"]).n_unique() == 1:
+    """Each line once, though it stands in several files, or twice in one because two programs logged it."""
+    same, fresh = ["host", "pid", "time", "event", "address", "port", "login"], events.filter(~pl.col("counted"))
+    times = _times_each_line_stands(fresh, same)
+    if times == 1 and fresh["file"].n_unique() == 1:
         return events
-    same = ["host", "pid", "time", "event", "address", "port", "login"]
-    once = events.filter(pl.struct(*same, nth=pl.int_range(pl.len()).over("file", *same)).is_first_distinct())
+    nth = pl.int_range(pl.len()).over("file", *same)
+    once = events.filter(pl.struct(*same, nth=nth // times).is_first_distinct())
     if once.height < events.height:
-        warn("Some lines are in more than one of the files. Each was counted once.")
+        note("Some lines stand in the logs more than once. Each was counted once.")
     return once
+
+
+def _times_each_line_stands(events: pl.DataFrame, same: list[str]) -> int:
+    """A few lines repeat because an attempt did, within one second. If most do, the logger wrote them all again."""
+    # The lines of the earliest processes show it wherever their copies stand.
+    some = events.filter(pl.col("pid").is_in(events["pid"].head(_GLANCED_LINES).implode()))
+    repeats = some.group_by("file", *same).len()["len"]
+    return int(repeats.quantile(0.2, "lower") or 1) if len(repeats) >= _FEWEST_LINES else 1
 
 
 def _connect(events: pl.DataFrame) -> Connections:

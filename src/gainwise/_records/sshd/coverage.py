@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from gainwise._base.errors import quoted
-from gainwise._base.notes import note, warn
+from gainwise._base.notes import note
+from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, percent
 
 _FORMS_SHOWN, _FORMS_KEPT, _FORM_LENGTH = 3, 1_000, 60
@@ -44,10 +45,17 @@ class Coverage:
         if self.unrecognised:
             forms = "; ".join(f"{quoted(form)} ({times:,})" for form, times in self._commonest())
             note(f"The commonest unrecognised, with # for numbers: {forms}.")
-        if not self.recognised:
-            warn("No line from sshd was recognised. Is this the log that sshd writes to, such as auth.log or secure?")
-        elif (share := self.unrecognised / (self.recognised + self.unrecognised)) > _DOUBTFUL_SHARE:
-            warn(f"{percent(share)} of the lines that may be sshd's were not recognised, so counts may be too low.")
+        # An empty log, or journalctl's one line to say so, is that of a quiet hour.
+        if not self.recognised and self.read > 1:
+            refuse(
+                "No line from sshd was recognised. Give the log that sshd writes to, such as auth.log or secure.", "log"
+            )
+        elif self.recognised and (share := self.unrecognised / (self.recognised + self.unrecognised)) > _DOUBTFUL_SHARE:
+            refuse(
+                f"{percent(share)} of the lines that may be sshd's were not recognised, so the counts may be too low. "
+                "Give the log as sshd or journalctl wrote it.",
+                "log",
+            )
 
     def _commonest(self) -> list[tuple[str, int]]:
         return sorted(self._forms.items(), key=lambda entry: (-entry[1], entry[0]))[:_FORMS_SHOWN]

@@ -8,16 +8,21 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.notes import muted
+from gainwise._checks.feed import watched
 from gainwise._checks.profile import ColumnProfile, Zone
+from gainwise._decision.constraints import Limits
 from gainwise._decision.inputs import Input
+from gainwise._decision.policy import formula_inputs
 from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, as_positions
 from gainwise._estimation.outputs import Outputs
-from gainwise._monitoring.samples import ValueSample, as_cases
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
-from gainwise._rule.runner import Runner
+from gainwise._rule.samples import ValueSample, as_cases
+from gainwise._rule.screening import choice_for, screen
+from gainwise._tables.roles import read_draws
 
 _FEWEST_DECIDED = 1_000  # a small batch is repeated, so that the figures do not hang on a few draws
+_SWAYED = 0.025  # of the decisions that differ from the commonest one
 _LEAST_WORTH = 0.05  # of what knowing the class would add
 
 
@@ -28,6 +33,8 @@ class Stake:
     regret: float  # what the decisions lose, if the change is an error in the data
     shift: float  # what the change does to the expected gain, if it is real
     moved: float  # the share of decisions that differ
+    # Whether those are many, among the cases that were put back and for a rule that treats so many cases differently.
+    sways: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +60,26 @@ class Appraiser:
         single, foresight = float(expected.mean(axis=0).max()), float((best * now.distributions()).sum(axis=1).mean())
         if validation is not None:
             return max(
-                validation.gain.value - validation.best_single_action.gain, _LEAST_WORTH * abs(foresight - single)
+                validation._known_gain.value - validation.best_single_action.gain,
+                _LEAST_WORTH * abs(foresight - single),
             )
         return max(float(now.expected_gain().mean()) - single, _LEAST_WORTH * (foresight - single))
 
-    def stake(self, column: Input, past: ColumnProfile, zone: Zone | None) -> Stake:
+    def matters(self, name: str, zone: Zone | None) -> bool:
+        """Whether a fault in a column changes decisions or their worth. Without a zone, all its values are faulty."""
+        rule = self.rule
+        profiled = {column.name: (column, past) for column, past in watched(rule.profile, rule.inputs)}
+        amounts = {column.name for column in formula_inputs(rule.table, Limits(rule.policy.limits.each))}
+        if name in amounts or name not in profiled or rule.plan is not None:
+            return True
+        return self.stake(*profiled[name], zone, everywhere=zone is None).sways
+
+    def stake(self, column: Input, past: ColumnProfile, zone: Zone | None, *, everywhere: bool = False) -> Stake:
         """With a zone, the values in it are taken for broken, and drawn afresh. Without, all keep their order."""
         values, random = self._values[column.name], np.random.default_rng(0)
         codes, shares = past.bins(column).of_values(values), np.array(past.shares)
-        if zone is not None:
-            moved = _broken(values, past, zone)
+        if zone is not None or everywhere:
+            moved = np.ones(len(values), dtype=bool) if zone is None else _broken(values, past, zone)
             wanted = np.where(moved, random.choice(len(shares), len(codes), p=shares / shares.sum()), codes)
         else:
             wanted = (_by_surplus if column.kind == "text" else _by_rank)(values, codes, shares, random)
@@ -75,7 +92,10 @@ class Appraiser:
         # A rule under limits leaves gain on the table on purpose, so breaking them must not pass for a profit.
         regret = np.abs(then.expected_gain() - instead).mean()
         shift = now.expected_gain().mean() - then.expected_gain().mean()
-        return Stake(float(regret), float(shift), float((then.actions != now.actions).mean()))
+        differ = then.actions != now.actions
+        exceptions = 1 - np.bincount(then.actions).max() / len(differ)
+        sways = differ.sum() > _SWAYED * exceptions * moved.sum()
+        return Stake(float(regret), float(shift), float(differ.mean()), bool(sways))
 
     def _decided(self, values: Mapping[str, FloatVector]) -> Choice:
         source = self.rule.source
@@ -84,8 +104,9 @@ class Appraiser:
                 sum(values[name] for name in source.columns.values()) + 1e-9 * len(source.columns), 1e-300
             )
             values = {**values, **{name: (values[name] + 1e-9) / total for name in source.columns.values()}}
+        cases = as_cases(values, self.rule.inputs)
         with muted():
-            return Runner(self.rule).decide(as_cases(values, self.rule.inputs))
+            return choice_for(self.rule, screen(self.rule, cases), read_draws(cases, None, self.rule.recipe.seed))
 
 
 def _broken(values: FloatVector, past: ColumnProfile, zone: Zone) -> BoolVector:

@@ -22,7 +22,7 @@ class ValueSample:
     @classmethod
     def of(cls, inputs: Sequence[Input], most: int, cases: Cases) -> "ValueSample":
         draws = uniform_draws(~1, cases.start + np.arange(len(cases)))
-        rows = _kept_in_order(draws, most)
+        rows, cases = _kept_in_order(draws, most), cases.noting([])
         return cls({each.name: read_values(cases, each)[rows] for each in inputs}, draws[rows], most)
 
     def __len__(self) -> int:

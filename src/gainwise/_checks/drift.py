@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gainwise._base.arrays import BoolVector, FloatMatrix, IntVector
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector
 from gainwise._checks.profile import ColumnProfile
 from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN
 
@@ -25,9 +25,9 @@ class ColumnDrift:
         return {"psi": self.psi, "missing": self.missing, "outside": self.outside}
 
 
-def drift_of(past: ColumnProfile, counts: IntVector, reference_cases: float) -> ColumnDrift:
+def drift_of(past: ColumnProfile, counts: IntVector | FloatVector, reference_cases: float) -> ColumnDrift:
     """`counts` are by bin, with the cases outside the range last."""
-    cases = int(counts[:-1].sum())
+    cases = float(counts[:-1].sum())
     shares = np.array([past.shares, counts[:-1] / cases])
     shares = _pooled(shares, (shares[0] < _RARE) & (np.arange(len(past.shares)) >= FIRST_BIN) & (not past.medians))
     old, new = np.maximum(shares, _LEAST_SHARE)
@@ -44,7 +44,7 @@ def _pooled(shares: FloatMatrix, together: BoolVector) -> FloatMatrix:
     return np.column_stack([shares[:, ~together], shares[:, together].sum(axis=1)])
 
 
-def _p_value(shares: FloatMatrix, reference_cases: float, cases: int) -> float:
+def _p_value(shares: FloatMatrix, reference_cases: float, cases: float) -> float:
     """Pearson's test of homogeneity. The reference is a sample too, so a large batch does not make every gap real."""
     from scipy.special import chdtrc
 

@@ -1,0 +1,54 @@
+"""Values that a training column should not hold: codes for "unknown", and weights that balance the classes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gainwise._base.arrays import Amounts, FloatVector, IntVector
+from gainwise._base.errors import quoted
+from gainwise._base.refusals import refuse
+from gainwise._base.text import counted
+from gainwise._checks.profile import codes_outside
+from gainwise._checks.rows import FEWEST_CASES
+from gainwise._estimation.sample import Feature, TextFeature
+from gainwise._tables.spellings import is_no_result
+
+_BALANCED = 1.02  # the heaviest class's total weight, over the lightest's
+
+
+def check_amounts(amounts: Amounts, names: Iterable[str]) -> None:
+    """A model gives a code its own bin, but a formula would take it for money."""
+    for name in (name for name in names if name in amounts):
+        values = amounts[name]
+        coded = np.isin(np.abs(values), [10.0**digits - 1 for digits in range(2, 11)])
+        if coded.any() and len(rest := values[~coded & ~np.isnan(values)]) >= FEWEST_CASES:
+            for code in np.intersect1d(values[coded], codes_outside(rest.min(), rest.max(), whole=False))[:1]:
+                refuse(
+                    f"{quoted(name)} is {code:.0f} in {counted(int((values == code).sum()), 'case')}, "
+                    "far from its other "
+                    "values, and the gains would take that for a real amount. If it stands for unknown, fill in the "
+                    "amounts or remove those rows.",
+                    "range",
+                    [name],
+                )
+
+
+def check_results(features: Iterable[Feature]) -> None:
+    """For the columns that priced tests measure."""
+    for feature in features:
+        for text in feature.categories if isinstance(feature, TextFeature) else ():
+            if is_no_result(text):
+                refuse(
+                    f"{quoted(feature.name)} holds {quoted(text)}, which would be learned as one of "
+                    f"the test's results. If it means that there is none yet, add --missing {quoted(text)}.",
+                    "category",
+                    [feature.name],
+                )
+
+
+def balances_classes(truth: IntVector, weights: FloatVector) -> bool:
+    """Whether the weights are the same within each class, and give unequal classes equal totals."""
+    counts, totals = np.bincount(truth), np.bincount(truth, weights)
+    counts, totals, means = counts[counts > 0], totals[counts > 0], totals / np.maximum(counts, 1)
+    uniform = np.allclose(weights, means[truth], rtol=1e-6, atol=0)
+    return bool(uniform and totals.max() < _BALANCED * totals.min() and counts.max() > 1.25 * counts.min())
