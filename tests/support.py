@@ -1,6 +1,7 @@
 """What tests in several folders need: public data read in place, outside engines, and small synthetic problems."""
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +67,16 @@ def released_keys(found, wanted):
     if isinstance(wanted, dict):
         return {key: released_keys(found[key], value) for key, value in wanted.items()}
     return [released_keys(*pair) for pair in zip(found, wanted, strict=True)] if isinstance(wanted, list) else found
+
+
+@contextmanager
+def refused(kind, match=None, columns=None):
+    """The block must be stopped by this check."""
+    with pytest.raises(gw.InputError, match=match) as caught:
+        yield
+    assert caught.value.kind == kind, caught.value
+    assert columns is None or list(caught.value.columns) == columns
+
+
+def noted(result, words):
+    return any(words in text for text in result.notes)

@@ -24,7 +24,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gainwise as gw
 from gainwise.sklearn import BayesDecisionClassifier, DiscreteBayesClassifier, gain_scorer
-from tests.support import loan_gains, loans
+from tests.support import loan_gains, loans, refused
 
 CASES = loans().drop("risk")
 FRAME, OUTCOME = CASES.drop("outcome"), CASES["outcome"].to_numpy()
@@ -112,8 +112,9 @@ def test_predict_weighs_mistakes_and_matches_classes_by_name():
 
 def test_the_best_action_may_be_a_class_that_training_lacked():
     losses = gw.Gains.from_losses({str(c): {str(a): (a - c) ** 2 for a in range(3)} for c in range(3)})
-    with pytest.warns(gw.GainwiseWarning, match="No case has the class 1"):
-        classifier = BayesDecisionClassifier(DummyClassifier(), losses).fit([[0], [0]], [0, 2])
+    with refused("class", "No case has the class 1"):
+        BayesDecisionClassifier(DummyClassifier(), losses).fit([[0], [0]], [0, 2])
+    classifier = BayesDecisionClassifier(DummyClassifier(), losses, accept="class").fit([[0], [0]], [0, 2])
     assert classifier.predict([[0]]).tolist() == [1]
     assert classifier.predict_proba([[0]]).tolist() == [[0.5, 0.5]]
 
@@ -164,9 +165,9 @@ def test_bad_settings_are_refused_by_fit(classifier, complaint):
     ],
     ids=["plain", "pipeline", "search", "vote", "sampler", "forest"],
 )
-def test_class_weights_beside_gains_are_questioned(estimator, frozen):
+def test_class_weights_beside_gains_are_refused(estimator, frozen):
     estimator = FrozenEstimator(sklearn.clone(estimator).fit(NUMBERS, OUTCOME)) if frozen else estimator
-    with pytest.warns(gw.GainwiseWarning, match="reweights"):
+    with refused("weights", "reweights"):
         BayesDecisionClassifier(estimator, NAMING).fit(NUMBERS, OUTCOME)
 
 

@@ -12,9 +12,8 @@ from gainwise._checks import sketch
 from gainwise._service.answers import Answerer
 from gainwise._tables import table
 from tests.checks.books import GAINS, book, fit, kinds, usual_rule
-from tests.support import ROOT, loan_gains, loans
+from tests.support import ROOT, loan_gains, loans, noted, refused
 
-pytestmark = pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 ROW = pl.int_range(pl.len())
 
 
@@ -31,30 +30,28 @@ def test_an_intact_feed_gets_no_warning(rows):
         ({"debt_ratio": None, "purpose": None}, {"missing": ["debt_ratio", "purpose"]}, "empty in 200 cases"),
         ({"years_employed": pl.when(ROW < 100).then(5)}, {"missing": ["years_employed"]}, "empty in 100 cases"),
         ({"debt_ratio": pl.col("debt_ratio") * 100}, {"range": ["debt_ratio"]}, "Check the units"),
-        (
-            {"debt_ratio": pl.when(ROW > 0).then("debt_ratio").otherwise(-999)},
-            {"range": ["debt_ratio"]},
-            "1 case, as with -999",
-        ),
+        ({"debt_ratio": pl.when(ROW > 30).then("debt_ratio").otherwise(-999)}, {"range": ["debt_ratio"]}, "--missing"),
         ({"income": pl.col("income") / 1000}, {"range": ["income"]}, "far smaller"),
         ({"late_payments": 0}, {"range": ["late_payments"]}, "is 0 in 200 cases"),
         ({"purpose": pl.col("purpose") + " loan"}, {"category": ["purpose"]}, "in 200 cases"),
     ],
 )
-def test_a_broken_feed_is_named_with_the_decisions_it_touches(change, wanted, words):
-    cases = book(200, seed=1).with_columns(**change)
-    for result in (usual_rule().decide(cases), usual_rule().evaluate(cases)):
-        assert wanted.items() <= kinds(result).items()
-        assert words in result.warnings[0]["text"]
+def test_a_broken_feed_is_refused_until_each_column_is_accepted(change, wanted, words):
+    cases, ((kind, columns),) = book(200, seed=1).with_columns(**change), wanted.items()
+    for operation in (usual_rule().decide, usual_rule().evaluate):
+        with refused(kind, words, columns[:1]):
+            operation(cases)
+    assert kinds(usual_rule().decide(cases, accept=[f"{kind}:{column}" for column in columns])).keys() == {kind}
 
 
 def test_chunks_and_a_saved_rule_say_the_same(monkeypatch, tmp_path, cli):
     cases = book(900, seed=1).with_columns(income=pl.when(ROW > 500).then("income"), amount=pl.col("amount") * 100)
-    wanted = usual_rule().decide(cases).warnings
+    wanted = usual_rule().decide(cases, accept=["range", "missing"]).warnings
     usual_rule().save("rule.json")
     cases.write_csv("new.csv")
     monkeypatch.setattr(table, "CHUNK_ROWS", 70)
-    assert cli("decide", "new.csv", "--rule", "rule.json", "-o", "out.csv", "--json").json["warnings"] == wanted
+    command = ("decide", "new.csv", "--rule", "rule.json", "-o", "out.csv", "--json")
+    assert cli(*command, "--accept", "range", "--accept", "missing").json["warnings"] == wanted
     assert len(wanted) == 2
 
 
@@ -69,19 +66,20 @@ def test_a_column_that_was_constant_gets_a_note_when_it_varies(was, now):
 def test_the_service_marks_each_unusual_field():
     answerer = Answerer(data_of(usual_rule()), None)
     case = book(1, seed=1).row(0, named=True)
-    rows = [case | change for change in ({"years_employed": None}, {"debt_ratio": 48.0}, {"purpose": None})]
+    rows = [case | change for change in ({"years_employed": None}, {"debt_ratio": 2.5}, {"purpose": None})]
     answers = answerer.answer([[row[field.name] for field in answerer.fields] for row in rows])
     assert [answer["unusual"] for answer in answers] == [[], ["debt_ratio"], ["purpose"]]
 
 
 def test_a_threshold_rule_remembers_its_score():
     rule = gw.roc("outcome", "debt_ratio", positive="bad", cases=book(500)).best(loan_gains()).to_rule()
-    assert kinds(rule.decide(book(50, 1).with_columns(pl.col("debt_ratio") * 100))) == {"range": ["debt_ratio"]}
+    with refused("range", columns=["debt_ratio"]):
+        rule.decide(book(50, 1).with_columns(pl.col("debt_ratio") * 100))
 
 
 def trained_on(result):
     texts = [each["text"] for each in result.warnings if each["kind"] == "overlap"]
-    found = texts and re.match(r"(?:About|All or nearly all of these) ([\d,]+)", texts[0])
+    found = texts and re.search(r"(?:About|All or nearly all of these) ([\d,]+)", texts[0])
     return int(found[1].replace(",", "")) if found else 0
 
 
@@ -96,22 +94,31 @@ def test_judging_on_training_cases_says_about_how_many(tmp_path):
         (pl.concat([past[:600], new]), 600),
         (new, 0),
     ]:
-        assert trained_on(rule.evaluate(cases)) == pytest.approx(count, rel=0.2)
-    assert trained_on(rule.revise(pl.concat([past[:1500], new]), prior={"bad": 0.1})) == pytest.approx(1500, rel=0.2)
-    assert "the other rule was fitted on" in rule.evaluate(new[:2000], versus=fit(new)).warnings[0]["text"]
+        assert trained_on(rule.evaluate(cases, accept="overlap")) == pytest.approx(count, rel=0.2)
+    assert trained_on(
+        rule.revise(pl.concat([past[:1500], new]), prior={"bad": 0.1}, accept="overlap")
+    ) == pytest.approx(1500, rel=0.2)
+    with refused("overlap", "the other rule was fitted on"):
+        rule.evaluate(new[:2000], versus=fit(new))
 
 
 def test_a_sketch_of_some_rows_speaks_for_all(monkeypatch):
     monkeypatch.setattr(sketch, "_MOST_ROWS", 1000)
     rule, past = fit(book(10_000), folds=0), book(10_000)
     assert len(data_of(rule).sketch.bits) < 1500
-    assert trained_on(rule.evaluate(pl.concat([past[:4000], book(4000, seed=1)]))) == pytest.approx(4000, rel=0.25)
+    assert trained_on(rule.evaluate(pl.concat([past[:4000], book(4000, seed=1)]), accept="overlap")) == pytest.approx(
+        4000, rel=0.25
+    )
 
 
 def test_new_cases_with_coarse_columns_are_not_taken_for_old_ones():
     for features in (["owner", "region"], ["debt", "region"], ["debt", "amount"], ["debt", "amount", "region"]):
         rule, new = fit(loans(3000), gains=loan_gains(), features=features), loans(20_000, seed=1)
-        assert trained_on(rule.evaluate(new)) == trained_on(rule.evaluate(new.filter(pl.col("debt").abs() < 0.3))) == 0
+        assert (
+            trained_on(rule.evaluate(new))
+            == trained_on(rule.evaluate(new.filter(pl.col("debt").abs() < 0.3), accept="range"))
+            == 0
+        )
 
 
 def test_the_sketch_holds_a_byte_a_case_and_many_strangers_match_it(tmp_path):
@@ -129,15 +136,16 @@ def test_the_sketch_holds_a_byte_a_case_and_many_strangers_match_it(tmp_path):
         lambda saved: saved["validation"]["gain"].update(value=900),
     ],
 )
-def test_an_edited_file_opens_without_its_validation(tmp_path, edit):
+def test_an_edited_file_is_refused_or_opens_without_its_validation(tmp_path, edit):
     usual_rule().save(path := tmp_path / "rule.json")
     saved = json.loads(path.read_text())
     path.write_text(json.dumps(saved, indent=2, sort_keys=True))
     assert gw.load(path).to_dict() == usual_rule().to_dict()
     edit(saved)
     path.write_text(json.dumps(saved))
-    with pytest.warns(gw.GainwiseWarning, match="validation no longer applies"):
-        rule = gw.load(path)
+    with refused("edited", "validation no longer applies"):
+        gw.load(path)
+    rule = gw.load(path, accept="edited")
     assert rule.validation is None
     assert len(rule.decide(book(5))) == 5
 
@@ -150,7 +158,8 @@ def test_an_edited_gain_shows_in_format_1_too(tmp_path):
             cells = saved["policy"]["gains"]["cells"]
             saved["policy"]["gains"]["cells"] = [[f"{cell} + 1" for cell in row] for row in cells]
             (tmp_path / "rule.json").write_text(json.dumps(saved))
-            assert "edited" in kinds(gw.load(tmp_path / "rule.json"))
+            with refused("edited"):
+                gw.load(tmp_path / "rule.json")
             edited += 1
     assert edited
 
@@ -159,17 +168,18 @@ def test_what_happened_comes_before_a_stored_prior(tmp_path):
     rule, cases = fit(book(3000), prior={"bad": "6.6%"}), book(3000, seed=1)
     found = rule.evaluate(cases)
     plain = gw.evaluate("outcome", rule.decide(cases).action, GAINS, cases=cases)
-    assert found.observed.gain == plain.gain
-    assert found.gain.value > plain.gain.high
-    assert found.to_dict()["observed"]["prior"]["bad"] == pytest.approx((cases["outcome"] == "bad").mean())
+    assert found.gain == plain.gain
+    reweighed = rule.evaluate(cases, prior={"bad": "6.6%"})
+    assert reweighed.gain.value > plain.gain.high
+    assert reweighed.observed.gain == plain.gain
+    assert reweighed.to_dict()["observed"]["prior"]["bad"] == pytest.approx((cases["outcome"] == "bad").mean())
     recount = cases.with_columns(rule.decide(cases).action).group_by("outcome", "action").len().rows()
     assert all(found.counts[name][action] == count for name, action, count in recount)
-    lead = f"The rule earns {plain.gain.value:.0f} a case"
+    lead = f"The rule earns {plain.gain.value:.0f}"
     gw.report(found, tmp_path / "page.html")
     assert repr(found).startswith(lead)
     assert lead in (tmp_path / "page.html").read_text()
-    assert "prior" not in kinds(found)
-    assert "prior" in kinds(rule.evaluate(pl.concat([cases, book(6000, seed=2).filter(outcome="bad")])))
+    assert noted(found, "add --prior good=93.4%,bad=6.6%")
 
 
 def test_a_new_prior_decides_again_unless_the_actions_are_kept(cli):
@@ -190,7 +200,8 @@ def test_a_new_prior_decides_again_unless_the_actions_are_kept(cli):
     "change", [pl.col("outcome").shuffle(0), pl.when(ROW % 6 > 0).then("outcome").otherwise(pl.lit("bad"))]
 )
 def test_a_promise_far_from_delivery_is_a_warning(change):
-    found = usual_rule().evaluate(book(3000, seed=1).with_columns(outcome=change))
+    with pytest.warns(gw.GainwiseWarning, match="promised"):
+        found = usual_rule().evaluate(book(3000, seed=1).with_columns(outcome=change))
     assert "promise" in kinds(found)
     assert "no clear cost" not in repr(found)
     assert usual_rule().evaluate(book(3000, seed=1)).notes == ()

@@ -18,9 +18,9 @@ HUGE = {"good": {"a": 100, "b": 0, "c": 50}, "bad": {"a": -400, "b": 0, "c": -99
 
 def test_one_huge_cell_does_not_make_the_others_tie():
     gains, risks = gw.Gains(HUGE | {"good": {"a": 100, "b": 0, "c": 150}}), {"bad": [0.01, 0.5, 0.99, 0]}
-    with pytest.warns(gw.GainwiseWarning, match='"c" is never better') as caught:
-        assert gw.decide(risks, gw.Gains(HUGE)).action.to_list() == ["a", "b", "b", "a"]
-    assert all('"c"' in str(each.message) for each in caught)
+    found = gw.decide(risks, gw.Gains(HUGE))
+    assert found.action.to_list() == ["a", "b", "b", "a"]
+    assert ['"c" is never better' in text for text in found.notes] == [True]
     assert gw.decide(risks, gains).action.to_list() == ["a", "b", "b", "c"]
 
 

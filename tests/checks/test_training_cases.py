@@ -4,9 +4,8 @@ import pytest
 
 import gainwise as gw
 from tests.checks.books import GAINS, book, fit, kinds
-from tests.support import loan_gains, shared
+from tests.support import loan_gains, noted, refused, shared
 
-pytestmark = pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 BAD = pl.col("outcome") == "bad"
 
 
@@ -16,7 +15,7 @@ def test_tripled_loans_claim_what_later_loans_earn():
     gain = rule.validation.gain
     assert gain.low < rule.evaluate(book(20_000, seed=1)).gain.value < gain.high
     assert gain.high - gain.low == pytest.approx(plain.high - plain.low, rel=0.2)
-    assert "800 repeat another" in rule.warnings[0]["text"]
+    assert noted(rule, "800 repeat another")
 
 
 def test_an_oversampled_class_cannot_be_recognised_by_its_copies():
@@ -27,6 +26,7 @@ def test_an_oversampled_class_cannot_be_recognised_by_its_copies():
         gains=loan_gains(),
         model="boosted",
         ignore="row",
+        accept="oversampled",
     )
     assert rule.validation.roc().auc.value < 0.65
     assert kinds(rule) == {"oversampled": []}
@@ -34,7 +34,7 @@ def test_an_oversampled_class_cannot_be_recognised_by_its_copies():
 
 def test_other_columns_show_the_copies_of_a_coarse_score():
     rule = fit(pl.concat([book(300)] * 2), score="late_payments", model="auto")
-    assert kinds(rule) == {"copies": []}
+    assert noted(rule, "300 repeat another")
 
 
 @pytest.mark.parametrize("levels", [2, 3, 5, 8])
@@ -52,6 +52,10 @@ def test_a_guarantee_counts_each_set_of_copies_once():
     assert fit(pl.concat([book(600)] * 3), **options).validation.cases == fit(book(600), **options).validation.cases
 
 
+def grouped_by(result):
+    return [text.split('"')[1] for text in result.notes if "it is used as --group" in text]
+
+
 def visits(name, rows=400):
     """Three loans for each customer, of other amounts."""
     cases = pl.concat([book(rows).with_row_index(name)] * 3)
@@ -59,28 +63,27 @@ def visits(name, rows=400):
 
 
 @pytest.mark.parametrize("options", [{}, {"ignore": "customer"}, {"features": ["income", "debt_ratio"]}])
-def test_a_customer_column_is_named_with_its_cure(options):
+def test_a_customer_column_becomes_the_group(options):
     rule = fit(visits("customer"), **options)
-    assert kinds(rule) == {"group": ["customer"]}
-    assert '--group "customer"' in rule.warnings[0]["text"]
-    assert kinds(fit(visits("customer"), group="customer")) == {}
+    assert grouped_by(rule) == ["customer"]
+    assert rule.validation.gain == fit(visits("customer"), **options, group="customer").validation.gain
 
 
 @pytest.mark.parametrize("code", [pl.col("x"), pl.format("K{}", "x"), pl.col("x").cast(pl.Int64) * 7919 + 10**6])
 def test_its_name_need_not_say_so(code):
-    assert kinds(fit(visits("x").with_columns(x=code)))["group"] == ["x"]
+    assert grouped_by(fit(visits("x").with_columns(x=code))) == ["x"]
 
 
 def test_a_branch_or_a_fine_measurement_is_no_customer():
     random, cases = np.random.default_rng(0), book(1500)
     marker = (60 * cases.select(BAD).to_series().to_numpy() + random.normal(200, 25, 1500)).round()
-    assert fit(cases.with_columns(branch=random.integers(150, size=1500).astype(str), marker=marker)).warnings == []
+    assert fit(cases.with_columns(branch=random.integers(150, size=1500).astype(str), marker=marker)).notes == ()
 
 
-def test_judging_repeated_customers_asks_for_the_group_too():
+def test_judging_repeated_customers_groups_them_too():
     cases = visits("patient_id").with_columns(today=pl.lit("approve"))
-    assert kinds(gw.evaluate("outcome", "today", GAINS, cases=cases)) == {"group": ["patient_id"]}
-    assert kinds(gw.roc("outcome", "debt_ratio", positive="bad", cases=cases)) == {"group": ["patient_id"]}
+    assert grouped_by(gw.evaluate("outcome", "today", GAINS, cases=cases)) == ["patient_id"]
+    assert grouped_by(gw.roc("outcome", "debt_ratio", positive="bad", cases=cases)) == ["patient_id"]
 
 
 LEAKS = {
@@ -98,16 +101,14 @@ LEAKS = {
 def test_a_leak_is_caught_at_any_size_and_share(leak, good, bad):
     cases = book(2 * good + 200)
     cases = pl.concat([cases.filter(~BAD).head(good), cases.filter(BAD).head(bad)]).with_columns(x=LEAKS[leak])
-    rule = fit(cases, folds=0)
-    assert kinds(rule) == {"leak": ["x"]}
-    assert leak in rule.warnings[0]["text"] or leak in ("below zero", "filled in")
+    with refused("leak", None if leak in ("below zero", "filled in", "one class only") else leak, ["x"]):
+        fit(cases, folds=0)
 
 
 def test_a_leak_through_the_gains_is_caught():
     gains = gw.Gains({"good": {"approve": 100, "decline": 0}, "bad": {"approve": "-lost", "decline": 0}})
-    assert kinds(fit(book(500).with_columns(lost=LEAKS["above zero"]), gains=gains, ignore="lost")) == {
-        "leak": ["lost"]
-    }
+    with refused("leak", columns=["lost"]):
+        fit(book(500).with_columns(lost=LEAKS["above zero"]), gains=gains, ignore="lost")
 
 
 @pytest.mark.parametrize("apart", [2, 3, 4])
@@ -123,7 +124,7 @@ def test_two_groups_are_said_to_be_two():
         fit(cases, group="gender"),
         gw.roc("outcome", "income:low", positive="bad", cases=cases, group="gender"),
     ):
-        (text,) = (each["text"] for each in result.warnings if each["kind"] == "few_groups")
+        (text,) = (text for text in result.notes if "The intervals rest on" in text)
         assert "rest on 2 groups" in text
         assert '--by "gender"' in text
 
@@ -136,7 +137,7 @@ def test_the_text_counts_the_cases_that_were_learned_from(tmp_path):
     assert f"{learned} cases and 7 columns" in (tmp_path / "page.html").read_text()
 
 
-def test_a_warning_has_one_form_everywhere(cli, tmp_path):
+def test_an_accepted_check_has_one_form_everywhere(cli, tmp_path):
     book(300).with_columns(x=LEAKS["empty"]).write_csv("past.csv")
     (tmp_path / "gains.csv").write_text("true class,approve,decline\ngood,1,0\nbad,-3,0\n")
     ran = cli(
@@ -153,12 +154,11 @@ def test_a_warning_has_one_form_everywhere(cli, tmp_path):
         "r.json",
         "--report",
         "r.html",
+        "--accept=leak:x",
     )
     (warning,) = ran.json["warnings"]
-    with pytest.warns(gw.GainwiseWarning) as caught:
-        fit("past.csv")
-    raised = caught[0].message
-    assert warning == {"kind": raised.kind, "columns": list(raised.columns), "text": str(raised)}
+    assert (warning["kind"], warning["columns"]) == ("leak", ["x"])
+    assert fit("past.csv", accept="leak:x").warnings == [warning]
     assert warning["text"] in ran.err
     assert "gives the class away" in (tmp_path / "r.html").read_text()
     assert gw.load("r.json").warnings == gw.load("r.json").revise(prior={"bad": 0.1}).warnings == [warning]
@@ -187,21 +187,23 @@ def test_the_shared_score_with_one_value():
 
 
 def test_customers_side_by_side_in_a_long_file_are_not_taken_for_an_id():
-    assert kinds(fit(visits("customer", 9000).sort("customer"))) == {"group": ["customer"]}
+    assert grouped_by(fit(visits("customer", 9000).sort("customer"))) == ["customer"]
 
 
-def test_a_customer_whose_rows_are_copies_is_named_too():
+def test_a_customer_whose_rows_are_copies_counts_once_and_is_no_feature():
     cases = pl.concat([book(300).with_row_index("customer")] * 3)
-    assert kinds(fit(cases)) == {"group": ["customer"], "copies": []}
-    assert "group" not in kinds(fit(cases, group="customer"))
+    found, wanted = fit(cases), fit(cases, group="customer")
+    assert found.columns == wanted.columns
+    width = [rule.validation.gain.high - rule.validation.gain.low for rule in (found, wanted)]
+    assert width[0] == pytest.approx(width[1], rel=0.1)
 
 
 def test_a_household_shows_by_its_outcomes_alone():
     random, home = np.random.default_rng(0), np.arange(400).repeat(3)
     bad = random.random(1200) < 1 / (1 + np.exp(2 - random.normal(0, 3, 400)[home]))
-    assert kinds(fit(book(1200).with_columns(hh=home, outcome=np.where(bad, "bad", "good")))) == {"group": ["hh"]}
+    assert grouped_by(fit(book(1200).with_columns(hh=home, outcome=np.where(bad, "bad", "good")))) == ["hh"]
 
 
 def test_a_count_in_a_file_sorted_by_class_is_no_customer():
     cases = book(1500).with_columns(days=np.random.default_rng(0).integers(150, size=1500)).sort("outcome")
-    assert fit(cases).warnings == []
+    assert fit(cases).notes == ()

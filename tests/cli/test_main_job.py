@@ -53,7 +53,9 @@ def test_text_leads_with_the_conclusion_in_the_users_sense(job, tmp_path):
 
 def test_two_saved_rules_are_compared(job):
     job(*FIT, "--features", "owner", "-o", "poor.json")
-    found = job("evaluate", "past.csv", "--rule", "rule.json", "--versus-rule", "poor.json", "--json").json
+    found = job(
+        "evaluate", "past.csv", "--rule", "rule.json", "--versus-rule", "poor.json", "--accept=overlap", "--json"
+    ).json
     assert found["advantage"]["low"] > 0
 
 

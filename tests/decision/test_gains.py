@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import gainwise as gw
 from gainwise._decision.expression import columns_of, compute
 from gainwise._decision.formula import parse_formula
-from tests.support import loan_gains
+from tests.support import loan_gains, noted, refused
 
 
 def table(rows, actions="xyzw"):
@@ -102,9 +102,12 @@ def test_losses_come_back_as_gains():
     assert 'is "b", the action "x" costs amount - 1' in str(losses)
 
 
+def used(gains):
+    return gw.decide({gains.classes[0]: [0.5]}, gains)
+
+
 def test_an_action_beaten_only_by_a_mixture_is_never_best():
-    with pytest.warns(gw.GainwiseWarning, match='"z" is never better'):
-        gw.Gains(table([[1, 0, 0.4], [0, 1, 0.4]]))
+    assert noted(used(gw.Gains(table([[1, 0, 0.4], [0, 1, 0.4]]))), '"z" is never better')
 
 
 def test_an_action_that_is_best_in_a_narrow_band_raises_no_warning():
@@ -113,13 +116,13 @@ def test_an_action_that_is_best_in_a_narrow_band_raises_no_warning():
 
 @pytest.mark.parametrize("rows", [{"a": {"b": 1, "a": 0}, "b": {"b": 0, "a": 5}}, table([[0, 1], [5, 0]])])
 def test_losses_passed_as_gains(rows):
-    with pytest.warns(gw.GainwiseWarning, match="look like losses"):
-        gw.Gains(rows)
+    with refused("gains", "look like losses"):
+        used(gw.Gains(rows))
 
 
 def test_gains_passed_as_losses():
-    with pytest.warns(gw.GainwiseWarning, match="look like gains"):
-        gw.Gains.from_losses(table([[1, 0], [0, 2]], "ab"))
+    with refused("gains", "look like gains"):
+        used(gw.Gains.from_losses(table([[1, 0], [0, 2]], "ab")))
 
 
 @pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")

@@ -33,8 +33,7 @@ def test_two_classes_are_cut_where_the_expected_gains_cross():
 
 
 def test_an_action_that_only_ties_has_no_region():
-    with pytest.warns(gw.GainwiseWarning):
-        gains = gw.Gains({"a": {"x": 1, "twin": 1, "edge": 0.5, "y": 0}, "b": {"x": 0, "twin": 0, "edge": 0.5, "y": 1}})
+    gains = gw.Gains({"a": {"x": 1, "twin": 1, "edge": 0.5, "y": 0}, "b": {"x": 0, "twin": 0, "edge": 0.5, "y": 1}})
     assert [action for action, _, _ in bands(solved(gains).regions)] == ["x", "y"]
 
 
@@ -52,7 +51,7 @@ def test_the_drawn_triangle_agrees_with_decide():
 def test_a_limits_price_narrows_the_band_as_it_does_the_decisions():
     cases = loans(1500)
     rule = gw.fit(cases, truth="outcome", gains=loan_gains(), model="additive", ignore="risk", at_most={"review": 0.1})
-    decisions = rule.decide(cases).to_frame()
+    decisions = rule.decide(cases, on_average=True).to_frame()
     found = bands(rule.validation.regions)
     assert found[1][0] == "review"
     assert found[1][2] - found[1][1] < 0.2

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 import gainwise as gw
+from tests.support import noted
 
 # From R. M. Haralick's lecture "Discrete Bayes".
 JOINT = {"c1": {"d1": 0.12, "d2": 0.18, "d3": 0.30}, "c2": {"d1": 0.20, "d2": 0.16, "d3": 0.04}}
@@ -104,10 +105,9 @@ def test_minimax(table, given):
     assert found.to_dict()["worst_prior"] == {"c1": 4 / 7, "c2": 3 / 7}
 
 
-def test_minimax_warns_of_one_action_for_everyone():
+def test_minimax_tells_of_one_action_for_everyone():
     lopsided = gw.Gains({"c1": {"a": 10, "b": 9}, "c2": {"a": 0, "b": 1}})
-    with pytest.warns(gw.GainwiseWarning, match='"b" for everyone'):
-        gw.solve(JOINT, lopsided, given="joint", minimax=True)
+    assert noted(gw.solve(JOINT, lopsided, given="joint", minimax=True), '"b" for everyone')
 
 
 def test_limits_that_clash_name_the_nearest_that_work():

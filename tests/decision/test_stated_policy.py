@@ -11,8 +11,6 @@ from scipy.optimize import linprog
 
 import gainwise as gw
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*a few cases can move", "ignore:None of")
-
 GAINS = gw.Gains(
     {
         "good": {"decline": 0, "approve": "0.2 * amount", "review": "0.19 * amount - 0.2"},
@@ -28,6 +26,7 @@ POLICY = {
     ],
     "always": "decline if age < 20",
     "never": ["approve if amount > 8"],
+    "accept": "limits:sex",
 }
 
 
@@ -99,9 +98,9 @@ def test_overrides_report_what_they_matched_changed_and_cost():
     assert sum(each["cost"] for each in found.overrides) == pytest.approx(lost)
 
 
-def test_a_missing_value_matches_no_condition_and_is_reported():
+def test_a_missing_value_matches_no_condition_once_that_is_accepted():
     cases = {"amount": [5, 5, 5], "age": [None, 17, 40]}
-    found = gw.decide({"bad": [0.0] * 3}, GAINS, cases=cases, always="decline if age < 18")
+    found = gw.decide({"bad": [0.0] * 3}, GAINS, cases=cases, always="decline if age < 18", accept="override:age")
     assert found.action.to_list() == ["approve", "decline", "approve"]
     assert "did not apply to 1 case" in repr(found)
     found = gw.decide({"bad": [0.0] * 3}, GAINS, cases=cases, always="decline if age < 18 or age is missing")

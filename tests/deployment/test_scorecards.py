@@ -24,7 +24,10 @@ OPTIONS = {
 
 @cache
 def decided(name):
-    rule, cases = fit(**OPTIONS[name]), new_cases().with_row_index("id").cast({"id": pl.Int64})
+    rule, cases = (
+        fit(**OPTIONS[name], on_average=True, accept="missing"),
+        new_cases().with_row_index("id").cast({"id": pl.Int64}),
+    )
     with muted():
         wanted = rule.decide(cases, draw="lot").to_frame().select("action", "points").rows()
     assert len({action for action, _ in wanted}) > 1

@@ -1,13 +1,9 @@
-import warnings
-
 import numpy as np
 import polars as pl
 import pytest
 
 import gainwise as gw
-from tests.support import loan_gains, loans
-
-pytestmark = pytest.mark.filterwarnings("ignore:The cases contradict")
+from tests.support import loan_gains, loans, refused
 
 
 def wavy(seed, classes, rows=900):
@@ -26,8 +22,7 @@ def wavy(seed, classes, rows=900):
 def steps(rule, cases, column, values, label):
     """How the class's probability moves for each of some cases, as the column runs through the values."""
     grid = cases.head(40).drop(column).join(pl.DataFrame({column: values}), how="cross", maintain_order="left_right")
-    with warnings.catch_warnings(action="ignore"):
-        return np.diff(rule.decide(grid).to_frame()[f"p_{label}"].to_numpy().reshape(40, -1), axis=1)
+    return np.diff(rule.decide(grid, accept="range").to_frame()[f"p_{label}"].to_numpy().reshape(40, -1), axis=1)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -37,7 +32,7 @@ def test_a_monotone_column_never_moves_a_probability_the_wrong_way(tmp_path, cla
     options = {"truth": "y", "gains": gains, "model": model, "folds": 3}
     values = np.linspace(-4, 4, 300)
     assert steps(gw.fit(cases, **options), cases, "x", values, "a").min() < -0.001
-    gw.fit(cases, **options, monotone=["x:a", "flag:b"]).save(tmp_path / "rule.json")
+    gw.fit(cases, **options, monotone=["x:a", "flag:b"], accept="monotone").save(tmp_path / "rule.json")
     rule = gw.load(tmp_path / "rule.json")
     assert rule.to_dict()["monotone"] == {"x": "a", "flag": "b"}
     moves = steps(rule, cases, "x", values, "a")
@@ -47,11 +42,12 @@ def test_a_monotone_column_never_moves_a_probability_the_wrong_way(tmp_path, cla
 
 
 @pytest.mark.parametrize("options", [{"model": "naive", "folds": 0}, {"score": "debt"}, {}])
-def test_a_direction_against_the_cases_is_kept_with_a_warning(options):
+def test_a_direction_against_the_cases_is_refused_and_kept_if_accepted(options):
     cases = loans()
-    with pytest.warns(gw.GainwiseWarning, match="contradict --monotone for .debt.") as caught:
-        rule = gw.fit(cases, truth="outcome", gains=loan_gains(), monotone={"debt": "good"}, **options)
-    assert (caught[0].message.kind, caught[0].message.columns) == ("monotone", ("debt",))
+    options = options | {"truth": "outcome", "gains": loan_gains(), "monotone": {"debt": "good"}}
+    with refused("monotone", "contradict --monotone for .debt.", ["debt"]):
+        gw.fit(cases, **options)
+    rule = gw.fit(cases, **options, accept="monotone:debt")
     assert steps(rule, cases, "debt", np.linspace(-3, 3, 50), "good").min() > -1e-12
 
 

@@ -143,12 +143,12 @@ def test_awkward_samples_give_probabilities(name, method):
 
 
 @pytest.mark.parametrize("method", ["auto", "additive", "naive", "table"])
-def test_six_clear_cases_are_enough_to_learn_from(method):
-    sample = sample_of([0, 0, 0, 1, 1, 1], x=list("aaabbb"))
+def test_ten_clear_cases_are_enough_to_learn_from(method):
+    sample = sample_of([0] * 5 + [1] * 5, x=list("aaaaabbbbb"))
     with collecting() as notes:
-        model = train(sample, method, folds=10).model
-    assert (predicted(model, sample)[np.arange(6), sample.truth] > 0.55).all()
-    assert notes == ["There are too few cases for 10 folds, so validation used 6."]
+        model = train(sample, method, folds=20).model
+    assert (predicted(model, sample)[np.arange(10), sample.truth] > 0.55).all()
+    assert notes == ["There are too few cases for 20 folds, so validation used 10."]
 
 
 def test_26_classes():

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 import gainwise as gw
 from gainwise._tables import table
 from tests.checks.books import book, fit, usual_rule
-from tests.support import assert_close, loan_gains, shared
+from tests.support import assert_close, loan_gains, refused, shared
 
 ROW = pl.int_range(pl.len())
 TODAY = pl.when(pl.col("debt_ratio") > 0.5).then(pl.lit("decline")).otherwise(pl.lit("approve"))
@@ -69,7 +69,7 @@ def test_fits_own_decisions_give_its_figures_and_the_file_keeps_them(tmp_path):
         assert segment["gain"]["value"] == pytest.approx(own)
     rule.save(tmp_path / "rule.json")
     assert gw.load(tmp_path / "rule.json").to_dict() == rule.to_dict()
-    assert "purpose" in rule.columns
+    assert "purpose" not in rule.columns
 
 
 def test_segments_add_up_under_a_prior_and_weights():
@@ -187,6 +187,7 @@ def test_a_low_score_by_segment_and_at_the_chosen_threshold():
 def test_a_threshold_that_cannot_be_meant():
     with pytest.raises(gw.InputError, match="each score has a scale of its own"):
         gw.roc("outcome", ["debt_ratio", "late_payments"], positive="bad", cases=book(100), threshold=0.3)
-    with pytest.warns(gw.GainwiseWarning, match="on one side"):
-        found = gw.roc("outcome", "debt_ratio", positive="bad", cases=book(100), threshold=30).at_threshold
+    with refused("range", "on one side"):
+        gw.roc("outcome", "debt_ratio", positive="bad", cases=book(100), threshold=30)
+    found = gw.roc("outcome", "debt_ratio", positive="bad", cases=book(100), threshold=30, accept="range").at_threshold
     assert (found.ppv, found.lr_positive, found.sensitivity.value) == (None, None, 0)

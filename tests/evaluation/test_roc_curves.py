@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull
 from sklearn import metrics
 
 import gainwise as gw
-from tests.support import shared
+from tests.support import noted, refused, shared
 
 FAWCETT = list("ppnpppnnpnpnpnnnpnpn")
 FAWCETT_SCORES = np.array(
@@ -127,8 +127,8 @@ def test_a_limit_inside_a_tie_flags_the_block_at_random(limit, expected):
 @pytest.mark.parametrize(("outcome", "undefined"), [(0, "false_negative_rate"), (1, "false_positive_rate")])
 def test_one_class_leaves_figures_undefined(outcome, undefined):
     gains = gw.Gains.from_losses({0: {"pass": 0, "flag": 1}, 1: {"pass": 5, "flag": 0}})
-    with pytest.warns(gw.GainwiseWarning, match="only one class"):
-        result = gw.roc([outcome] * 3, {"a": [1, 2, 3], "b": [3, 1, 2]}, positive=1, gains=gains)
+    result = gw.roc([outcome] * 3, {"a": [1, 2, 3], "b": [3, 1, 2]}, positive=1, gains=gains)
+    assert noted(result, "only one class")
     summary = result.to_dict()["scores"]["a"]
     assert summary["auc"] == {"value": None, "low": None, "high": None}
     assert (summary["hull_auc"], summary["best"][undefined], result.pairs[0].better) == (None, None, None)
@@ -140,15 +140,18 @@ def test_one_class_leaves_figures_undefined(outcome, undefined):
 
 def test_the_positive_class_is_never_guessed():
     assert gw.roc(["bad", "good"], [0.9, 0.1], positive="bad").auc.value == 1
-    with pytest.warns(gw.GainwiseWarning, match="use score:low"):
-        assert gw.roc(["bad", "good"], [0.9, 0.1], positive="good").auc.value == 0
+    reversed_score = gw.roc(["bad", "good"], [0.9, 0.1], positive="good")
+    assert reversed_score.auc.value == 0
+    assert noted(reversed_score, "use score:low")
     with pytest.raises(gw.InputError, match='Did you mean "bad"'):
         gw.roc(["bad", "good"], [0.9, 0.1], positive="baad")
 
 
-def test_further_outcomes_count_as_negative_aloud():
-    with pytest.warns(gw.GainwiseWarning, match="counts as negative: baad, good"):
-        assert gw.roc(["bad", "baad", "good", " BAD"], [4, 2, 1, 3], positive="bad").auc.value == 1
+def test_further_outcomes_count_as_negative_only_if_accepted():
+    cases = ["bad", "baad", "good", " BAD"], [4, 2, 1, 3]
+    with refused("class", "counts as negative: baad, good"):
+        gw.roc(*cases, positive="bad")
+    assert gw.roc(*cases, positive="bad", accept="class").auc.value == 1
 
 
 def test_none_is_an_outcome_only_where_it_is_the_other_one():
@@ -173,9 +176,9 @@ def test_missing_values_are_counted_and_every_score_uses_the_same_cases():
     scores = {"a": [5, 4, None, 2, 1, 9], "b": [None, 4, 3, 2, 1, None]}
     result = gw.roc([1, 1, 0, 0, 0, None], scores, positive=1)
     summary = result.to_dict()
-    assert (summary["cases"], summary["missing_scores"], summary["unknown_outcomes"]) == (3, 2, 1)
-    assert result.to_frame().filter(score="a")["threshold"].to_list() == [None, 4, 2, 1]
-    assert any('2 cases with a missing score (1 in "a", 1 in "b")' in note for note in result.notes)
+    assert (summary["cases"], summary["missing_scores"], summary["unknown_outcomes"]) == (5, 2, 1)
+    # The one case without "a" is negative, so it joins the lowest scores, and the ranking stays perfect.
+    assert summary["scores"]["a"]["auc"]["value"] == 1
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from tests.support import loans
+from tests.support import loans, refused
 from tests.worlds import CELLS, CORRELATED, LOSSES, WORLDS, independent, played
 
 THREE = WORLDS["three tests"]
@@ -54,10 +54,10 @@ def test_any_subset_of_results_gets_its_probability():
     assert found.probabilities["ill"].to_list() == pytest.approx(wanted, abs=0.015)
 
 
-def test_an_unknown_result_is_not_ordered_again_but_warned_of():
-    with pytest.warns(gw.GainwiseWarning, match="leave the cell empty|does not know") as caught:
-        found = fitted("three tests").decide({"strip": ["pending"]})
-    assert any("leave the cell empty" in str(each.message) for each in caught)
+def test_an_unknown_result_is_refused_and_not_ordered_again_if_accepted():
+    with refused("category", "leave the cell empty"):
+        fitted("three tests").decide({"strip": ["pending"]})
+    found = fitted("three tests").decide({"strip": ["pending"]}, accept="category:strip")
     assert found.next_test[0] != "strip"
 
 
@@ -72,8 +72,9 @@ def test_results_missing_at_random_do_not_mislead():
     cases, chance = THREE.cases(20_000), np.random.default_rng(1).random(20_000)
     ordered = pl.Series(chance < np.where(cases["strip"] == "positive", 0.7, 0.2))
     cases = cases.with_columns(pl.when(ordered).then(pl.col("blood", "scan")).name.keep())
-    with pytest.warns(gw.GainwiseWarning, match="missing at random"):
-        rule = gw.fit(cases, truth="truth", gains=LOSSES, tests=THREE.prices)
+    with refused("untested", "missing at random"):
+        gw.fit(cases, truth="truth", gains=LOSSES, tests=THREE.prices)
+    rule = gw.fit(cases, truth="truth", gains=LOSSES, tests=THREE.prices, accept="untested")
     assert THREE.cost_of(rule) < 1.03 * THREE.least_cost()
     assert rule.validation.gain.low < -THREE.cost_of(rule) < rule.validation.gain.high
 
@@ -116,9 +117,9 @@ def test_a_test_not_done_is_no_broken_feed_but_other_units_are():
     watched = lender().monitor(logged).to_dict()
     assert watched["alarms"] == lender().monitor(cases.drop("debt")).to_dict()["alarms"] == []
     assert watched["estimated_gain"]["low"] < lender().evaluate(logged).gain.value < watched["estimated_gain"]["high"]
-    with pytest.warns(gw.GainwiseWarning, match='"debt" is far'):
+    with refused("range", columns=["debt"]):
         lender().decide(logged.with_columns(pl.col("debt") * 100))
-    with pytest.warns(gw.GainwiseWarning, match='If "debts" holds its results'):
+    with refused("spelling", 'If "debts" holds its results'):
         lender().decide(logged.rename({"debt": "debts"}))
 
 

@@ -14,6 +14,7 @@ from examples import image_regions
 from gainwise._records import partials
 from gainwise._records.specification import Grouping
 from gainwise._tables.table import open_table
+from tests.support import refused
 
 ZERO = datetime(2024, 2, 28, 23)
 PAYMENTS = """card,paid,amount,status,shop,fraud
@@ -147,10 +148,11 @@ def test_spaces_that_cannot_be_seen_make_no_new_unit(tmp_path):
     ]
 
 
-def test_likely_slips_are_warned_of():
-    with pytest.warns(gw.GainwiseWarning, match="spelled nearly alike"):
-        assert gw.group({"id": ["Ann", "ann "]}, by="id").height == 2
-    with pytest.warns(gw.GainwiseWarning, match='No record has "faild"'):
+def test_likely_slips_are_refused():
+    with refused("spelling", "spelled nearly alike"):
+        gw.group({"id": ["Ann", "ann "]}, by="id")
+    assert gw.group({"id": ["Ann", "ann "]}, by="id", accept="spelling").height == 2
+    with refused("spelling", 'No record has "faild"'):
         gw.group({"id": [1], "status": ["failed"]}, by="id", count="status=faild")
 
 

@@ -315,9 +315,11 @@ def test_standard_input(cli, monkeypatch):
 
 
 @pytest.mark.parametrize("content", [b"", b"-- No entries --\n", b"Mar  3 10:00:00 gate cron[1]: hello\n"])
-def test_a_log_with_nothing_from_sshd_is_warned_of(read, content):
-    with pytest.warns(gw.GainwiseWarning, match="No line from sshd"):
-        assert read(content).is_empty()
+def test_a_log_with_nothing_from_sshd_lifts_no_ban(read, content, cli, tmp_path):
+    assert read(content).is_empty()
+    (tmp_path / "quiet").write_bytes(content)
+    ran = cli("ban", "quiet", "--emit", "nft")
+    assert (ran.status, ran.out, "--accept log" in ran.err) == (2, "", True)
 
 
 @pytest.mark.parametrize(
@@ -331,9 +333,11 @@ def test_a_log_with_nothing_from_sshd_is_warned_of(read, content):
     ],
     ids=["message", "header", "program", "date", "line end"],
 )
-def test_a_log_of_which_little_is_recognised_is_warned_of(cli, tmp_path, unread):
+def test_a_log_of_which_little_is_recognised_is_refused(cli, tmp_path, unread):
     (tmp_path / "log").write_bytes((stamped(FAILED) + unread * 9).encode())
-    assert "were not recognised, so counts may be too low" in " ".join(cli("ban", "log", "--emit", "nft").err.split())
+    ran = cli("ban", "log", "--emit", "nft")
+    assert (ran.status, ran.out) == (2, "")
+    assert "were not recognised, so the counts may be too low" in " ".join(ran.err.split())
 
 
 @pytest.mark.parametrize(

@@ -75,8 +75,7 @@ def test_lines_that_rotation_left_in_two_files_count_once(tmp_path, blocks, copi
     (tmp_path / "auth.log").write_text("".join(lines[900:]))
     (tmp_path / "auth.log.1").write_text("".join(lines[:900]))
     (tmp_path / "auth.log.1.gz").write_bytes(gzip.compress("".join(lines[copied]).encode()))
-    with pytest.warns(gw.GainwiseWarning, match="counted once"):
-        assert_exact(gw.group(sorted(tmp_path.iterdir()), format="sshd"), server)
+    assert_exact(gw.group(sorted(tmp_path.iterdir()), format="sshd"), server)
 
 
 def test_connections_that_overlap_in_a_log_without_process_ids(read):

@@ -63,10 +63,9 @@ def test_unvalidated_rules_promise_nothing(page):
 
 
 def test_warnings_come_before_the_figures(page):
-    with pytest.warns(gw.GainwiseWarning):
-        gains = gw.Gains({"good": {"go": 1, "stop": 0, "dither": -1}, "bad": {"go": -5, "stop": 0, "dither": -1}})
-    text = page(gw.evaluate(["good"], ["go"], gains)).text
-    assert text.index("is never better than all others") < text.index("What it does")
+    gains = gw.Gains({"good": {"approve": 0, "decline": 1}, "bad": {"approve": 5, "decline": 0}})
+    text = page(gw.evaluate(["good"], ["approve"], gains, accept="gains")).text
+    assert text.index("look like losses") < text.index("What it does")
 
 
 def test_labels_stay_text_in_tables_and_charts(page):
@@ -127,8 +126,7 @@ def test_roc_without_gains_or_without_a_curve(page):
         '"score" ranks a "b" case above another 75% of the time'
         in page(gw.roc([*"abab"], [1, 2, 3, 4], positive="b")).text
     )
-    with pytest.warns(gw.GainwiseWarning):
-        lonely = gw.roc(["good", "good"], [1, 2], positive="good", gains=loan_gains())
+    lonely = gw.roc(["good", "good"], [1, 2], positive="good", gains=loan_gains())
     assert "only one class, so there is no curve" in page(lonely).text
 
 

@@ -121,7 +121,10 @@ def test_the_slider_advises_a_change_only_where_a_paired_evaluation_is_clear(pag
 
 def test_misses_are_counted_and_the_curves_are_of_the_classes_that_matter(page):
     rule, cases = pages.clinic()
-    reading, decided = page(rule.evaluate(cases)), cases.with_columns(action=rule.decide(cases).action)
+    reading, decided = (
+        page(rule.evaluate(cases, accept="overlap")),
+        cases.with_columns(action=rule.decide(cases).action),
+    )
     for name in pages.CLASSES:
         own = decided.filter(diagnosis=name)
         counts = [own.filter(action=action).height for action in pages.ACTIONS]

@@ -7,7 +7,7 @@ import pytest
 import gainwise as gw
 from gainwise._fitting import large
 from gainwise._fitting.memory import Memory, Room
-from tests.support import assert_close, loan_gains, loans
+from tests.support import assert_close, loan_gains, loans, refused
 
 SAMPLE, CASES = 1_500, 30_000
 
@@ -74,7 +74,7 @@ def test_trees_learn_from_as_many_cases_as_there_is_room_for(on_file, monkeypatc
     assert any("The trees learned from a stratified sample of" in text and "--memory" in text for text in cramped.notes)
     assert cramped.validation.cases == CASES
     assert error(rule, new) < 0.6 * error(cramped, new)
-    with pytest.warns(gw.GainwiseWarning, match="These are the cases that the rule was fitted on"):
+    with refused("overlap", "These are the cases that the rule was fitted on"):
         rule.evaluate(cases)
 
 
@@ -99,7 +99,7 @@ def test_prices_keep_limits_on_all_the_cases(on_file, options, monkeypatch):
     """The sample alone would miss them by about 0.007 and 2.5%."""
     monkeypatch.setattr(large, "MOST_CASES", 8_000)
     monkeypatch.setattr(Room, "as_read", 8_000)
-    cases = loans(60_000)
+    cases, options = loans(60_000), options | {"on_average": True}
     actions = on_file(cases, at_most={("bad", "review"): 0.1}, **options).decide(cases).action
     assert (actions.filter(cases["outcome"] == "bad") == "review").mean() == pytest.approx(0.1, abs=0.003)
     actions = on_file(cases, limit="sum(amount if review) <= 500 per case", **options).decide(cases).action
@@ -140,7 +140,7 @@ def test_no_case_is_judged_by_a_model_that_saw_its_group(on_file, tmp_path, mode
     assert pl.read_csv(tmp_path / "out.csv").group_by("unit").agg(pl.col("fold").n_unique())["fold"].max() == 1
     assert found.gain.value < found.best_single_action.gain + 0.05
     assert found.gain.high - found.gain.low > 0.2
-    assert on_file(cases, model=model, folds=3).validation.gain.value > found.gain.value + 0.4
+    assert on_file(cases, model=model, folds=3, accept=["group", "leak"]).validation.gain.value > found.gain.value + 0.4
 
 
 @pytest.mark.parametrize("model", ["naive", "additive", "boosted"])

@@ -12,7 +12,7 @@ import gainwise as gw
 from gainwise._fitting.memory import Room
 from tests.deployment.engines import Sqlite, sqlite_connection
 from tests.deployment.problems import sql_actions
-from tests.support import loan_gains, loans, shared, shared_task
+from tests.support import loan_gains, loans, refused, shared, shared_task
 
 NAMES = ["owl", "cat", "yak"]
 LOSSES = gw.Gains.from_losses(
@@ -120,7 +120,9 @@ def test_a_sample_of_a_large_file_leaves_true_probabilities_as_they_are(monkeypa
 
 def test_a_prior_and_a_limit_hold_on_new_cases():
     options = {"logit": "z_{class}", "prior": {"owl": 0.6, "cat": 0.3}, "at_most": {"defer": 0.1}}
-    found = fit(scored(scale=3), **options).evaluate(scored(40_000, seed=1, scale=3))
+    found = fit(scored(scale=3), **options).evaluate(
+        scored(40_000, seed=1, scale=3), prior=options["prior"], on_average=True
+    )
     assert sum(row["defer"] for row in found.confusion.values()) == pytest.approx(0.1, abs=0.015)
     assert found.promised_gain == pytest.approx(found.gain.value, abs=0.02)
 
@@ -163,11 +165,10 @@ def test_one_column_explains_a_certain_case():
         ({"logit": "p_{class}"}, "look like probabilities"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*probabilities promised")
-def test_columns_that_are_not_what_they_were_said_to_be_get_a_warning(options, message):
-    with pytest.warns(gw.GainwiseWarning, match=message):
+def test_columns_that_are_not_what_they_were_said_to_be_are_refused(options, message):
+    with refused("outputs", message):
         fit(scored(500), **options)
-    with pytest.warns(gw.GainwiseWarning, match=message):
+    with refused("outputs", message):
         gw.evaluate("truth", gains=LOSSES, cases=scored(500), **options)
 
 
@@ -214,7 +215,16 @@ def test_the_whole_job_on_a_scikit_learn_models_probabilities(cli, tmp_path):
     assert earned > cli("evaluate", "new.csv", *given).json["gain"]["value"] + 0.02
     referral = gw.load("rule.json").gains.actions[-1]
     revised = cli(
-        "revise", "known.csv", "--rule", "rule.json", "--at-most", f"{referral}=5%", "-o", "new.json", "--json"
+        "revise",
+        "known.csv",
+        "--rule",
+        "rule.json",
+        "--at-most",
+        f"{referral}=5%",
+        "--on-average",
+        "-o",
+        "new.json",
+        "--json",
     )
     assert {move["from"] for move in revised.json["revision"]["moves"]} == {referral}
     actions = [row["action"] for row in cli("decide", "new.csv", "--rule", "new.json", "--json").json["decisions"]]

@@ -103,7 +103,7 @@ def test_a_labelled_sheet_gives_a_rule_that_decides_another_log(cli):
     pl.read_csv("sheet.csv").with_columns(truth=pl.col("address").replace(old.truth)).write_csv("sheet.csv")
     assert "no labels are lost" in cli("ban", "old", "--to-label", "sheet.csv").err
     options = ["--truth", "truth", "--ignore", "address,start", "--model", "naive", "--folds", "0", "-o", "rule.json"]
-    assert cli("fit", "sheet.csv", "--gains", ROOT / "examples/ban-gains.csv", *options).status == 0
+    assert cli("fit", "sheet.csv", "--gains", ROOT / "examples/ban-gains.csv", *options, "--accept=leak").status == 0
     ran = cli("ban", "new", "--rule", "rule.json", "--json")
     banned = [new.truth[address] for address, action in verdicts(ran).items() if action == "ban"]
     assert ran.json["basis"] == "fitted rule"
@@ -180,7 +180,7 @@ def test_a_rule_remembers_its_window(cli, model):
     assert cli("ban", "log", "--to-label", "sheet.csv", "--every", "30s").status == 0
     pl.read_csv("sheet.csv").with_columns(truth=pl.col("address").replace(server.truth)).write_csv("sheet.csv")
     options = ["--truth", "truth", "--ignore", "address,start", "--model", model, "--folds", "0", "-o", "rule.json"]
-    assert cli("fit", "sheet.csv", "--gains", ROOT / "examples/ban-gains.csv", *options).status == 0
+    assert cli("fit", "sheet.csv", "--gains", ROOT / "examples/ban-gains.csv", *options, "--accept=leak").status == 0
     assert cli("ban", "log", "--rule", "rule.json", "--to-label", "again.csv").status == 0
     assert pl.read_csv("again.csv").drop("truth").equals(pl.read_csv("sheet.csv").drop("truth"))
     assert cli("ban", "log", "--rule", "rule.json", "--every", "0.5m").status == 0

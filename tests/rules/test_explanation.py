@@ -132,8 +132,8 @@ def test_a_minimax_rule_names_its_worst_prior():
 def test_a_randomised_rule_explains_the_draw_that_decide_makes(draw):
     rule = rule_of(MODEL, loan_gains(), (0.25, [0.7]), (1, [0.8]), at_most=REVIEWS)
     cases = pl.DataFrame({"grade": ["middling"] * 20, "u": np.linspace(0, 1, 20)})
-    reasons = [rule.explain(cases, row=row, draw=draw).to_dict() for row in range(20)]
-    assert [why["action"] for why in reasons] == rule.decide(cases, draw=draw).action.to_list()
+    reasons = [rule.explain(cases, row=row, draw=draw, on_average=True).to_dict() for row in range(20)]
+    assert [why["action"] for why in reasons] == rule.decide(cases, draw=draw, on_average=True).action.to_list()
     assert {(why["action"], why["draw"] < 0.25) for why in reasons} == {("review", True), ("decline", False)}
     assert reasons[0]["chances"] == {"decline": 0.75, "approve": 0, "review": 0.25}
     assert "every draw gives this case the same action" in words(rule.explain(GRADES, row=2))
@@ -173,7 +173,7 @@ def test_an_edge_is_written_as_the_threshold_that_it_keeps(edge, sides):
 def test_a_rule_fitted_within_limits_says_why_each_case_was_held_back(limits):
     cases = loans().drop("risk")
     regrets = {"good": {"decline": 2, "approve": 0, "review": 0.5}, "bad": {"decline": 0, "approve": 6, "review": 1}}
-    rule = gw.fit(cases, truth="outcome", gains=gw.Gains.from_losses(regrets), model="naive", **limits)
+    rule = gw.fit(cases, truth="outcome", gains=gw.Gains.from_losses(regrets), model="naive", on_average=True, **limits)
     decided = rule.decide(cases[:60])
     reasons = [rule.explain(cases, row=row) for row in range(60)]
     assert [why.action for why in reasons] == decided.action.to_list()

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import CategoricalNB
 import gainwise as gw
 from gainwise._fitting import large
 from gainwise._tables.table import Table
-from tests.support import loan_gains, loans, shared_task
+from tests.support import loan_gains, loans, noted, refused, shared_task
 
 FEATURES = ["debt", "owner", "region"]
 AB = gw.Gains({"A": {"A": 1, "B": 0}, "B": {"A": 0, "B": 2}})
@@ -35,35 +35,34 @@ def test_plain_naive_bayes_agrees_with_scikit_learn():
 
 
 def test_the_table_model_learns_what_no_single_column_shows_and_backs_off():
-    rows = [(a, b, "AB"[a != b]) for a in "xy" for b in "xy"] * 50 + [("z", "x", "B")] * 3
+    rows = [(a, b, "AB"[a != b]) for a in "xy" for b in "xy"] * 50 + [("z", "x", "B")] * 5
     cases = pl.DataFrame(rows, schema=["a", "b", "y"], orient="row")
     table, naive = (gw.fit(cases, truth="y", gains=AB, model=model, folds=0) for model in ("table", "naive"))
     new = {"a": ["x", "x", "z", "z"], "b": ["x", "y", "x", "y"]}
     same, different, thin, unseen = table.decide(new).probabilities["B"]
     assert same < 0.03 < 0.97 < different
-    assert naive.decide(new).probabilities["B"][2] < thin < 0.95
+    assert naive.decide(new).probabilities["B"][2] < thin < different
     assert unseen == pytest.approx(naive.decide(new).probabilities["B"][3])
 
 
 @pytest.mark.parametrize("model", ["naive", "table"])
 def test_an_unseen_category_gives_no_evidence(model):
-    rule = gw.fit({"x": list("pppq"), "y": list("AAAB")}, truth="y", gains=AB, model=model, folds=0)
+    rule = gw.fit({"x": list("pppq" * 5), "y": list("AAAB" * 5)}, truth="y", gains=AB, model=model, folds=0)
     found = rule.decide({"x": ["r", None]})
     assert found.probabilities["A"].to_list() == pytest.approx([0.75, 0.75])
-    assert '"x" in 1 case' in found.notes[0]
+    assert noted(found, '"x" in 1 case')
 
 
 def test_a_2_in_a_column_of_0_and_1_gives_no_evidence():
     rule = gw.fit({"x": [0, 0, 0, 1], "y": list("AAAB")}, truth="y", gains=AB, model="naive", folds=0)
     found = rule.decide({"x": [2]})
     assert found.probabilities["A"][0] == pytest.approx(0.75)
-    assert '"x" in 1 case' in found.notes[0]
+    assert noted(found, '"x" in 1 case')
 
 
 def test_missing_is_evidence_where_training_had_it():
     cases = {"x": [1.5, 2.5, None, None] * 20, "y": list("AABB") * 20}
-    with pytest.warns(gw.GainwiseWarning, match="gives the class away"):
-        rule = gw.fit(cases, truth="y", gains=AB, model="naive", folds=0)
+    rule = gw.fit(cases, truth="y", gains=AB, model="naive", folds=0, accept="leak")
     assert rule.decide({"x": [None, np.nan, 1.5]}).action.to_list() == ["B", "B", "A"]
 
 
@@ -86,10 +85,8 @@ def test_groups_stop_one_customers_rows_from_judging_each_other():
     random = np.random.default_rng(0)
     customer = np.arange(150).repeat(6)
     cases = {"who": customer, "postcode": [f"p{n}" for n in customer], "y": random.choice(list("AB"), 150)[customer]}
-    with pytest.warns(gw.GainwiseWarning):
-        leaky, honest = (
-            gw.fit(cases, truth="y", gains=AB, model="naive", features="postcode", group=g) for g in (None, "who")
-        )
+    options = {"truth": "y", "gains": AB, "model": "naive", "features": "postcode", "accept": ["id", "group", "leak"]}
+    leaky, honest = (gw.fit(cases, group=group, **options) for group in (None, "who"))
     assert honest.validation.gain.low < honest.validation.best_single_action.gain < leaky.validation.gain.low
 
 
@@ -117,7 +114,7 @@ def test_a_prior_corrects_both_the_probabilities_and_the_evaluation():
     plain, rare = fit(cases), fit(cases, prior={"bad": "2%"})
     np.testing.assert_allclose(risk(rare, cases), risk(plain, cases, prior={"bad": 0.02}))
     later = loans(2000, seed=1)
-    for evaluation in (rare.validation, rare.evaluate(later), plain.evaluate(later, prior={"bad": 0.02})):
+    for evaluation in (rare.validation, *(rule.evaluate(later, prior={"bad": 0.02}) for rule in (rare, plain))):
         assert sum(evaluation.confusion["bad"].values()) == pytest.approx(0.02)
         assert evaluation.promised_gain == pytest.approx(evaluation.gain.value, abs=0.02)
 
@@ -141,20 +138,20 @@ def test_the_best_single_action_keeps_to_the_limits():
     assert fit(loans(), at_most={"review": 0.1}).validation.best_single_action.action == "decline"
 
 
-def test_evaluating_the_training_cases_gets_a_warning():
+def test_evaluating_the_training_cases_is_refused():
     rule = fit(loans())
-    with pytest.warns(gw.GainwiseWarning, match="fitted on"):
+    with refused("overlap", "fitted on"):
         rule.evaluate(loans().reverse())
     assert rule.evaluate(loans(seed=1)).notes == ()
 
 
 def test_a_new_prior_voids_saved_capacities_but_not_a_batch():
     rule, new = fit(loans(), at_most={"review": 0.1}, prior={"bad": 0.05}), loans(2000, seed=1)
-    with pytest.warns(gw.GainwiseWarning, match="capacity does not hold"):
-        rule.decide(new, prior={"bad": 0.3})
-    assert (rule.decide(new, prior={"bad": 0.3}, batch=True).action == "review").sum() == 200
-    found = rule.evaluate(new)
-    assert f"went to {sum(row['review'] for row in found.confusion.values()):.1%}" in found.notes[-1]
+    with refused("limits", "would not hold"):
+        rule.decide(new, prior={"bad": 0.3}, on_average=True)
+    assert (rule.decide(new, prior={"bad": 0.3}).action == "review").sum() == 200
+    found = rule.evaluate(new, on_average=True)
+    assert noted(found, f"went to {sum(row['review'] for row in found.confusion.values()):.1%}")
 
 
 def test_results_can_be_pickled():
@@ -178,7 +175,7 @@ def test_unknown_outcomes_are_counted():
     ],
 )
 def test_suspect_columns(column, message):
-    with pytest.warns(gw.GainwiseWarning, match=f'"x" .*{message}'):
+    with pytest.raises(gw.InputError, match=f'"x" .*{message}'):
         fit(loans().with_columns(x=column), features=["x", "debt"], folds=0)
 
 

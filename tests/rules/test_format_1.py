@@ -44,8 +44,10 @@ def test_it_holds_and_explains_all_that_it_did(rule, name):
     found = {
         "rule": rule.to_dict(),
         "importance": rule.importance.to_dict(),
-        "explanations": [rule.explain(CASES, row=row).to_dict() for row in (0, 5, 23)],
-        "batch": None if name == "bands" else rule.decide(CASES, places={rule.gains.actions[1]: 3}).action.to_list(),
+        "explanations": [rule.explain(CASES, row=row, on_average=True).to_dict() for row in (0, 5, 23)],
+        "batch": None
+        if name == "bands"
+        else rule.decide(CASES, places={rule.gains.actions[1]: 3}, accept="limits").action.to_list(),
     }
     wanted = {key: ANSWERS[name][key] for key in found}
     assert_close(released_keys(found, wanted), wanted)
@@ -53,10 +55,15 @@ def test_it_holds_and_explains_all_that_it_did(rule, name):
 
 def test_it_decides_and_exports_as_it_did(rule, name, tmp_path):
     wanted = json.loads((FIXTURES / "decisions.json").read_text())[name]["action"]
-    assert rule.decide(CASES).action.to_list() == wanted
+    assert rule.decide(CASES, on_average=True).action.to_list() == wanted
     cases = gw.read_cases(CASES).with_columns(lot=uniform_draws(0, np.arange(len(wanted))))
     with sqlite_connection() as connection:
-        assert sql_actions(Sqlite("sqlite", connection, tmp_path), cases, partial(rule.to_sql, draw="lot")) == wanted
+        assert (
+            sql_actions(
+                Sqlite("sqlite", connection, tmp_path), cases, partial(rule.to_sql, draw="lot", on_average=True)
+            )
+            == wanted
+        )
 
 
 def test_its_fingerprint_is_the_one_that_the_service_gave(name):

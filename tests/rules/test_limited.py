@@ -9,7 +9,7 @@ import gainwise as gw
 from gainwise._api.rule import data_of
 from gainwise._limits.margins import cases_needed, errors_allowed
 from tests.programmes import whole_programme
-from tests.support import loan_gains, loans
+from tests.support import loan_gains, loans, refused
 
 IDENTITY = gw.Gains({"c1": {"c1": 1, "c2": 0}, "c2": {"c1": 0, "c2": 1}})
 UNEVEN = gw.Gains({"c1": {"c1": 1, "c2": 0}, "c2": {"c1": 0, "c2": 2}})
@@ -28,7 +28,7 @@ def lecture(times=100):
 def chance_of(rule, action, **case):
     draws = (np.arange(2000) + 0.5) / 2000
     cases = {name: [value] * len(draws) for name, value in case.items()}
-    return (rule.decide(cases | {"u": draws}, draw="u").action == action).mean()
+    return (rule.decide(cases | {"u": draws}, draw="u", on_average=True).action == action).mean()
 
 
 def patients(ill, well, seed=0, step=None):
@@ -56,7 +56,7 @@ def fit_loans(cases=None, gains=None, **options):
     ],
 )
 def test_the_lectures_constrained_rules(gains, options, c1_on_d2, gain, folds):
-    rule = gw.fit(lecture(), truth="truth", gains=gains, model="table", folds=folds, **options)
+    rule = gw.fit(lecture(), truth="truth", gains=gains, model="table", folds=folds, on_average=True, **options)
     assert [chance_of(rule, "c1", d=d) for d in ("d1", "d2", "d3")] == pytest.approx([0, c1_on_d2, 1], abs=1e-3)
     if folds:
         assert rule.validation.gain.low < gain < rule.validation.gain.high
@@ -73,11 +73,10 @@ def test_a_price_is_what_one_more_place_earns():
 def test_a_limit_inside_a_tie_flags_half_of_the_block():
     cases = {"score": [0.8, 0.5, 0.5, 0.5, 0.5, 0.2], "y": [1, 1, 0, 1, 0, 0]}
     gains = gw.Gains.from_losses({0: {"pass": 0, "flag": 1}, 1: {"pass": 10, "flag": 0}})
-    rule = gw.fit(cases, truth="y", gains=gains, model="table", folds=0, at_most={(0, "flag"): "1/3"})
+    rule = gw.fit(cases, truth="y", gains=gains, model="table", folds=0, at_most={(0, "flag"): "1/3"}, on_average=True)
     assert [chance_of(rule, "flag", score=score) for score in (0.8, 0.5, 0.2)] == [1, 0.5, 0]
 
 
-@pytest.mark.filterwarnings("ignore:In the gain table")
 @pytest.mark.parametrize("seed", range(8))
 def test_several_limits_on_tied_cells_match_the_programme(seed):
     random = np.random.default_rng(seed)
@@ -88,7 +87,9 @@ def test_several_limits_on_tied_cells_match_the_programme(seed):
     gains = gw.Gains({c: dict(enumerate(row)) for c, row in enumerate(cells)})
     p, at_most = counts / 7000, {2: 0.3, 0: 0.1, (2, 1): 0.15}
     quotas = [(2, None, 1.5), (0, None, 0.5), (1, 2, 0.15 * p[:, 2].sum())]
-    rule = gw.fit(cases, truth="y", gains=gains, model="table", folds=0, at_most=at_most)
+    rule = gw.fit(
+        cases, truth="y", gains=gains, model="table", folds=0, at_most=at_most, on_average=True, accept="gains"
+    )
     chances = np.array([[chance_of(rule, action, d=d) for action in range(4)] for d in "vwxyz"])
     assert (p @ cells * chances).sum() == pytest.approx(whole_programme(p, np.tile(cells, (5, 1, 1)), quotas), abs=0.02)
     assert all(limit["used"] <= limit["at_most"] + 1e-8 for limit in rule.to_dict()["limits"])
@@ -116,9 +117,8 @@ def test_minimax_on_continuous_scores_is_deterministic_and_evens_the_classes():
     assert rates["good"]["decline"] == pytest.approx(2 * rates["bad"]["approve"], abs=0.05)
 
 
-def test_minimax_warns_of_one_action_for_everyone():
-    with pytest.warns(gw.GainwiseWarning, match='everyone the action "decline"'):
-        fit_loans(minimax=True)
+def test_minimax_tells_of_one_action_for_everyone():
+    assert 'everyone the action "decline"' in repr(fit_loans(minimax=True))
 
 
 def test_a_model_that_memorises_is_priced_on_cases_it_had_not_seen():
@@ -132,18 +132,23 @@ def test_a_model_that_memorises_is_priced_on_cases_it_had_not_seen():
 
 
 def test_validation_is_not_forced_to_meet_the_limit():
-    rules = (fit_patients(patients(50, 150, seed), at_most={"ill:discharge": 0.03}) for seed in range(12))
+    rules = (
+        fit_patients(patients(50, 150, seed), at_most={"ill:discharge": 0.03}, on_average=True) for seed in range(12)
+    )
     rates = [(rule.to_dict()["limits"][0]["used"], rule.validation.class_rates["ill"]["discharge"]) for rule in rules]
     assert max(used for used, _ in rates) <= 0.03 < max(validated for _, validated in rates)
 
 
-@pytest.mark.filterwarnings("ignore:These are the cases that the rule was fitted on")
 @pytest.mark.parametrize("how", [{"prior": {"bad": 0.1}}, {"weight": "w"}])
 def test_a_capacity_follows_the_prior_and_the_weights(how):
     cases = loans(4000)
     bad = (cases["outcome"] == "bad").mean()
     cases = cases.with_columns(w=pl.when(pl.col("outcome") == "bad").then(0.1 / bad).otherwise(0.9 / (1 - bad)))
-    confusion = fit_loans(cases, at_most={"review": 0.1}, **how).evaluate(cases, weight="w").confusion
+    confusion = (
+        fit_loans(cases, at_most={"review": 0.1}, **how)
+        .evaluate(cases, weight="w", on_average=True, accept="overlap")
+        .confusion
+    )
     assert confusion["good"]["review"] + confusion["bad"]["review"] == pytest.approx(0.1, abs=0.02)
 
 
@@ -155,13 +160,15 @@ def test_in_time_order_prices_come_from_earlier_cases():
 
 def test_a_limit_of_zero_holds_even_where_the_model_is_certain():
     cases = patients(200, 400).with_columns(score=pl.col("score") * 50)
-    rule = fit_patients(cases, folds=0, at_most={"ill:discharge": 0})
+    rule = fit_patients(cases, folds=0, at_most={"ill:discharge": 0}, on_average=True)
     assert "discharge" not in rule.decide(cases.filter(pl.col(rule._data.recipe.truth) == "ill")).action.to_list()
 
 
 def test_conflicting_limits_name_a_value_that_works():
     def fit(review):
-        return fit_loans(loans(800), folds=0, at_most={"review": review, "bad:approve": 0.05, "good:decline": 0.1})
+        return fit_loans(
+            loans(800), folds=0, at_most={"review": review, "bad:approve": 0.05, "good:decline": 0.1}, on_average=True
+        )
 
     with pytest.raises(gw.InputError, match=r'"bad:approve" and "good:decline" cannot be met together') as error:
         fit(0.05)
@@ -175,8 +182,8 @@ def test_a_saved_rule_keeps_its_prices_and_a_batch_keeps_the_quota(tmp_path):
     loaded, day = gw.load(tmp_path / "rule.json"), loans(109, seed=3)
     assert loaded.to_dict()["limits"] == rule.to_dict()["limits"]
     assert loaded.decide(day).action.equals(rule.decide(day).action)
-    assert "only on average" in loaded.decide(day).notes[-1]
-    assert (loaded.decide(day, batch=True).action == "review").sum() == 10
+    assert "only on average" in loaded.decide(day, on_average=True).notes[-1]
+    assert (loaded.decide(day).action == "review").sum() == 10
     assert (loaded.decide(day, places={"review": 30}).action == "review").sum() == 30
 
 
@@ -187,9 +194,9 @@ def test_a_batch_under_a_rule_is_the_batch_from_its_probabilities():
     assert batch.expected_gain.sum() == pytest.approx(outside.expected_gain.sum())
 
 
-def test_places_void_a_guarantee_aloud():
+def test_places_that_would_void_a_guarantee_are_refused():
     rule = fit_patients(patients(300, 600), at_most=MISS, confidence=0.95)
-    with pytest.warns(gw.GainwiseWarning, match="guarantee does not cover"):
+    with refused("limits", "guarantee was set under its own limits"):
         rule.decide(patients(10, 20), places={"refer": 1})
 
 
@@ -245,12 +252,16 @@ def test_a_guarantee_is_refused_where_it_would_be_void(ill, options, message):
         fit_patients(cases, **{"at_most": MISS, "confidence": 0.95} | options)
 
 
-def test_without_confidence_the_rate_is_called_observed():
-    assert "only observed" in repr(fit_patients(patients(100, 200), at_most=MISS))
+def test_without_a_margin_the_rate_is_said_to_be_as_likely_over_as_under():
+    assert "as likely over as under" in repr(fit_patients(patients(100, 200), at_most=MISS, on_average=True))
 
 
-@pytest.mark.filterwarnings("ignore:.*far outside its range")
 def test_a_capacity_of_zero_holds_for_larger_new_cases():
     good, bad = ({"approve": f"{a} * amount", "decline": 0, "review": f"{r} * amount"} for a, r in ((2, 1.5), (-6, -1)))
     rule = fit_loans(loans(500), gw.Gains({"good": good, "bad": bad}), folds=0, at_most={"review": 0})
-    assert "review" not in rule.decide(loans(500, 1).with_columns(pl.col("amount") * 100)).action.to_list()
+    assert (
+        "review"
+        not in rule.decide(
+            loans(500, 1).with_columns(pl.col("amount") * 100), accept="range", on_average=True
+        ).action.to_list()
+    )

@@ -59,7 +59,7 @@ def test_a_change_is_blamed_on_its_column_if_it_costs_something(change, wanted):
 def test_what_is_at_stake_is_near_what_a_broken_feed_really_loses():
     intact = applicants(40_000, 1)
     broken = intact.with_columns(pl.col("debt_ratio") * 100)
-    lost = rule().evaluate(intact).gain.value - rule().evaluate(broken).gain.value
+    lost = rule().evaluate(intact).gain.value - rule().evaluate(broken, accept="range").gain.value
     assert rule().monitor(broken.drop("outcome")).alarms[0].at_stake == pytest.approx(lost, rel=0.3)
 
 
@@ -67,8 +67,8 @@ def test_a_change_in_outcomes_shows_only_with_outcomes():
     worse = applicants(4000, 1).with_columns(pl.when(ROW % 8 > 0).then("outcome").otherwise(pl.lit("bad")))
     assert rule().monitor(worse.drop("outcome")).alarms == []
     assert "cannot be seen" in repr(rule().monitor(worse.drop("outcome")))
-    (alarm,) = rule().monitor(worse.with_columns(pl.when(ROW < 2000).then("outcome"))).alarms
-    assert (alarm.kind, alarm.column, "--prior" in alarm.text) == ("gain", None, True)
+    (alarm,) = rule().monitor(worse).alarms
+    assert (alarm.kind, alarm.column, "revise it with these cases" in alarm.text) == ("gain", None, True)
     (alarm,) = rule().monitor(applicants(4000, 1).with_columns(pl.col("outcome").shuffle(0))).alarms
     assert "Fit again" in alarm.text
     better = applicants(8000, 1).with_columns(pl.when(ROW % 3 == 0).then("outcome").otherwise(pl.lit("good")))
@@ -94,8 +94,9 @@ def test_columns_equal_a_recount():
     edges = np.quantile(past["income"], np.arange(1, 10) / 10)
     old, new = (np.bincount(np.searchsorted(edges, each["income"])) / len(each) for each in (past, cases))
     assert found["income"]["psi"] == pytest.approx((new - old) @ np.log(new / old), rel=0.05)
+    # The ends of the range are saved rounded, since each is one person's value.
     assert found["income"]["outside"] == pytest.approx(
-        1 - cases["income"].is_between(past["income"].min(), past["income"].max()).mean()
+        1 - cases["income"].is_between(past["income"].min(), past["income"].max()).mean(), abs=0.001
     )
     assert (found["years_employed"]["missing"], found["purpose"]["outside"]) == (
         cases["years_employed"].is_null().mean(),
@@ -108,7 +109,9 @@ def test_a_limit_is_watched():
     assert limited.monitor(book(5000, 1)).alarms == []
     large = book(5000, 1).drop("outcome").with_columns(pl.col("amount") * 1.6)
     found = limited.monitor(large)
-    assert found.to_dict()["limits"][0]["used"] == pytest.approx((limited.decide(large).action == "review").mean())
+    assert found.to_dict()["limits"][0]["used"] == pytest.approx(
+        (limited.decide(large, on_average=True).action == "review").mean()
+    )
     assert ("limit", None) in blamed(found)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from tests.support import loans
+from tests.support import loans, refused
 
 GAINS = gw.Gains({"good": {"decline": 0, "approve": "0.4 * amount"}, "bad": {"decline": 0, "approve": "-lgd * amount"}})
 LIMITS = ["sum(amount if approve) <= cap per case", "ratio(approve by region) >= 85%", "share(bad if approve) <= 13%"]
@@ -86,7 +86,10 @@ def test_monitor_reports_limits_in_their_own_units_and_raises_an_alarm():
     cases = cases.drop("outcome").with_columns(
         risk=pl.col("risk") * pl.when(pl.col("region") == "south").then(0.3).otherwise(1)
     )
-    found, approved = rule().monitor(cases).to_dict(), (rule().decide(cases).action == "approve").to_numpy()
+    found, approved = (
+        rule().monitor(cases).to_dict(),
+        (rule().decide(cases, on_average=True).action == "approve").to_numpy(),
+    )
     assert [each["used"] for each in found["limits"][:2]] == pytest.approx(uses(cases, approved)[:2])
     assert sum(LIMITS[1] in each["text"] for each in found["alarms"]) == 1
 
@@ -105,8 +108,8 @@ def test_a_guarantee_is_refused_where_an_override_forces_the_errors():
     assert kept.to_dict()["limits"][0]["used"] < 0.05
 
 
-def test_fit_doubts_a_category_that_no_case_has_and_refuses_the_outcome():
-    with pytest.warns(gw.GainwiseWarning, match='Did you mean "north"'):
+def test_fit_refuses_a_category_that_no_case_has_and_the_outcome():
+    with refused("spelling", 'Did you mean "north"'):
         gw.fit(loans(), **OUTSIDE, let={"lgd": 0.6}, never="approve if region == 'nroth'")
     with pytest.raises(gw.InputError, match="unknown when deciding"):
         gw.fit(loans(), **OUTSIDE, let={"lgd": 0.6}, never="approve if outcome == 'bad'")
@@ -120,7 +123,6 @@ def test_a_group_that_training_never_saw_pays_no_price_of_the_ratio():
         gw.fit(cases, **OUTSIDE, let={"lgd": 0.6}, limit=x) for x in ("ratio(approve by region) >= 95%", None)
     )
     strangers = cases.with_columns(region=pl.Series(np.resize(["east", None], 2000).tolist()))
-    with pytest.warns(gw.GainwiseWarning):
-        found = fair.decide(strangers)
+    found = fair.decide(strangers, accept=["missing", "category"], on_average=True)
     assert found.action.equals(free.decide(cases).action)
     assert not fair.decide(cases).action.equals(found.action)

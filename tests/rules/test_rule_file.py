@@ -41,7 +41,7 @@ def test_files_of_format_1_open_whole(name):
     ("change", "message"),
     [
         (lambda text: text[: len(text) // 2], "damaged"),
-        (lambda text: text.replace('"version":1', '"version":3,"novelty":1', 1), "newer gainwise"),
+        (lambda text: text.replace('"version":1', '"version":99,"novelty":1', 1), "newer gainwise"),
         (lambda text: text.replace('"bands"', '"extra":1,"bands"'), "unknown field `extra`"),
         (lambda text: text.replace('"intercept":[', '"intercept":[0,'), "differ in their classes"),
         (lambda _: "a,b\n1,2\n", "not a gainwise rule file"),

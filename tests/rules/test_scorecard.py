@@ -21,7 +21,7 @@ from gainwise._rule.bin_counts import count_bins
 from gainwise._tables.table import open_table
 from tests.rules import cards
 from tests.stated import LOSSES
-from tests.support import ROOT, loan_gains
+from tests.support import ROOT, loan_gains, refused
 
 OLD = ROOT / "tests" / "fixtures" / "format-1"
 PLAIN = gw.Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -4, "decline": 0}})
@@ -67,8 +67,7 @@ def assert_card_decides_alike(rule, cases, folder):
     rule.save(folder / "rule.json")
     gw.load(folder / "rule.json").scorecard().save(folder / "card.csv")
     card = cards.read_card(folder / "card.csv")
-    with muted():
-        decisions = rule.decide(cases, draw="lot")
+    decisions = rule.decide(cases, draw="lot", on_average=True, accept=["missing", "override"])
     assert decisions.action.n_unique() > 1
     assert [cards.action(card, case, case["lot"]) for case in cases.to_dicts()] == [*map(str, decisions.action)]
     if decisions.points is not None:
@@ -153,8 +152,7 @@ def test_a_straight_trend_seldom_gets_a_turn():
 
 
 def test_a_stated_direction_holds_against_the_data():
-    with pytest.warns(gw.GainwiseWarning, match="contradict"):
-        rule = fit(monotone="age:good")
+    rule = fit(monotone="age:good", accept="monotone")
     ages = pl.concat([book().head(1)] * 90).with_columns(age=pl.int_range(10, 100))
     steps = np.diff(rule.decide(ages).points)
     assert steps.min() == 0 < steps.max()
@@ -208,7 +206,7 @@ def test_validation_foretells_new_cases_and_revising_repeats_it():
     assert rule.validation.gain.low < later < rule.validation.gain.high
     assert "Readability" in repr(rule)
     assert rule.revise(book(1_500)).validation.gain == rule.validation.gain
-    with pytest.warns(gw.GainwiseWarning, match="chosen from"):
+    with refused("overlap", "chosen from"):
         rule.revise(book(1_500).drop("noise"))
 
 
@@ -253,7 +251,7 @@ def test_scikit_learn_gets_the_same_card():
 
 
 def test_an_explanation_adds_up_the_points():
-    rule, cases = fit(), new_cases()
+    rule, cases = fit(accept="missing"), new_cases()
     with muted():
         for row, points in enumerate(rule.decide(cases).points[:4]):
             assert ["(total)", str(points)] in map(str.split, repr(rule.explain(cases, row=row)).splitlines())

@@ -11,7 +11,7 @@ from scipy import stats
 
 import gainwise as gw
 from tests.stated import CLINIC, LOSSES, binary, random_evidence, random_gains, random_limits, random_prior, simulated
-from tests.support import ROOT
+from tests.support import ROOT, noted
 
 PRIOR = {"ill": 0.1, "well": 0.9}
 MARKER = {"marker": {"ill": NormalDist(2, 1), "well": NormalDist(0, 1)}}
@@ -29,7 +29,7 @@ def shares_of_actions(rule, cases):
     """[case, action], over every draw."""
     policy, actions = rule._data.policy, np.array(rule.gains.actions)
     draws = np.r_[0, policy.branch_shares.cumsum()[:-1]]
-    taken = (rule.decide(cases.with_columns(lot=draw), draw="lot").action.to_numpy() for draw in draws)
+    taken = (rule.decide(cases.with_columns(lot=draw), draw="lot", on_average=True).action.to_numpy() for draw in draws)
     return sum(share * (each[:, None] == actions) for share, each in zip(policy.branch_shares, taken, strict=True))
 
 
@@ -139,10 +139,8 @@ def test_impossible_evidence_names_the_case():
 
 
 def test_no_measurement_outweighs_a_result_that_rules_a_class_out():
-    with pytest.warns(gw.GainwiseWarning, match='"marker" has values outside -6 to 8'):
-        found = clinic_rule({"biopsy": binary(0.7, 0)} | MARKER).decide(
-            {"biopsy": ["positive", None], "marker": [-1e300] * 2}
-        )
+    cases = {"biopsy": ["positive", None], "marker": [-1e300] * 2}
+    found = clinic_rule({"biopsy": binary(0.7, 0)} | MARKER).decide(cases, accept="range")
     assert found.probabilities["ill"].to_list() == [1, 0]
 
 
@@ -200,9 +198,9 @@ def test_cases_validate_it_and_price_a_new_limit():
     assert revised.decide(cases).actions["treat"] == pytest.approx(1000, abs=50)
 
 
-def test_without_a_prior_it_warns_that_its_probabilities_are_no_risks():
-    with pytest.warns(gw.GainwiseWarning, match="No prior was stated"):
-        rule = gw.solve(MARKER, given="evidence", at_most={"well:ill": 0.05}).to_rule()
+def test_without_a_prior_it_says_that_its_probabilities_are_no_risks():
+    rule = gw.solve(MARKER, given="evidence", at_most={"well:ill": 0.05}).to_rule()
+    assert noted(rule, "No prior was stated")
     assert rule.decide({"marker": [1.6448, 1.6449]}).action.to_list() == ["well", "ill"]
 
 

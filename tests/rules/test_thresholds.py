@@ -31,7 +31,7 @@ def test_a_saved_rule_earns_the_stated_gain(tmp_path, low, prior):
     best = gw.roc("outcome", "debt", positive="bad", cases=cases, low=low, prior=prior).best(loan_gains())
     assert [band.action for band in best.bands] == ["decline", "review", "approve"]
     best.to_rule().save(tmp_path / "rule.json")
-    evaluation = gw.load(tmp_path / "rule.json").evaluate(cases)
+    evaluation = gw.load(tmp_path / "rule.json").evaluate(cases, prior=prior, accept="overlap")
     assert evaluation.gain.value == pytest.approx(best.gain)
     assert evaluation.class_rates["bad"]["approve"] == pytest.approx(best.false_negative_rate)
     assert evaluation.promised_gain == pytest.approx(best.gain, abs=0.05)
@@ -39,12 +39,15 @@ def test_a_saved_rule_earns_the_stated_gain(tmp_path, low, prior):
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("threshold", [0.7, 0.1, 0.123456789012345, 16_777_217])
-@pytest.mark.filterwarnings("ignore:.*far outside its range")
 def test_the_threshold_itself_is_flagged_and_the_gap_below_is_not(sign, threshold):
     scores = sign * np.array([threshold + 1, threshold, threshold - 1, threshold - 2], dtype=float)
     rule = gw.roc([1, 1, 0, 0], scores, positive=1, low=sign < 0).best(losses(1)).to_rule()
     new = [sign * float(threshold), sign * (threshold - 1e-6), sign * 1e30, sign * -1e30]
-    assert rule.decide({"score": new}).action.to_list() == in_sqlite(rule, new) == ["flag", "pass", "flag", "pass"]
+    assert (
+        rule.decide({"score": new}, accept="range").action.to_list()
+        == in_sqlite(rule, new)
+        == ["flag", "pass", "flag", "pass"]
+    )
 
 
 @pytest.mark.parametrize("low", [False, True])

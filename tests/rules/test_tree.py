@@ -159,7 +159,7 @@ def test_validation_is_out_of_fold():
         outcome=random.choice(["good", "good", "bad"], 300)
     )
     rule = fit(cases, TWO, folds=3)
-    assert rule.validation.gain.low < 0.05 < 0.15 < rule.evaluate(cases).gain.value
+    assert rule.validation.gain.low < 0.05 < 0.15 < rule.evaluate(cases, accept="overlap").gain.value
 
 
 def test_validation_foretells_new_cases():
@@ -187,7 +187,9 @@ def test_a_tree_with_nothing_to_ask_says_so():
 def test_an_unforeseen_gap_goes_with_the_larger_side():
     for cut in (10, 90):
         cases = pl.DataFrame({"x": np.arange(100), "outcome": np.where(np.arange(100) < cut, "bad", "good")})
-        assert fit(cases, TWO).decide({"x": [None, 1]}).action[0] == ("approve" if cut == 10 else "decline")
+        assert fit(cases, TWO, accept=["id", "leak"]).decide({"x": [None, 1]}).action[0] == (
+            "approve" if cut == 10 else "decline"
+        )
 
 
 def test_overrides_come_first_and_are_priced():
@@ -198,7 +200,7 @@ def test_overrides_come_first_and_are_priced():
     assert rule.to_dict()["overrides"][0]["share"] == pytest.approx((cases["amount"] > 4500).mean())
     free = rule.revise(no_overrides=True)
     assert [x["condition"] for x in free.leaves] == [x["condition"] for x in rule.leaves]
-    gap = free.evaluate(cases).gain.value - rule.evaluate(cases).gain.value
+    gap = free.evaluate(cases, accept="overlap").gain.value - rule.evaluate(cases, accept="overlap").gain.value
     assert sum(each["cost"] for each in rule.to_dict()["overrides"]) == pytest.approx(gap)
     assert 'action, give "review".' in repr(rule)
 
@@ -218,7 +220,7 @@ def test_overrides_come_first_and_are_priced():
 )
 def test_a_limit_is_kept_on_the_training_cases_and_mostly_used(options, used, bound, tmp_path):
     cases = loans(900).drop("risk")
-    fit(cases, **options).save(tmp_path / "tree.json")
+    fit(cases, **options, on_average=True).save(tmp_path / "tree.json")
     rule = gw.load(tmp_path / "tree.json")
     free, kept = (cases.with_columns(each.decide(cases).action).select(used).item() for each in (validated(), rule))
     assert 0.6 * bound < kept <= bound + 1e-12 < free
@@ -257,7 +259,6 @@ def test_other_refusals():
     cases = loans()
     for call, message in [
         (lambda: gw.fit(cases, truth="outcome", gains=TWO, max_leaves=4), "Add --model tree"),
-        (lambda: validated().decide(cases, places={"review": 5}), "cannot keep limits on a batch"),
         (lambda: validated().frontier(cases), "each bound needs its own tree"),
         (lambda: validated().revise(cases, at_most={"review": 0.1}), "Fit again with the limits"),
         (lambda: validated().revise(gains=BY_AMOUNT), "amounts in each leaf"),
@@ -271,7 +272,7 @@ def test_revising_gives_each_leaf_its_best_action_and_merges_siblings(tmp_path):
     revised = rule.revise(cases, gains=TWO, prior={"bad": 0.2, "good": 0.8})
     decisions = revised.decide(cases)
     assert ((decisions.action == "approve") == (decisions.probabilities["bad"] < 1 / 3)).all()
-    assert revised.validation.gain.value == pytest.approx(revised.evaluate(cases).gain.value)
+    assert revised.validation.gain.value == pytest.approx(revised.evaluate(cases, prior={"bad": 0.2}).gain.value)
     assert len(revised.leaves) < len(rule.leaves)
     assert_siblings_differ(revised)
     assert by_hand(repr(revised), cases) == decisions.action.to_list()

@@ -36,7 +36,7 @@ def together(requests, rule=RULE, **options):
     """Each request is a method, a path and httpx's keywords. All arrive at once."""
 
     async def send():
-        transport = httpx.ASGITransport(create_app(data_of(rule), **options))
+        transport = httpx.ASGITransport(create_app(data_of(rule).guarded(on_average=True), **options))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             return await asyncio.gather(*(client.request(method, path, **more) for method, path, more in requests))
 
@@ -136,7 +136,9 @@ def test_a_body_that_is_not_cases_is_refused(body):
 
 def test_requests_share_a_kernel_call_but_not_a_failure(monkeypatch):
     sizes, decide = [], Runner.decide
-    monkeypatch.setattr(Runner, "decide", lambda self, cases: sizes.append(len(cases)) or decide(self, cases))
+    monkeypatch.setattr(
+        Runner, "decide", lambda self, cases, found: sizes.append(len(cases)) or decide(self, cases, found)
+    )
     replies = together([posting(CASE), posting([CASE | {"amount": 0}]), posting([CASE, CASE])])
     assert [reply.status_code for reply in replies] == [200, 422, 200]
     assert replies[1].json()["detail"][0]["loc"] == ["body", 0, "amount"]
@@ -144,7 +146,7 @@ def test_requests_share_a_kernel_call_but_not_a_failure(monkeypatch):
 
 
 def test_an_unforeseen_error_is_logged_without_its_message(monkeypatch, caplog):
-    monkeypatch.setattr(Runner, "decide", lambda _, cases: int(cases.frame["region"][0]))
+    monkeypatch.setattr(Runner, "decide", lambda _, cases, found: int(cases.frame["region"][0]))
     reply = post(CASE)
     assert (reply.status_code, "ValueError" in caplog.text) == (500, True)
     assert CASE["region"] not in caplog.text + reply.text
@@ -177,7 +179,7 @@ def test_a_randomised_rule_draws_afresh():
 def test_a_named_draw_gives_decides_actions():
     cases = [{"x": True, "u": u} for u in (0.0, 0.29, 0.3, 1.0)]
     answers = post(cases, rule=COIN, draw="u").json()
-    assert [answer["action"] for answer in answers] == COIN.decide(cases, draw="u").action.to_list()
+    assert [answer["action"] for answer in answers] == COIN.decide(cases, draw="u", on_average=True).action.to_list()
     for bad in ({"x": True}, {"x": True, "u": 1.5}):
         assert post(bad, rule=COIN, draw="u").json()["detail"][0]["loc"] == ["body", "u"]
 

@@ -8,9 +8,10 @@ import httpx
 import pytest
 
 import gainwise as gw
+from gainwise._base.refusals import accepting
 from gainwise._service.access import token_for
 from tests.rules.handmade import random_model, rule_of
-from tests.support import loan_gains
+from tests.support import loan_gains, refused
 
 TOKEN = "a-long-enough-token-for-tests"
 CASE = {"debt": 0.31415, "owner": True, "region": "secret", "amount": 2000}
@@ -30,13 +31,15 @@ def test_an_address_beyond_loopback_needs_a_token(host, rule, cli, monkeypatch):
     ran = cli("serve", "--rule", rule, "--host", host)
     assert (ran.status, "GAINWISE_TOKEN" in ran.err) == (2, True)
     monkeypatch.setenv("GAINWISE_TOKEN", TOKEN)
-    assert token_for(host) == TOKEN
+    assert "--accept unencrypted" in cli("serve", "--rule", rule, "--host", host).err
+    with accepting("unencrypted"):
+        assert token_for(host) == TOKEN
 
 
-def test_loopback_needs_no_token_and_a_weak_one_is_questioned(rule, monkeypatch):
+def test_loopback_needs_no_token_and_a_weak_one_is_refused(rule, monkeypatch):
     assert [token_for(host) for host in ("127.0.0.1", "::1")] == [None, None]
     monkeypatch.setenv("GAINWISE_TOKEN", "short")
-    with pytest.warns(gw.GainwiseWarning, match="short enough to guess"):
+    with refused("token", "short enough to guess"):
         token_for("127.0.0.1")
 
 

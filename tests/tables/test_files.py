@@ -94,8 +94,9 @@ def test_sheets(tmp_path):
     with collecting() as notes:
         assert rows_of(path) == [(1, 2)]
     assert "--sheet" in notes[0]
-    with pytest.warns(gw.GainwiseWarning, match="#DIV/0! in B2"):
+    with collecting() as notes:
         assert rows_of(path, sheet="later") == rows_of(f"{path}#Later") == [(3, None)]
+    assert "#DIV/0! in B2" in notes[0]
     with pytest.raises(gw.InputError, match="Its sheets are 2023, Later"):
         rows_of(path, sheet="2025")
 

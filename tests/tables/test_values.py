@@ -11,6 +11,7 @@ from gainwise._base.notes import collecting
 from gainwise._tables.cases import Cases
 from gainwise._tables.options import ReadOptions
 from gainwise._tables.table import open_table
+from tests.support import refused
 from tests.tables.forms import saved, text_of, workbook
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -98,10 +99,11 @@ def test_what_only_resembles_a_number_is_refused(tmp_path, text):
         by_chunk(column(tmp_path, ["1", text]))
 
 
-def test_units_and_mixed_currencies_are_warned_of(tmp_path):
-    with pytest.warns(gw.GainwiseWarning, match="move the unit"):
+def test_units_get_a_note_and_mixed_currencies_are_refused(tmp_path):
+    with collecting() as notes:
         column(tmp_path, [f"{size} kg" for size in range(20)]).read().kind("x")
-    with pytest.warns(gw.GainwiseWarning, match="mixes currencies"):
+    assert "move the unit" in notes[-1]
+    with refused("currency", "mixes currencies"):
         by_chunk(column(tmp_path, ["$5", "€5"]))
 
 

@@ -105,9 +105,9 @@ def decide(
         rows = None if cases is None else open_table(cases).read()
         if rows is not None and len(rows) != len(matrix):
             raise InputError(f"There are {len(matrix):,} rows of probabilities for {len(rows):,} cases. Give one each.")
-        limits = limits if rows is None or not len(rows) else with_groups(limits, rows)
+        limits = limits if rows is None or not len(rows) else with_groups(limits, rows, saved=False)
         rule = outside_rule(table, "{class}", None, limits.overrides).guarded(otherwise)
-        given = rows or Cases(pl.DataFrame(height=len(matrix)), "The probabilities")
+        given = Cases(pl.DataFrame(height=len(matrix)), "The probabilities") if rows is None else rows
         if rows is not None:
             check_named_values(rows, table)
             check_new_spellings(rows, formula_inputs(table, limits), {})

@@ -121,6 +121,11 @@ class Decisions(LimitKeys, Result):
         return dict(zip(self._choice.table.actions, self._choice.tally().counts.tolist(), strict=True))
 
     @property
+    def problems(self) -> dict[str, int]:
+        """How many cases got the `otherwise` action, by cause. For each case's own, see `problem`."""
+        return dict(self._choice.tally().problems)
+
+    @property
     def prior(self) -> dict[Label, float] | None:
         """The class shares that were given or estimated for these cases, if any were."""
         return None if self._prior is None else dict(zip(self._choice.table.classes, self._prior.tolist(), strict=True))

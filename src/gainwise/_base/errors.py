@@ -11,7 +11,7 @@ _LONGEST_QUOTE = 80
 _FLAG = re.compile(r'"[^"]*"|(?<![\w-])--([a-z][a-z-]+)')
 _HINT = re.compile(r" In Python: [\w=(), ]+\.")
 _READING = ("sheet", "header-row", "no-header", "separator", "encoding", "decimal", "date-order", "missing", "as-text")
-_NO_KEYWORD = ("rule", "gains", "losses", "sql", "json", "report", "versus-rule")
+_NO_KEYWORD = ("rule", "gains", "losses", "sql", "json", "report", "versus-rule", "host")
 
 
 class InputError(ValueError):

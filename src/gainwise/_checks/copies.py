@@ -21,6 +21,7 @@ from gainwise._estimation.sample import Feature, Sample
 _RARE = 0.05  # the twins that a rare row would have, were the columns independent
 _LEAST_COPIED = 0.02  # of a class's rare rows
 _OVER_CHANCE = 5  # times, since columns are not independent
+_AS_IF_RESAMPLED = 0.6  # times the share of a class's cases that drawing so many copies at random would repeat
 _MOST_MIXED = 0.1  # times the share of chance twins that would differ in class
 
 
@@ -80,14 +81,18 @@ def is_original(originals: IntVector) -> BoolVector:
     return first
 
 
-def check_copies(first: BoolVector, truth: IntVector, classes: Sequence[Label], *, has_prior: bool) -> None:
-    """`first` marks the rows that are not copies of earlier ones."""
+def check_copies(originals: IntVector, truth: IntVector, classes: Sequence[Label], *, has_prior: bool) -> None:
+    """`originals` are as `find_copies` gives them."""
+    first = is_original(originals)
     found = f"Of {counted(len(first), 'row')}, {int((~first).sum()):,} repeat another exactly."
     handled = "Copies share a fold, and count as one case in the intervals."
     everyone, once = (np.bincount(each, minlength=len(classes)) / len(each) for each in (truth, truth[first]))
     growth = np.divide(everyone, once, out=np.ones(len(classes)), where=once > 0)
-    if growth.max() > 1.25 * growth.min() and not has_prior:
-        c = int(growth.argmax())
+    c = int(growth.argmax())
+    # Resampling spreads its copies over the class. Nature repeats a few rows many times, as a saturated score does.
+    rows_each = np.bincount(originals)[np.flatnonzero(first & (truth == c))]
+    spread = (rows_each > 1).mean() > _AS_IF_RESAMPLED * -np.expm1(1 - rows_each.mean())
+    if growth.max() > 1.25 * growth.min() and spread and once[c] < once.max() and not has_prior:
         refuse(
             f"{found} They make {quoted(classes[c])} {percent(everyone[c])} of the rows, where it is "
             f"{percent(once[c])} of the distinct cases. If that class was oversampled, the rule and its figures would "

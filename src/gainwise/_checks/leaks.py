@@ -19,6 +19,7 @@ _CHANCE = 1e-3  # that some column would seem to leak by luck
 # Errors allowed, as a share of the smaller side. A zero or a gap is rarely so telling by nature; a measurement can be.
 _STRAYS, _STRAYS_BY_VALUE = 0.05, 0.005
 _LEAST_COVERED = 0.3  # of a class, by a sign that no other class shows
+_LEAST_AT_ZERO = 0.05  # of the cases, for zero to mean "none"
 # Of two classes: a sign that covers this much of one, and no more than this of the other.
 _MOSTLY, _HARDLY = 0.75, 0.025
 
@@ -54,7 +55,9 @@ def _leak(
         # Among many classes, one may well be defined by a category, as a fault is by a type of steel.
         if flag and len(classes) > 2 and words not in ("empty", "filled in"):
             continue
-        if (own := _told_apart(counts, sizes, bar, slack)) is not None:
+        # In a measurement that runs through zero, the sign is a threshold like any other, with one class in its tail.
+        mere_threshold = words in ("above zero", "below zero") and (values == 0).mean() < _LEAST_AT_ZERO
+        if (own := _told_apart(counts, sizes, bar, slack, one_way=not mere_threshold)) is not None:
             return (
                 f"it is {words} in {counts[own].sum():,} of {sizes[own].sum():,} "
                 f"{listed(quoted(classes[c]) for c in np.flatnonzero(own).tolist())} cases, "
@@ -84,14 +87,14 @@ def _signs(
         yield "zero", values == 0
 
 
-def _told_apart(counts: IntVector, sizes: IntVector, bar: float, slack: int) -> BoolVector | None:
-    """The classes that a mark stands for: nearly always and only, or in good part and never otherwise."""
+def _told_apart(counts: IntVector, sizes: IntVector, bar: float, slack: int, *, one_way: bool) -> BoolVector | None:
+    """The classes that a mark stands for: nearly always and only or, `one_way`, in good part and never otherwise."""
     own: BoolVector = counts * slack >= _LEAST_COVERED * np.maximum(sizes, 1)
     inside, outside, hits, strays = (int(each) for each in (sizes[own].sum(), sizes[~own].sum(), *_split(counts, own)))
     if not inside or not outside:
         return None
     both_ways = inside - hits + strays <= slack * _STRAYS * min(inside, outside)
-    one_way = inside <= slack * outside and strays <= slack * _STRAYS_BY_VALUE * hits
+    one_way &= inside <= slack * outside and strays <= slack * _STRAYS_BY_VALUE * hits
     both_ways |= len(sizes) == 2 and hits * slack >= _MOSTLY * inside and strays <= slack * _HARDLY * outside
     luck = _log_choose(inside, hits) + _log_choose(outside, strays) - _log_choose(inside + outside, hits + strays)
     return own if (both_ways or one_way) and luck < bar else None

@@ -5,14 +5,17 @@ from collections.abc import Iterable
 import numpy as np
 
 from gainwise._base.arrays import Amounts, FloatVector, IntVector
+from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.errors import quoted
+from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
-from gainwise._base.text import counted
+from gainwise._base.text import counted, percent
 from gainwise._checks.profile import codes_outside
 from gainwise._checks.rows import FEWEST_CASES
 from gainwise._estimation.sample import Feature, TextFeature
 from gainwise._tables.spellings import is_no_result
 
+_MANY_RARE = 0.1  # of the cases
 _BALANCED = 1.02  # the heaviest class's total weight, over the lightest's
 
 
@@ -52,3 +55,17 @@ def balances_classes(truth: IntVector, weights: FloatVector) -> bool:
     counts, totals, means = counts[counts > 0], totals[counts > 0], totals / np.maximum(counts, 1)
     uniform = np.allclose(weights, means[truth], rtol=1e-6, atol=0)
     return bool(uniform and totals.max() < _BALANCED * totals.min() and counts.max() > 1.25 * counts.min())
+
+
+def note_rare_categories(features: Iterable[Feature]) -> None:
+    """A rule names no category that could single people out. That matters to its answers only if many are in one."""
+    for feature in features:
+        if (
+            isinstance(feature, TextFeature)
+            and (share := feature.counts()[~feature.shared()].sum() / len(feature.values)) >= _MANY_RARE
+        ):
+            note(
+                f"In {quoted(feature.name)}, {percent(share)} of the cases have a category that fewer than "
+                f"{FEWEST_UNITS} share. A rule does not name those, so they give no evidence. To count them all the "
+                "same, use --model table."
+            )

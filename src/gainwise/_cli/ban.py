@@ -108,7 +108,10 @@ def ban(
             addresses, plausible = by_rule(activity, basis, ranges), None
         if to_label:
             write_table([activity.units.with_columns(truth=pl.lit(None, pl.String))], to_label)
-            note(f"Wrote {counted(activity.units.height, 'unit')} to {to_label}. Fill in truth: user or attacker.")
+            note(
+                f"Wrote {counted(activity.units.height, 'unit')} to {to_label}. Fill in truth: user or attacker. "
+                "Every column is known when deciding, however telling it is, so fit the sheet with --accept leak."
+            )
     source = basis if isinstance(basis, Assumptions) else str(rule)
     verdicts = Verdicts(addresses, source, plausible, activity.lines, tuple(notes))
     if not emit:

@@ -79,7 +79,8 @@ def looks_reversed(classes: Sequence[Label], actions: Sequence[Label], gains: Fl
         return bool(leads[harmless] < 0 < leads[harmful])
     index = LabelIndex(actions, "action")
     own = [index.get(name) for name in classes]
-    if None not in own:
+    # True and False often say whether to act, and then they do not name the classes 1 and 0.
+    if None not in own and isinstance(actions[0], bool) == isinstance(classes[0], bool):
         return all(row[a] == row.min() < row.max() for row, a in zip(gains, own, strict=True))
     # Loss tables are usually written with one zero in each class, for its right action.
     one_zero_each = bool((gains >= 0).all() and ((gains == 0).sum(axis=1) == 1).all())

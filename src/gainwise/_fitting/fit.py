@@ -11,6 +11,7 @@ from gainwise._base.refusals import refusing_together
 from gainwise._base.text import counted
 from gainwise._base.version import __version__
 from gainwise._checks.profile import Profile, profile_of, vocabularies_of
+from gainwise._checks.values import note_rare_categories
 from gainwise._decision.cases import case_weights
 from gainwise._decision.constraints import Limits
 from gainwise._decision.gains import GainTable
@@ -78,6 +79,8 @@ def fit_rule(
         loaded = load(limits)
     past, roles, prior_given, trainer = loaded.past, loaded.roles, trainer.prior is not None, loaded.trainer
     require_classes(past, limits)
+    if trainer.method != "table":
+        note_rare_categories(past.sample.features)
 
     # Train the source, and find the best policy for it. From a sample, each step goes on to all the cases if it can.
     held = np.zeros(len(past.sample), dtype=bool)

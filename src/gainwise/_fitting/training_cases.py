@@ -133,7 +133,10 @@ def prepare(
         past, dates = _read(cases, table, roles, kind_of or cases.kind)
         past, roles = _checked(cases, past, roles, validated=validated)
     if not past.sample.features:
-        raise InputError(f"{cases.name} has no column left to learn from. Its columns are {listed(cases.columns)}.")
+        raise InputError(
+            f"{cases.name} has no column left to learn from, once those that look like IDs or dates are left out. "
+            f"Its columns are {listed(cases.columns)}. To keep one, name it in --features."
+        )
     if validated and roles.time is None and not roles.revising:
         past, roles = _in_time_order(cases, past, roles, dates)
     if (groups := past.sample.groups) is not None:
@@ -209,7 +212,7 @@ def _checked(cases: Cases, past: TrainingCases, roles: Roles, *, validated: bool
     if mends.originals is None:
         return replace(past, sample=sample), roles
     distinct = is_original(mends.originals)
-    check_copies(distinct, sample.truth, table.classes, has_prior=roles.has_prior)
+    check_copies(mends.originals, sample.truth, table.classes, has_prior=roles.has_prior)
     return replace(past, sample=with_copies_grouped(sample, mends.originals), distinct=distinct), roles
 
 

@@ -194,6 +194,11 @@ def _remark(rule: RuleData, watch: Watch, whole: BatchFigures, periods: Mapping[
         if fault.column not in blamed:
             note(f"{quoted(fault.column)} {fault.text}. It is too little, or too uncertain, for an alarm.")
     note_unknown(watch.decisions)
+    if rule.batch_limits:
+        note(
+            "These figures are for the saved prices, which SQL and the service use. decide sets prices afresh to keep "
+            "the limits on each batch, so for what its actions earned, run evaluate on that batch."
+        )
     if rule.plan is not None:
         note(
             "The figures are for the results on record, net of those tests' prices. A test's column is checked for "

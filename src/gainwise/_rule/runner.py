@@ -89,7 +89,7 @@ class Runner:
             )
         if not len(first := next(table.chunks())):
             return self
-        runner = replace(self, further=with_groups(self.further, TablePopulation(table)))
+        runner = replace(self, further=with_groups(self.further, TablePopulation(table), saved=False))
         check_new_spellings(first, runner.further.inputs, {})
         cases, draws, pinned = runner._gathered(table)
         note_strays(count_strays(runner.further, cases.amounts))

@@ -33,14 +33,17 @@ _FEWEST_IN_A_GROUP = 30
 _NEARLY_THE_SAME = 0.85  # difflib's ratio; "male" and "female" have 0.8
 
 
-def with_groups(limits: Limits, cases: Population | Cases) -> Limits:
-    """Each ratio that has no groups yet, as one constraint for each pair of the groups in these cases."""
+def with_groups(limits: Limits, cases: Population | Cases, *, saved: bool = True) -> Limits:
+    """Each ratio that has no groups yet, as one constraint for each pair of the groups in these cases.
+
+    Limits that will be `saved` in a rule leave out any group of a few people, whom its name could single out.
+    """
     each: list[Constraint] = []
     for limit in limits.each:
         if isinstance(limit, GroupRatio) and not limit.groups:
             count: Callable[[Cases], Counter[str]] = partial(_spellings, limit.column)
             found = count(cases) if isinstance(cases, Cases) else cases.total(count, [limit.column])
-            each += limit.between(_groups(limit, found))
+            each += limit.between(_groups(limit, found, FEWEST_UNITS if saved else 1))
         else:
             each.append(limit)
     return replace(limits, each=tuple(each))
@@ -52,7 +55,7 @@ def _spellings(column: str, cases: Cases) -> Counter[str]:
     return +Counter({text: count for text, count in zip(distinct.spellings, counts, strict=True) if text is not None})
 
 
-def _groups(limit: GroupRatio, spellings: Counter[str]) -> list[str]:
+def _groups(limit: GroupRatio, spellings: Counter[str], fewest: int) -> list[str]:
     sizes = _by_category(spellings)
     place = f"--limit: {quoted(limit.text)}"
     if not 2 <= len(sizes) <= MOST_GROUPS:
@@ -69,8 +72,7 @@ def _groups(limit: GroupRatio, spellings: Counter[str]) -> list[str]:
             "limits",
             [limit.column],
         )
-    # A saved rule must not name a group of a few people.
-    return sorted(name for name, size in sizes.items() if size >= FEWEST_UNITS)
+    return sorted(name for name, size in sizes.items() if size >= fewest)
 
 
 def check_cases(cases: Cases, table: GainTable, limits: Limits, amounts: Amounts) -> None:

@@ -11,6 +11,7 @@ from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, percent
 
 _FORMS_SHOWN, _FORMS_KEPT, _FORM_LENGTH = 3, 1_000, 60
+_FEWEST_DOUBTFUL = 5  # lines, so that one odd line does not stop the job in a quiet hour
 _DOUBTFUL_SHARE = 0.2
 
 
@@ -50,7 +51,10 @@ class Coverage:
             refuse(
                 "No line from sshd was recognised. Give the log that sshd writes to, such as auth.log or secure.", "log"
             )
-        elif self.recognised and (share := self.unrecognised / (self.recognised + self.unrecognised)) > _DOUBTFUL_SHARE:
+        elif (
+            self.unrecognised >= _FEWEST_DOUBTFUL
+            and (share := self.unrecognised / (self.recognised + self.unrecognised)) > _DOUBTFUL_SHARE
+        ):
             refuse(
                 f"{percent(share)} of the lines that may be sshd's were not recognised, so the counts may be too low. "
                 "Give the log as sshd or journalctl wrote it.",
