@@ -59,7 +59,15 @@ def test_its_sql_decides_as_it_did(name, tmp_path):
     assert [row[names.index("action")] for row in rows] == released(name)["decisions"]["action"]
 
 
-ADDED_IN_FORMAT_3 = {("ProfileRecord", "vocabularies"), ("ReportRecord", "margin_cost")}
+ADDED_IN_FORMAT_3 = {
+    ("ProfileRecord", "vocabularies"),
+    ("ReportRecord", "margin_cost"),
+    ("RuleRecord", "safeguards"),
+    ("SafeguardsRecord", "accept"),
+    ("SafeguardsRecord", "otherwise"),
+    ("SafeguardsRecord", "on_average"),
+    ("ValidationRecord", "gain_where_known"),
+}
 
 
 def parts_used(value):

@@ -22,6 +22,7 @@ _RARE = 0.05  # the twins that a rare row would have, were the columns independe
 _LEAST_COPIED = 0.02  # of a class's rare rows
 _OVER_CHANCE = 5  # times, since columns are not independent
 _AS_IF_RESAMPLED = 0.6  # times the share of a class's cases that drawing so many copies at random would repeat
+_FEWEST_RESAMPLED = 8  # distinct cases; a class with fewer may just always look the same
 _MOST_MIXED = 0.1  # times the share of chance twins that would differ in class
 
 
@@ -91,7 +92,9 @@ def check_copies(originals: IntVector, truth: IntVector, classes: Sequence[Label
     c = int(growth.argmax())
     # Resampling spreads its copies over the class. Nature repeats a few rows many times, as a saturated score does.
     rows_each = np.bincount(originals)[np.flatnonzero(first & (truth == c))]
-    spread = (rows_each > 1).mean() > _AS_IF_RESAMPLED * -np.expm1(1 - rows_each.mean())
+    spread = len(rows_each) >= _FEWEST_RESAMPLED and (rows_each > 1).mean() > _AS_IF_RESAMPLED * -np.expm1(
+        1 - rows_each.mean()
+    )
     if growth.max() > 1.25 * growth.min() and spread and once[c] < once.max() and not has_prior:
         refuse(
             f"{found} They make {quoted(classes[c])} {percent(everyone[c])} of the rows, where it is "

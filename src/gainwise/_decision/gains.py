@@ -131,7 +131,7 @@ def check_gains(table: GainTable) -> None:
         note(remark)
     if totals := [name for name in (*table.classes, *table.actions) if is_total(name)]:
         refuse(f"In {table.title}, {quoted(totals[0])} looks like a spreadsheet's sum. Remove it.", "gains")
-    if all(looks_reversed(table.classes, table.actions, cells, table.sense) for cells in _examples(table)):
+    if all(looks_reversed(table.classes, table.actions, cells) for cells in _examples(table)):
         meant, flag = (
             ("losses", "--losses (Gains.from_losses") if table.sense == "gain" else ("gains", "--gains (Gains")
         )

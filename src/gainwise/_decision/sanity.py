@@ -66,7 +66,7 @@ def _largest_lead(gains: FloatMatrix, action: int) -> float:
     return -float(solved.fun)
 
 
-def looks_reversed(classes: Sequence[Label], actions: Sequence[Label], gains: FloatMatrix, sense: str) -> bool:
+def looks_reversed(classes: Sequence[Label], actions: Sequence[Label], gains: FloatMatrix) -> bool:
     """Whether losses seem to have been given as gains, or gains as losses."""
 
     def among(labels: Sequence[Label], words: set[str]) -> int | None:
@@ -87,4 +87,4 @@ def looks_reversed(classes: Sequence[Label], actions: Sequence[Label], gains: Fl
     different_zeros = len(set(gains.argmin(axis=1).tolist())) > 1
     # Gain tables are usually written with each class's reward on the diagonal.
     rewards = all(row[at] == row.max() for at, row in enumerate(gains[: gains.shape[1]]))
-    return sense == "gain" and one_zero_each and different_zeros and not rewards
+    return one_zero_each and different_zeros and not rewards

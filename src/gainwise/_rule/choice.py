@@ -51,13 +51,15 @@ class Undecided:
     unread: BoolVector  # a value could not be read, so the case's figures rest on a stand-in
     pinned: BoolVector  # a batch must leave the case's action as it is
     stuck: BoolVector  # the case has no action, not even that of --otherwise
+    dealt_with: BoolVector  # the case has a fault, but --otherwise or an override settles its action
 
     @property
     def rows(self) -> BoolVector:
         return self.causes >= 0
 
     def take(self, rows: IntVector) -> "Undecided":
-        return Undecided(self.causes[rows], self.texts, self.unread[rows], self.pinned[rows], self.stuck[rows])
+        masks = (self.unread, self.pinned, self.stuck, self.dealt_with)
+        return Undecided(self.causes[rows], self.texts, *(mask[rows] for mask in masks))
 
     def series(self) -> pl.Series:
         return pl.Series("problem", [None, *self.texts], dtype=pl.String).gather(self.causes + 1)

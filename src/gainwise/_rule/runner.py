@@ -168,9 +168,9 @@ class Runner:
         return replace(choice.tally(), feed=feed)
 
     def _decided(self, cases: Cases, choice: Choice) -> Cases:
-        """Without those that got --otherwise, whose faults are dealt with."""
+        """Without those whose faults are dealt with."""
         cases, undecided = self.read(cases), choice.undecided
-        return cases.take(np.flatnonzero(~undecided.rows)) if undecided and undecided.rows.any() else cases
+        return cases.take(np.flatnonzero(~undecided.dealt_with)) if undecided and undecided.dealt_with.any() else cases
 
     def check(self, tally: DecisionTally, cases: Population) -> None:
         """Once all the cases are in: refuse a broken feed, and say what became of those with a problem."""

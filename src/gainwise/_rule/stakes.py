@@ -70,6 +70,9 @@ class Appraiser:
         rule = self.rule
         profiled = {column.name: (column, past) for column, past in watched(rule.profile, rule.inputs)}
         amounts = {column.name for column in formula_inputs(rule.table, Limits(rule.policy.limits.each))}
+        if zone == "missing" and name not in amounts | {column.name for column in rule.source.inputs}:
+            # Only overrides read the column, and a case whose action its gap could change is left undecided.
+            return False
         if name in amounts or name not in profiled or rule.plan is not None:
             return True
         return self.stake(*profiled[name], zone, everywhere=zone is None).sways

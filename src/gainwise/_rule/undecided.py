@@ -88,7 +88,10 @@ def settle(
         actions[undecided] = otherwise
     if stop and stuck.any():
         raise _error(rule, cases, problems, stuck, causes)
-    found = Undecided(causes, tuple(problem.summary for problem in problems), unread, pinned | undecided, stuck)
+    dealt_with = undecided | (forced & rows_of(screened.impossible, count))
+    found = Undecided(
+        causes, tuple(problem.summary for problem in problems), unread, pinned | undecided, stuck, dealt_with
+    )
     if orders := choice.orders:
         orders = replace(orders, next_tests=np.where(undecided, -1, orders.next_tests))
     return replace(choice, actions=actions, undecided=found, orders=orders)

@@ -20,7 +20,7 @@ def read_amounts(cases: Cases, table: GainTable) -> Amounts:
     """The columns that the formulas read, checked so that every cell is finite for every case."""
     if not table.formulas:
         return {}
-    inputs = table.inputs(f"a formula in {table.source}")
+    inputs = table.inputs("a formula in the gains")
     for each in inputs:
         try:
             cases.find(each.name)
