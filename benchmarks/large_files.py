@@ -12,6 +12,7 @@ import polars as pl
 import gainwise as gw
 from benchmarks.harness import process_peak_mb, seconds, show, show_speedup
 from examples.make_loans import loan_book
+from tests.checks.books import GAINS
 
 LOSSES = {"bad": {"approve": 3, "decline": 0}, "good": {"approve": 0, "decline": 1}}
 PEER = """
@@ -41,6 +42,8 @@ def main(folder: Path) -> None:
     random = np.random.default_rng(0)
     past = loan_book(20_000, random).drop("today")
     gw.fit(past, truth="outcome", gains=gw.Gains.from_losses(LOSSES)).save(folder / "rule.json")
+    limits = {"at_most": {"review": 0.1}, "limit": "sum(amount if approve) <= 2000 per case"}
+    gw.fit(past, truth="outcome", gains=GAINS, **limits).save(folder / "limited.json")
     fit_peer(past, folder / "peer.pickle")
     million = loan_book(1_000_000, random).drop("today").with_columns(customer=random.integers(100_000, size=1_000_000))
     for millions in (2, 20):
@@ -71,6 +74,8 @@ def main(folder: Path) -> None:
             f"{large:.0f} MB against {small:.0f} MB",
             at_most=1.5,
         )
+    peak = process_peak_mb(command("decide", 20, "--rule", folder / "limited.json", "-o", folder / "out.csv"))
+    show("decide with a capacity and a budget: peak MB at 20M rows", peak, at_most=2000)
 
 
 if __name__ == "__main__":

@@ -105,7 +105,9 @@ def one_split(cases: pl.DataFrame, seed: int, cells: np.ndarray) -> dict[str, tu
     gains = gw.Gains({c: {a: float(cells[c, a]) for a in (0, 1)} for c in (0, 1)})
     scored = cases.with_columns(p=model.predict_proba(columns)[:, 1])
     rule = gw.fit(scored[tune], truth="y", gains=gains, probability={1: "p"})
-    limited = (rule.revise(scored[tune].drop("y"), limit=f"ratio(action == 1 by sex) >= {x}") for x in BOUNDS)
+    limited = (
+        rule.revise(scored[tune].drop("y"), limit=f"ratio(action == 1 by sex) >= {x}", on_average=True) for x in BOUNDS
+    )
     curve = np.array(sorted(judged(each.decide(scored[test]).action.to_numpy()) for each in limited)).T
     return {name: (ratio, gain, np.interp(ratio, *curve)) for name, (ratio, gain) in peers.items()}
 

@@ -13,7 +13,7 @@ step "2. Read it: why one application gets its action"
 gainwise explain demo/applications.csv --rule demo/rule.json --row 3
 
 step "3. Decide the day's applications, with reasons"
-gainwise decide demo/applications.csv --rule demo/rule.json --batch \
+gainwise decide demo/applications.csv --rule demo/rule.json \
   --reasons 2 --reason-codes examples/loan-reasons.csv -o demo/decisions.csv
 echo
 head -n 6 demo/decisions.csv | cut -d, -f1,2,8,12-
@@ -23,7 +23,7 @@ step "4. Monitor it through a year that ends in a downturn"
 gainwise monitor demo/next-year.csv --rule demo/rule.json --time opened --every quarter --report demo/monitoring.html ||
   test $? -eq 3
 
-step "5. Revise it for the downturn's share of bad loans"
-gainwise revise demo/downturn.csv --rule demo/rule.json --prior bad=30%,good=70% -o demo/revised.json
+step "5. Recalibrate it on the downturn's outcomes"
+gainwise revise demo/downturn.csv --rule demo/rule.json -o demo/revised.json
 
 step "Open demo/report.html and demo/monitoring.html in a browser."

@@ -9,7 +9,6 @@ from polars.testing import assert_frame_equal
 
 import gainwise as gw
 from gainwise import spark as on_spark
-from gainwise._base.notes import muted
 from gainwise._estimation.counting import count
 from gainwise._estimation.outcomes import OutcomeReader
 from gainwise._evaluation import sampling
@@ -145,8 +144,8 @@ def test_a_readable_model_is_judged_on_every_partition(spread, monkeypatch, mode
     cases = loans(3_000).drop("risk")
     rule = on_spark.fit(spread(cases), truth="outcome", gains=loan_gains(), model=model, folds=2)
     assert rule.validation.cases == len(cases)
-    with muted():  # the 400 that it was fitted on are among them, as it may notice
-        assert rule.validation.gain.value == pytest.approx(rule.evaluate(cases).gain.value, abs=0.05)
+    # The 400 that it was fitted on are among them.
+    assert rule.validation.gain.value == pytest.approx(rule.evaluate(cases, accept="overlap").gain.value, abs=0.05)
 
 
 def test_a_small_fit_is_the_single_machines(spark_sql):
@@ -174,7 +173,7 @@ def test_group(spread, unit, zone):
 
 def test_bad_input_is_an_input_error_on_the_driver(spread):
     rule, frame = counted().rule, spread(past(100).with_columns(outcome=pl.lit("baad")))
-    with pytest.raises(gw.InputError, match=r'partition \d, column "outcome", row 0: "baad" is not a class'):
+    with pytest.raises(gw.InputError, match=r'column "outcome", row 0: "baad" is not a class'):
         on_spark.evaluate(frame, rule)
     with pytest.raises(gw.InputError, match='no column "debt"'):
         on_spark.decide(frame.drop("debt"), rule)

@@ -143,7 +143,7 @@ def test_nft_accepts_the_file(cli, addresses, options):
 
     need(shutil.which("unshare") and accepted("table inet empty\n"), "a network namespace for nft --check")
     write_log(*(attempts(address, range(50)) for address in addresses))
-    text = cli("ban", "log", "--emit", "nft", *options).out
+    text = cli("ban", "log", "--emit", "nft", "--accept=log", *options).out
     assert text.count(" timeout ") == len(addresses)
     assert accepted(text)
     assert not accepted(text.replace("ipv4_addr", "ipv6_addr"))
