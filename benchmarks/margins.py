@@ -34,6 +34,7 @@ def loans(rows: int, seed: int) -> pl.DataFrame:
 
 
 def main(model: str = "additive", fits: int = 100) -> None:
+    """A tree's margin needs no folds, so it goes without them."""
     new = loans(100_000, 10**6)
     for name, (options, holds) in LIMITS.items():
         for size in SIZES:
@@ -42,7 +43,13 @@ def main(model: str = "additive", fits: int = 100) -> None:
                 try:
                     rules = [
                         gw.fit(
-                            loans(size, seed), truth="outcome", gains=GAINS, model=model, on_average=plain, **options
+                            loans(size, seed),
+                            truth="outcome",
+                            gains=GAINS,
+                            model=model,
+                            folds=0 if model == "tree" else 5,
+                            on_average=plain,
+                            **options,
                         )
                         for plain in (False, True)
                     ]

@@ -1,12 +1,12 @@
 """From cases and gains to the small tree that earns the most."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntMatrix, IntVector, Rows
 from gainwise._decision.cases import WeightedCases
 from gainwise._decision.constraints import Limits
 from gainwise._decision.kernel import working_scale
@@ -14,13 +14,15 @@ from gainwise._decision.overrides import closed_actions, first_open, order_of_fa
 from gainwise._estimation.additive import fit_additive
 from gainwise._estimation.boosting import Grower, Growth, growths_for
 from gainwise._estimation.decision_tree import DecisionTree, Node, collapsed, with_leaves
+from gainwise._estimation.folds import make_folds
 from gainwise._estimation.placement import Binned, binned
 from gainwise._estimation.questions import Questions, questions_for
 from gainwise._estimation.sample import Sample
 from gainwise._estimation.ties import NEAR_TIE
 from gainwise._estimation.tree_moves import Climber
 from gainwise._estimation.tree_search import Search
-from gainwise._limits.margins import safe_bounds
+from gainwise._limits.cells import best_cell_actions
+from gainwise._limits.margins import margins, needs_margin, safe_bounds
 from gainwise._limits.pricing import Pricing
 
 # These were chosen on other data than the benchmark's.
@@ -37,7 +39,9 @@ _CLIMBED = 2  # of the trees that each search finds
 _PROHIBITIVE = 1e3
 _MOST_SEARCHED = 30_000  # cases; local moves then use them all
 _PRICING_ROUNDS = 8
-_RISK = 0.005  # for a limit's margin. It is small since the search tries many trees, and picks one that was lucky.
+_MOST_TIGHTENINGS = 100
+_RISK = 0.025  # for a limit's margin. It is small since the leaves' actions are picked from many choices.
+_RISK_IN_SEARCH = 0.001  # smaller still, so that the tree is likely to pass on other cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +51,61 @@ class Grown:
     probabilities: FloatMatrix  # by leaf and class
     fallbacks: tuple[int, ...]  # the order of the actions for a case whose leaf's action is overridden
     prices: FloatVector  # of the limits, at about which the best tree keeps them
+    has_margin: bool = True  # or else one was wanted, and no choice of actions leaves it
 
 
 def grow_tree(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: int, seed: int) -> Grown:
     """`cases` are the sample's, in its shuffled order. Where no tree keeps the limits, this one comes nearest."""
+    if not (limits.margin and any(map(needs_margin, limits.each))):
+        return _grown(sample, cases, limits, max_leaves, seed)
+    # The search finds whichever tree is luckiest on its own cases, so only other cases can show what it truly uses.
+    half = make_folds(replace(sample, order=None), 2)[0]
+    grown = _grown(sample.take(half.training), cases.take(half.training), limits, max_leaves, seed)
+    return _with_safe_actions(grown, sample, cases, limits, half.held)
+
+
+def _with_safe_actions(grown: Grown, sample: Sample, cases: WeightedCases, limits: Limits, held: IntVector) -> Grown:
+    """An honest tree: the same questions, with the best actions that keep the margins on the `held` cases."""
+    tree, count = grown.tree, len(grown.shares)
+    leaves = tree.leaves([sample.feature(bins.name).binned(bins) for bins in tree.columns])
+    classes = grown.probabilities[leaves]
+    classes[held] = cases.membership[held]
+    masses = _sums(leaves, cases.shares[:, None] * classes)
+    shares = masses.sum(axis=1)
+    probabilities = masses / shares[:, None]
+    cases = replace(cases, probabilities=probabilities[leaves])
+    given = _given(closed_actions(limits.overrides, cases.amounts, len(grown.fallbacks), len(cases)), grown.fallbacks)
+
+    def by_leaf(values: FloatMatrix, rows: Rows) -> FloatMatrix:
+        return _sums(leaves[rows], np.take_along_axis(values, given[rows], axis=1), count)
+
+    unseen, everyone = Pricing(cases.take(held), limits), Pricing(cases, limits)
+    loads = [
+        by_leaf(on_held, held) if needs_margin(limit) else by_leaf(on_all, slice(None))
+        for limit, on_held, on_all in zip(limits.each, _loads(unseen), _loads(everyone), strict=True)
+    ]
+    bounds = limits.bounds
+    gains = by_leaf(cases.shares[:, None] * cases.expected, slice(None))
+    # Unless it is on an error rate, a margin depends on the actions. So those that fail are ruled out one by one.
+    fixed = np.array([limit.true_class is not None for limit in limits.each])
+    for _ in range(_MOST_TIGHTENINGS):
+        if (actions := best_cell_actions(gains, loads, bounds)) is None:
+            break
+        used = np.array([load[np.arange(count), actions].sum() for load in loads])
+        safe = limits.bounds - margins(unseen, given[held, actions[leaves[held]]], _RISK)
+        if not (over := used > safe + unseen.allowance(limits.bounds)).any():
+            tree = replace(tree, root=with_leaves(tree.root, iter(actions.tolist())))
+            return replace(grown, tree=tree, shares=shares, probabilities=probabilities)
+        bounds = np.where(over, np.where(fixed, safe, used - 0.02 * np.abs(safe - limits.bounds)), bounds)
+    return replace(grown, has_margin=False)
+
+
+def _given(closed: BoolVector, fallbacks: Sequence[int]) -> IntMatrix:
+    """By case and a leaf's action, what the case would get once the overrides have had their say."""
+    return np.column_stack([first_open(np.full(closed.shape[1], a), closed, fallbacks) for a in range(len(closed))])
+
+
+def _grown(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: int, seed: int) -> Grown:
     data = binned(sample)
     cases = replace(cases, probabilities=_taught(sample, data, cases.class_shares, seed))
     table, weights = cases.table, len(cases) * cases.shares[:, None]
@@ -61,8 +116,7 @@ def grow_tree(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: 
     gains = np.maximum(gains, -_PROHIBITIVE * working_scale(gains))
     closed = closed_actions(limits.overrides, cases.amounts, len(table.actions), len(cases))
     fallbacks = order_of_fallbacks(gains, closed[cases.expected.argmax(axis=1), np.arange(len(cases))])
-    # By case and a leaf's action, what the case would get.
-    given = np.column_stack([first_open(np.full(len(cases), a), closed, fallbacks) for a in range(len(closed))])
+    given = _given(closed, fallbacks)
 
     def as_given(values: FloatMatrix) -> FloatMatrix:
         return np.take_along_axis(values, given, axis=1)
@@ -72,8 +126,10 @@ def grow_tree(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: 
     questions, price = questions_for(sample, data, as_given(gains)), _PRICE * _spread(luck)
     search = partial(_searched, questions, price, max_leaves)
     pricing = Pricing(cases, limits)
-    figures = np.stack([*map(as_given, [gains, *_loads(pricing)])], axis=2)
-    climber = Climber(questions, figures, safe_bounds(pricing, _RISK), price, max_leaves)
+    # Where other cases will check the limits, the teacher's probabilities guide the search better than the outcomes.
+    loads = _loads(Pricing(replace(cases, truth=None), limits) if limits.margin else pricing)
+    figures = np.stack([*map(as_given, [gains, *loads])], axis=2)
+    climber = Climber(questions, figures, safe_bounds(pricing, _RISK_IN_SEARCH), price, max_leaves)
     expected = _loads(Pricing(replace(cases, probabilities=blend, truth=None), limits))
     starts, multipliers = _starts(climber, search, [*map(as_given, expected)])
     prices = multipliers / len(cases) / np.where(pricing.scope_shares > 0, pricing.scope_shares, 1)
@@ -164,5 +220,5 @@ def _in_leaves(cases: WeightedCases, leaves: IntVector, surprise: FloatMatrix) -
     return blend
 
 
-def _sums(leaves: IntVector, values: FloatMatrix) -> FloatMatrix:
-    return np.column_stack([np.bincount(leaves, own) for own in values.T])
+def _sums(leaves: IntVector, values: FloatMatrix, count: int = 0) -> FloatMatrix:
+    return np.column_stack([np.bincount(leaves, own, count) for own in values.T])

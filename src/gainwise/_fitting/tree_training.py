@@ -9,6 +9,7 @@ from gainwise._base.notes import progress
 from gainwise._base.threads import each
 from gainwise._decision.constraints import Limits
 from gainwise._decision.overrides import closed_actions, first_open
+from gainwise._estimation.decision_tree import collapsed, leaves_of
 from gainwise._estimation.folds import make_folds
 from gainwise._estimation.ordering import shuffled
 from gainwise._estimation.out_of_fold import Trained, gather_folds
@@ -51,7 +52,7 @@ def train_tree(
     model = grown.tree.model(
         grown.probabilities, grown.shares.tolist(), past.sample.class_shares() if prior is None else prior
     )
-    size = len(grown.shares)
+    size = len(leaves_of(collapsed(grown.tree.root)))
     description = f"a tree of {size} leaves" if size > 1 else "a tree of one leaf"
     return TrainedTree(Trained(model, out_of_fold, description), grown, tested)
 

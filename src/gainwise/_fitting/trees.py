@@ -26,7 +26,7 @@ from gainwise._fitting.tied_blocks import probabilities_of
 from gainwise._fitting.trainer import Trainer
 from gainwise._fitting.training_cases import TrainingCases
 from gainwise._fitting.tree_training import TrainedTree, actions_of
-from gainwise._limits.margins import WITHOUT_MARGIN, needs_margin, require_enough_cases, safe_bounds
+from gainwise._limits.margins import WITHOUT_MARGIN, needs_margin, require_enough_cases
 from gainwise._limits.pricing import Pricing
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import spread_sample
@@ -71,7 +71,8 @@ def _kept(past: TrainingCases, trainer: Trainer, limits: Limits, found: TrainedT
     actions = actions_of(found.grown, past, rows, limits)
     over = pricing.used(actions) > limits.bounds + pricing.allowance(limits.bounds)
     report = report_of(pricing, [(1.0, actions)], prices, [])
-    if over.any():
+    margin = ", with a margin for their luck" * (limits.margin and any(map(needs_margin, limits.each)))
+    if over.any() and not (margin and found.grown.has_margin):
         broken = [use for use in report.stated if not use.is_kept] or report.stated
         raise InputError(
             f"No tree of {trainer.max_leaves} leaves was found that keeps "
@@ -79,8 +80,7 @@ def _kept(past: TrainingCases, trainer: Trainer, limits: Limits, found: TrainedT
             "Loosen a limit, raise --max-leaves, or use another model."
         )
     require_enough_cases(pricing, actions)
-    margin = ", with a margin for their luck" * (limits.margin and any(map(needs_margin, limits.each)))
-    if margin and (pricing.used(actions) > safe_bounds(pricing) + pricing.allowance(limits.bounds)).any():
+    if not found.grown.has_margin:
         raise InputError(
             f"A tree of {trainer.max_leaves} leaves keeps {listed(quoted(limit.text) for limit in limits.stated)} on "
             f"these cases, but none was found that does{margin}. Add cases, or loosen a limit. {WITHOUT_MARGIN}",
