@@ -39,7 +39,7 @@ def test_an_intact_feed_gets_no_warning(rows):
 def test_a_broken_feed_is_refused_until_each_column_is_accepted(change, wanted, words):
     cases, ((kind, columns),) = book(200, seed=1).with_columns(**change), wanted.items()
     for operation in (usual_rule().decide, usual_rule().evaluate):
-        with refused(kind, words, columns[:1]):
+        with refused(kind, words, columns):
             operation(cases)
     assert kinds(usual_rule().decide(cases, accept=[f"{kind}:{column}" for column in columns])).keys() == {kind}
 

@@ -102,7 +102,7 @@ def test_a_missing_value_matches_no_condition_once_that_is_accepted():
     cases = {"amount": [5, 5, 5], "age": [None, 17, 40]}
     found = gw.decide({"bad": [0.0] * 3}, GAINS, cases=cases, always="decline if age < 18", accept="override:age")
     assert found.action.to_list() == ["approve", "decline", "approve"]
-    assert "did not apply to 1 case" in repr(found)
+    assert '"always decline if age < 18" did not apply' in repr(found)
     found = gw.decide({"bad": [0.0] * 3}, GAINS, cases=cases, always="decline if age < 18 or age is missing")
     assert found.action.to_list() == ["decline", "decline", "approve"]
 

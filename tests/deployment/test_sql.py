@@ -149,9 +149,9 @@ def test_a_table_in_a_schema(engine):
     schema = {"sqlite": "temp", "spark": "global_temp"}.get(engine.dialect, "other")
     if schema == "other":
         engine.run("CREATE SCHEMA other")
-    made = "GLOBAL TEMPORARY VIEW cases" if engine.dialect == "spark" else f"TABLE {schema}.cases"
+    made = "GLOBAL TEMPORARY VIEW visits" if engine.dialect == "spark" else f"TABLE {schema}.visits"
     engine.run(f"CREATE {made} AS SELECT 1 AS x")
-    assert engine.run(overconfident().rule.to_sql(engine.dialect, table=f"{schema}.cases"))[1] == [(1, "later")]
+    assert engine.run(overconfident().rule.to_sql(engine.dialect, table=f"{schema}.visits"))[1] == [(1, "later")]
 
 
 def test_an_older_action_column_cannot_pass_for_the_new_one(engine):

@@ -143,12 +143,12 @@ def test_awkward_samples_give_probabilities(name, method):
 
 
 @pytest.mark.parametrize("method", ["auto", "additive", "naive", "table"])
-def test_ten_clear_cases_are_enough_to_learn_from(method):
-    sample = sample_of([0] * 5 + [1] * 5, x=list("aaaaabbbbb"))
+def test_ten_clear_cases_of_each_kind_are_enough_to_learn_from(method):
+    sample = sample_of([0] * 10 + [1] * 10, x=list("a" * 10 + "b" * 10))
     with collecting() as notes:
-        model = train(sample, method, folds=20).model
-    assert (predicted(model, sample)[np.arange(10), sample.truth] > 0.55).all()
-    assert notes == ["There are too few cases for 20 folds, so validation used 10."]
+        model = train(sample, method, folds=40).model
+    assert (predicted(model, sample)[np.arange(20), sample.truth] > 0.55).all()
+    assert notes == ["There are too few cases for 40 folds, so validation used 20."]
 
 
 def test_26_classes():

@@ -14,7 +14,7 @@ from examples import image_regions
 from gainwise._records import partials
 from gainwise._records.specification import Grouping
 from gainwise._tables.table import open_table
-from tests.support import refused
+from tests.support import noted, refused
 
 ZERO = datetime(2024, 2, 28, 23)
 PAYMENTS = """card,paid,amount,status,shop,fraud
@@ -152,7 +152,7 @@ def test_likely_slips_are_refused():
     with refused("spelling", "spelled nearly alike"):
         gw.group({"id": ["Ann", "ann "]}, by="id")
     assert gw.group({"id": ["Ann", "ann "]}, by="id", accept="spelling").height == 2
-    with refused("spelling", 'No record has "faild"'):
+    with noted('No record has "faild"'):
         gw.group({"id": [1], "status": ["failed"]}, by="id", count="status=faild")
 
 

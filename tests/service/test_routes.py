@@ -36,7 +36,7 @@ def together(requests, rule=RULE, **options):
     """Each request is a method, a path and httpx's keywords. All arrive at once."""
 
     async def send():
-        transport = httpx.ASGITransport(create_app(data_of(rule).guarded(on_average=True), **options))
+        transport = httpx.ASGITransport(create_app(data_of(rule), on_average=True, **options))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             return await asyncio.gather(*(client.request(method, path, **more) for method, path, more in requests))
 

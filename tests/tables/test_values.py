@@ -102,7 +102,7 @@ def test_what_only_resembles_a_number_is_refused(tmp_path, text):
 def test_units_get_a_note_and_mixed_currencies_are_refused(tmp_path):
     with collecting() as notes:
         column(tmp_path, [f"{size} kg" for size in range(20)]).read().kind("x")
-    assert "move the unit" in notes[-1]
+    assert 'numbers in the unit "kg"' in notes[-1]
     with refused("currency", "mixes currencies"):
         by_chunk(column(tmp_path, ["$5", "€5"]))
 

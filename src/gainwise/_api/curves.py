@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes as Axes
 
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.result import Result
@@ -18,7 +19,6 @@ from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve, Tables
 from gainwise._evaluation.roc.verdict import Pair
 from gainwise._present.blocks import Block
 from gainwise._present.charts.roc import draw_cost, draw_hull, draw_net_benefit, draw_precision_recall, draw_roc
-from gainwise._present.charts.style import Axes
 from gainwise._present.roc import NO_GUARANTEE, best_blocks, point_sentence, points_grid, roc_blocks
 
 

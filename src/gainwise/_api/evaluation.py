@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, replace
 from typing import Any, cast
 
 import polars as pl
+from matplotlib.axes import Axes as Axes
 
 from gainwise._api.curves import Curve
 from gainwise._api.gains import Gains, table_of
@@ -24,7 +25,6 @@ from gainwise._evaluation.views import basis_of, regions_of, roc_of
 from gainwise._evaluation.what_if import what_if
 from gainwise._present.blocks import Block
 from gainwise._present.calibration import plot_reliability
-from gainwise._present.charts.style import Axes
 from gainwise._present.evaluation import evaluation_blocks, plot_gains
 from gainwise._rule.data import RuleData
 from gainwise._rule.judging import column_judge, outputs_judge

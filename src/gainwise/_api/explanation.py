@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from matplotlib.axes import Axes as Axes
+
 from gainwise._api.result import Result
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, quoted
@@ -11,7 +13,6 @@ from gainwise._base.notes import notes_dict
 from gainwise._decision.labels import Label, LabelIndex
 from gainwise._explain.reasoning import Reasoning
 from gainwise._present.blocks import Block
-from gainwise._present.charts.style import Axes
 from gainwise._present.explanation import explanation_blocks, explanation_sentences
 from gainwise._present.importance import band_rows, importance_blocks, plot_effects, plot_ranking
 from gainwise._rule.data import RuleData

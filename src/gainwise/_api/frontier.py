@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from matplotlib.axes import Axes as Axes
+
 from gainwise._api.result import Result
 from gainwise._base.notes import notes_dict
 from gainwise._present.blocks import Block
-from gainwise._present.charts.style import Axes
 from gainwise._present.frontier import frontier_blocks, plot_frontier
 from gainwise._rule.frontier import FrontierFigures
 

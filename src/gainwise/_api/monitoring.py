@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from matplotlib.axes import Axes as Axes
 
 from gainwise._api.evaluation import Evaluation, as_evaluation
 from gainwise._api.result import Result
@@ -13,7 +14,6 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._monitoring.alarms import Alarm
 from gainwise._monitoring.monitor import BatchFigures, MonitorFigures
 from gainwise._present.blocks import Block
-from gainwise._present.charts.style import Axes
 from gainwise._present.monitoring import monitoring_blocks, plot_monitoring
 
 _OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration")

@@ -6,6 +6,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from matplotlib.axes import Axes as Axes
+
 from gainwise._api.result import Result, as_plain
 from gainwise._api.rule import Rule
 from gainwise._api.stated import is_nested, name_of
@@ -19,7 +21,6 @@ from gainwise._exact.evidence import read_evidence
 from gainwise._exact.plan import Branching, PlanFigures, solve_plan
 from gainwise._present.blocks import Block
 from gainwise._present.charts.flow import plot_flow
-from gainwise._present.charts.style import Axes
 from gainwise._present.plans import exact_plan_blocks
 from gainwise._rule.stated_plan import stated_plan_rule
 from gainwise._tables.cells import read_cells

@@ -4,12 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 import polars as pl
+from matplotlib.axes import Axes as Axes
 
 from gainwise._api.result import Result, as_plain
 from gainwise._decision.regions import RegionFigures
 from gainwise._evaluation.what_if import WhatIfFigures
 from gainwise._present.blocks import Block
-from gainwise._present.charts.style import Axes
 from gainwise._present.regions import plot_regions, regions_grid
 from gainwise._present.what_if import plot_what_if, what_if_blocks
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from matplotlib.axes import Axes as Axes
+
 from gainwise._base.errors import quoted
 from gainwise._base.notes import doubts_among
 from gainwise._base.text import counted, number, percent
@@ -13,7 +15,6 @@ from gainwise._evaluation.unknown import AdvantageBounds
 from gainwise._present.blocks import Block, Grid
 from gainwise._present.breakdown import segment_blocks, swap_blocks
 from gainwise._present.charts.bars import draw_estimates
-from gainwise._present.charts.style import Axes
 from gainwise._present.plans import plan_sentence, spending_sentence, testing_grids
 from gainwise._present.policy import limit_blocks
 from gainwise._present.precision import digits_to_add_up

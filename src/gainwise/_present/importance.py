@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import listed, quoted
 from gainwise._base.text import counted, number, of_interest, percent
@@ -11,7 +12,6 @@ from gainwise._estimation.outputs import Outputs
 from gainwise._estimation.stated import StatedKnowledge
 from gainwise._present.blocks import Block, Grid
 from gainwise._present.charts.bars import draw_evidence_grid, draw_odds, draw_ranking
-from gainwise._present.charts.style import Axes
 from gainwise._present.precision import sides_of, signed
 from gainwise._present.stated import source_grid
 from gainwise._rule.bands import Bands

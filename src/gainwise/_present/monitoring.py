@@ -1,6 +1,7 @@
 """What monitoring found, in sentences, small tables and a chart."""
 
 import numpy as np
+from matplotlib.axes import Axes as Axes
 
 from gainwise._base.text import counted, number, percent
 from gainwise._decision.limit_report import LimitReport
@@ -8,7 +9,7 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._monitoring.monitor import MonitorFigures
 from gainwise._present.blocks import Block, Grid
 from gainwise._present.breakdown import ranged, segment_blocks
-from gainwise._present.charts.style import COLOURS, GUIDE, Axes, axes, legend, plain, tint
+from gainwise._present.charts.style import COLOURS, GUIDE, axes, legend, plain, tint
 from gainwise._present.evaluation import span
 from gainwise._present.policy import limit_blocks
 

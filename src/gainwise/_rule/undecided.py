@@ -10,6 +10,7 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, IntVector
 from gainwise._base.errors import InputError, quoted
+from gainwise._base.notes import note
 from gainwise._base.refusals import is_accepted, overruling
 from gainwise._base.text import counted
 from gainwise._decision.expression import columns_of, compute, leaves_of
@@ -72,7 +73,9 @@ def settle(
     unread = rows_of(screened.unreadable, count)
     actions, pinned = np.where(forced, only_open, choice.actions).astype(choice.actions.dtype), unread.copy()
     for override, rows in open_questions(limits.overrides, amounts, count):
-        if rows.any() and not is_waived(override):
+        if rows.any() and is_waived(override):
+            note(f"As was accepted, {quoted(override.name)} did not apply to the cases that lack a value for it.")
+        elif rows.any():
             # The action stands whatever the answer, so a batch must not move these cases to another.
             pinned |= rows
             problems += unanswered(override, amounts, rows & override.would_change(actions))

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes as Axes
 
 from gainwise._base.arrays import FloatMatrix, FloatVector
-from gainwise._present.charts.style import COLOURS, GUIDE, INK, Axes, axes, legend, wrapped
+from gainwise._present.charts.style import COLOURS, GUIDE, INK, axes, legend, wrapped
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 _DIVIDED = "\N{DIVISION SIGN}"

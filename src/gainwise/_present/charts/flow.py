@@ -1,8 +1,10 @@
 """A plan as a flow chart, from left to right."""
 
+from matplotlib.axes import Axes as Axes
+
 from gainwise._base.text import percent
 from gainwise._exact.plan import Branching, PlanFigures
-from gainwise._present.charts.style import GUIDE, INK, MUTED, Axes, axes, tint, wrapped
+from gainwise._present.charts.style import GUIDE, INK, MUTED, axes, tint, wrapped
 from gainwise._present.plans import risk_words
 
 _MOST_BOXES = 21

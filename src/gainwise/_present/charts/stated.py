@@ -1,22 +1,11 @@
 """Charts of a solution: its ROC curve, and normal classes with the boundaries between actions."""
 
 import numpy as np
+from matplotlib.axes import Axes as Axes
 
 from gainwise._exact.solution import SolutionFigures
 from gainwise._present.charts.roc import draw_marks
-from gainwise._present.charts.style import (
-    ACROSS,
-    COLOURS,
-    GUIDE,
-    INK,
-    LINE_STYLES,
-    Axes,
-    axes,
-    legend,
-    plain,
-    tint,
-    wrapped,
-)
+from gainwise._present.charts.style import ACROSS, COLOURS, GUIDE, INK, LINE_STYLES, axes, legend, plain, tint, wrapped
 
 _MOST_DOTS = 40
 _MOST_MARKS = 3

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from markupsafe import Markup
+from matplotlib.axes import Axes as Axes
 
-from gainwise._present.charts.style import INK, MUTED, Axes
+from gainwise._present.charts.style import INK, MUTED
 from gainwise._present.report.parts import Figure
 
 # In inches. A chart fills half the page, and is narrow enough for its text to stay legible on a phone.
