@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 import gainwise as gw
 from examples import image_regions
+from gainwise._base.notes import collecting
 from gainwise._records import partials
 from gainwise._records.specification import Grouping
 from gainwise._tables.table import open_table
-from tests.support import noted, refused
+from tests.support import refused
 
 ZERO = datetime(2024, 2, 28, 23)
 PAYMENTS = """card,paid,amount,status,shop,fraud
@@ -152,8 +153,9 @@ def test_likely_slips_are_refused():
     with refused("spelling", "spelled nearly alike"):
         gw.group({"id": ["Ann", "ann "]}, by="id")
     assert gw.group({"id": ["Ann", "ann "]}, by="id", accept="spelling").height == 2
-    with noted('No record has "faild"'):
+    with collecting() as notes:
         gw.group({"id": [1], "status": ["failed"]}, by="id", count="status=faild")
+    assert any('No record has "faild"' in note for note in notes)
 
 
 def test_the_readers_options_reach_keys_and_values(cli, tmp_path):
