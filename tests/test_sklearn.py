@@ -85,7 +85,7 @@ def test_a_trees_options_are_refused_elsewhere():
     piped = make_pipeline(StandardScaler(), DiscreteBayesClassifier("tree"))
     for estimator, message in [
         (DiscreteBayesClassifier("naive", gains=NAMING), "Only model"),
-        (DiscreteBayesClassifier("naive", max_leaves=3), "size of a tree"),
+        (DiscreteBayesClassifier("naive", max_leaves=3), "shapes a tree"),
         (BayesDecisionClassifier(piped, BY_AMOUNT), "may rescale"),
     ]:
         with pytest.raises(gw.InputError, match=message):

@@ -2,7 +2,6 @@
 
 # mypy: allow-subclassing-any
 # ruff: noqa: N803, N806  (scikit-learn calls the features X)
-
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,6 +13,10 @@ from gainwise._checks.rows import FEWEST_CASES
 from gainwise._checks.values import balances_classes
 from gainwise._decision.gains import check_gains
 from gainwise._decision.labels import Label
+from gainwise._estimation.directions import read_directions
+from gainwise._fitting.learners.choosing import learner_for
+from gainwise._fitting.options import ModelOptions, known_prior, read_options
+from gainwise._fitting.training_cases import Roles, directed
 
 try:
     from sklearn import get_config
@@ -46,20 +49,15 @@ from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed
 from gainwise._decision.constraints import NO_LIMITS
 from gainwise._decision.gains import GainTable, parse_table
-from gainwise._decision.limits import AtMost, Places
-from gainwise._decision.policy import BayesPolicy
 from gainwise._decision.priors import Prior, read_prior, read_trained_prior
 from gainwise._estimation.sample import Sample
-from gainwise._estimation.training import ModelName
-from gainwise._fitting.card_options import Points, read_card_options
-from gainwise._fitting.trainer import read_trainer, with_max_leaves
 from gainwise._fitting.training_cases import TrainingCases
-from gainwise._fitting.trees import fit_tree
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.tree import TreePolicy
 from gainwise._present.blocks import as_text
 from gainwise._present.tree import tree_blocks
 from gainwise._rule.card_figures import card_figures
 from gainwise._rule.data import UNFITTED, RuleData
-from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.cases import Cases
 from gainwise._tables.roles import read_amounts, read_groups, read_weights, usable
 from gainwise._tables.table import Tabular, open_table
@@ -67,36 +65,19 @@ from gainwise._tables.table import Tabular, open_table
 __all__ = ["BayesDecisionClassifier", "DiscreteBayesClassifier", "gain_scorer"]
 
 
-class DiscreteBayesClassifier(ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class DiscreteBayesClassifier(ClassifierMixin, BaseEstimator, ModelOptions):
     """gainwise's calibrated models. `X` may hold text and missing values, and needs no encoding or scaling.
 
+    It takes the model's options from `gainwise.fit`, such as `model`, `folds`, `seed` and `monotone`, and these two.
+
     Args:
-        model: "auto", "table", "naive", "additive", "boosted", "scorecard" or "tree", as in `gainwise.fit`.
-        folds: How many folds to calibrate in; 0 skips calibration.
         prior: The class shares where the model will be used, if they differ from those in `y`.
-        seed: The same seed gives the same model.
-        max_bins: For a scorecard, as in `gainwise.fit`. So are `max_columns`, `points` and `pdo`.
-        max_leaves: For a tree; by default 8.
         gains: What a tree is chosen to earn: by default those of a `BayesDecisionClassifier` around it, or accuracy.
     """
 
-    def __init__(
-        self,
-        model: ModelName = "auto",
-        *,
-        folds: int = 5,
-        prior: Prior | None = None,
-        seed: int = 0,
-        max_bins: int | None = None,
-        max_columns: int | None = None,
-        points: Points | None = None,
-        pdo: float | None = None,
-        max_leaves: int | None = None,
-        gains: Gains | None = None,
-    ) -> None:
-        self.model, self.folds, self.prior, self.seed = model, folds, prior, seed
-        self.max_bins, self.max_columns, self.points, self.pdo = max_bins, max_columns, points, pdo
-        self.max_leaves, self.gains = max_leaves, gains
+    prior: Prior | None = None
+    gains: Gains | None = None
 
     def fit(self, X: Any, y: Any, *, weight: Any = None, group: Any = None) -> Self:
         """`weight` holds sampling weights. Rows that share a `group` stay together in the calibration's folds.
@@ -114,15 +95,21 @@ class DiscreteBayesClassifier(ClassifierMixin, BaseEstimator):
             if self.model != "tree":
                 raise InputError('Only model="tree" learns from gains. Give them to a BayesDecisionClassifier.')
             table = with_classes(table_of(self.gains), classes.tolist())
-        folds, seed = (value.item() if isinstance(value, np.integer) else value for value in (self.folds, self.seed))
-        trainer = read_trainer(table, model=self.model, score=None, folds=folds, seed=seed, prior=self.prior)
-        card = read_card_options(self.model, self.max_bins, self.max_columns, self.points, self.pdo)
+        options = read_options(vars(self))
         # Folds would only validate a readable model, and nobody reads that here.
-        trainer = replace(with_max_leaves(trainer, self.max_leaves), card=card, folds=0 if trainer.readable else folds)
-        sample = Sample(tuple(feature_of(cases, name) for name in cases.columns), truth, len(classes), weights, groups)
-        past = TrainingCases(table, sample, read_amounts(cases, table), None, 0).take(rows)
-        trained, priced = fit_tree(past, trainer, NO_LIMITS) if self.model == "tree" else (trainer.train(past), None)
-        self._model, self._policy, self.classes_ = trained.model, priced and priced.policy, classes
+        learner = learner_for(replace(options, folds=0) if learner_for(options).readable else options)
+        roles = learner.roles(Roles("y", monotone=read_directions(self.monotone, table.class_index)), table)
+        features = directed([feature_of(cases, name) for name in cases.columns], cases, roles)
+        training = TrainingCases(
+            table, Sample(features, truth, len(classes), weights, groups), read_amounts(cases, table), None, 0
+        )
+        prior = known_prior(self.prior, table)
+        fitted = learner.learn(
+            replace(training, stated_prior=None if prior is None else tuple(prior)).take(rows), NO_LIMITS
+        )
+        self._model = fitted.source
+        self._policy = fitted.policy
+        self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> FloatMatrix:
@@ -138,7 +125,7 @@ class DiscreteBayesClassifier(ClassifierMixin, BaseEstimator):
     def scorecard(self) -> Scorecard:
         """An additive model's points, with the cut-off of `predict`."""
         check_is_fitted(self, "classes_")
-        policy = BayesPolicy.plain(_accuracy_table(self.classes_, self.classes_))
+        policy = BayesPolicy(_accuracy_table(self.classes_, self.classes_))
         return Scorecard(card_figures(RuleData(self._model, policy, replace(UNFITTED, description=self.model))))
 
     def tree(self) -> str:
@@ -243,22 +230,23 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         self.estimator_, self.classes_, self._table, self._positions = estimator, classes, table, positions
         return self
 
-    def decide(
-        self, X: Any, *, cases: Tabular | None = None, at_most: AtMost | None = None, places: Places | None = None
-    ) -> Decisions:
-        """An action for each row, as `gainwise.decide` gives it. Formulas in the gains read `cases`, or else `X`."""
+    def decide(self, X: Any, *, cases: Tabular | None = None, **options: Any) -> Decisions:
+        """An action for each row. Formulas read `cases`, or else `X`.
+
+        `options` are those of `gainwise.decide`, such as `at_most`, `places`, `limit`, `always` and `never`.
+        """
+        reads_cases = is_frame(X) and bool(options.keys() & {"limit", "always", "never", "draw"})
         probabilities = self._probabilities(X)
         return decide(
             probabilities,
             as_gains(self._table),
             classes=self._table.classes,
-            cases=formula_source(self._table, X if cases is None else cases, is_given=cases is not None),
+            cases=cases if cases is not None else X if reads_cases else formula_source(self._table, X),
             prior=self.prior,
             trained_prior=self.trained_prior,
-            at_most=at_most,
-            places=places,
-            otherwise=self.otherwise,
-            accept=self.accept,
+            otherwise=options.pop("otherwise", self.otherwise),
+            accept=options.pop("accept", self.accept),
+            **options,
         )
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -150,20 +150,6 @@ def test_an_edited_file_is_refused_or_opens_without_its_validation(tmp_path, edi
     assert len(rule.decide(book(5))) == 5
 
 
-def test_an_edited_gain_shows_in_format_1_too(tmp_path):
-    edited = 0
-    for path in sorted((ROOT / "tests" / "fixtures" / "format-1").glob("*.json")):
-        saved = json.loads(path.read_text())
-        if saved.get("validation") and not gw.load(path).gains.columns:
-            cells = saved["policy"]["gains"]["cells"]
-            saved["policy"]["gains"]["cells"] = [[f"{cell} + 1" for cell in row] for row in cells]
-            (tmp_path / "rule.json").write_text(json.dumps(saved))
-            with refused("edited"):
-                gw.load(tmp_path / "rule.json")
-            edited += 1
-    assert edited
-
-
 def test_what_happened_comes_before_a_stored_prior(tmp_path):
     rule, cases = fit(book(3000), prior={"bad": "6.6%"}), book(3000, seed=1)
     found = rule.evaluate(cases)

@@ -138,16 +138,16 @@ def test_the_nearest_feasible_value_works_and_a_little_less_does_not():
         at_most = {"review": review, "bad:approve": 0.05, "good:decline": 0.1}
         return gw.decide({"bad": loans()["risk"]}, loan_gains(), at_most=at_most)
 
-    with pytest.raises(gw.InputError, match='"review" and "bad:approve" and "good:decline"') as error:
+    with pytest.raises(gw.InputError, match='"review=10%" and "bad:approve=5%" and "good:decline=10%"') as error:
         decide(0.1)
-    nearest = float(re.search(r'"review" to ([\d.]+)%', str(error.value))[1]) / 100
+    nearest = float(re.search(r'can: "review=([\d.]+)%', str(error.value))[1]) / 100
     assert "probabilities themselves" in repr(decide(nearest)).replace("\n", " ")
     with pytest.raises(gw.InputError):
         decide(nearest - 0.01)
 
 
 def test_too_few_places_in_all():
-    with pytest.raises(gw.InputError, match='"decline" to 3 places'):
+    with pytest.raises(gw.InputError, match='"decline=3"'):
         gw.decide({"bad": [0.3] * 5}, loan_gains(), places={"decline": 1, "approve": 1, "review": 1})
 
 

@@ -14,10 +14,8 @@ from gainwise._decision.constraints import Constraint, Limits
 from gainwise._decision.formula import parse_formula
 from gainwise._decision.kernel import best_actions
 from gainwise._decision.payoffs import Payoffs
-from gainwise._decision.policy import BayesPolicy
-from gainwise._limits.batch import decide_batch
-from gainwise._limits.mixing import within
-from gainwise._limits.pricing import Pricing
+from gainwise._policies.batch import decide_batch
+from gainwise._policies.bayes import BayesPolicy
 
 GAINS = {
     "good": {"decline": 0, "half": "0.11 * amount", "approve": "0.2 * amount"},
@@ -59,8 +57,8 @@ def names(request):
 @pytest.mark.parametrize("seed", range(3))
 def test_saved_prices_keep_it_on_average(names, seed):
     cases, limits, gains, usage, best = problem(seed, names)
-    pricing = Pricing(cases, limits)
-    policy = pricing.policy(within(pricing, limits.bounds))
+    search = BayesPolicy(cases.table, limits).search(cases)
+    policy = BayesPolicy(cases.table, limits).priced(search, search.required())
     actions = [best_actions(cases.probabilities, own, cases.amounts) for own in policy.payoffs]
     chances = np.tensordot(policy.branch_shares, np.eye(3)[actions], 1)
     assert ((usage * chances).sum(axis=(1, 2)) / ROWS <= limits.bounds + 1e-9).all()
@@ -71,7 +69,7 @@ def test_saved_prices_keep_it_on_average(names, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_batch_keeps_it_exactly(names, seed):
     cases, limits, gains, usage, best = problem(seed, names)
-    actions, report, _ = decide_batch(cases, BayesPolicy.plain(cases.table), limits, np.linspace(0, 1, ROWS))
+    actions, report, _ = decide_batch(cases, BayesPolicy(cases.table), limits, np.linspace(0, 1, ROWS))
     used = usage[:, np.arange(ROWS), actions].mean(axis=1)
     assert (used <= limits.bounds + 1e-9).all()
     assert [use.used for use in report.uses] == pytest.approx(used)

@@ -149,7 +149,7 @@ def test_a_limit_of_nothing_closes_the_action():
 
 
 def test_limits_that_no_cut_can_meet():
-    with pytest.raises(gw.InputError, match=r"cannot be met together.* ill:well to 36.13%"):
+    with pytest.raises(gw.InputError, match=r"cannot be met together.*ill:well=36.2%"):
         gw.solve(MARKER, COSTS, given="evidence", prior={"ill": 0.2}, at_most={"well:ill": 0.05, "ill:well": 0.05})
 
 

@@ -111,7 +111,7 @@ def test_minimax_tells_of_one_action_for_everyone():
 
 
 def test_limits_that_clash_name_the_nearest_that_work():
-    with pytest.raises(gw.InputError, match=r"c2:c1=10%, c1:c2=10% cannot.*c2:c1 to 75% or c1:c2 to 50%"):
+    with pytest.raises(gw.InputError, match=r'"c2:c1=10%" and "c1:c2=10%" cannot.*"c2:c1=75%", or "c1:c2=50%"'):
         gw.solve(JOINT, IDENTITY, given="joint", at_most={"c2:c1": 0.1, "c1:c2": 0.1})
 
 

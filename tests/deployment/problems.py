@@ -13,14 +13,15 @@ import gainwise as gw
 from gainwise._api.gains import table_of
 from gainwise._base.notes import muted
 from gainwise._decision.limits import read_limits
-from gainwise._decision.policy import BayesPolicy, Branch
 from gainwise._estimation.bins import Bins, read_inputs
 from gainwise._estimation.model import Model
 from gainwise._estimation.terms import Cells, Lookup, Split, Tree
-from gainwise._rule.bands import Bands
+from gainwise._limits.pricing import Branch
+from gainwise._policies.bands import Bands
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.tree import Leaf, Query, TreePolicy
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.safeguards import Safeguards
-from gainwise._rule.tree_policy import Leaf, Query, TreePolicy
 from gainwise._tables.table import open_table
 from tests.rules.handmade import random_network
 from tests.stated import CLINIC, LOSSES, random_shares, simulated
@@ -99,7 +100,7 @@ def rule_of(columns, terms, gains, *, branches=None, bands=None):
     table = table_of(gains)
     classes = len(table.classes)
     model = Model(tuple(columns), np.zeros(classes), tuple(terms), np.full(classes, 1 / classes))
-    policy = BayesPolicy.plain(table) if bands is None else Bands(table, columns[0], bands)
+    policy = BayesPolicy(table) if bands is None else Bands(table, bins=columns[0], actions=bands)
     if branches:
         # A limit on every cell, so that each can have a price of its own.
         limits = read_limits(table, at_most=dict.fromkeys(product(table.classes, table.actions), 0.5))
@@ -262,7 +263,7 @@ def tree():
     data = awkward().rule._data
     overrides = {"always": "never if years == 4 and `loan size` > 6", "never": [f"`{ACTIONS[0]}` if years < 3"]}
     leaves = tuple(Leaf(route, at % 4, 1 / 9, data.source.prior) for at, route in enumerate(routes))
-    policy = TreePolicy(data.table, read_limits(data.table, **overrides), leaves, (0, 2, 4, 1, 3))
+    policy = TreePolicy.of(data.table, read_limits(data.table, **overrides), leaves, (0, 2, 4, 1, 3))
     assert set(policy.reached(read_inputs(open_table(cases).read(), data.table, policy.inputs), len(cases))) == {
         *range(9)
     }

@@ -77,7 +77,7 @@ def test_a_related_column_makes_up_for_a_flattened_one():
         ({"monotone": "dept:bad"}, "--monotone: .*dept.*debt"),
         ({"monotone": "debt:bad", "ignore": "debt"}, "not a column that the rule learns from"),
         ({"monotone": ["debt:bad", "DEBT:good"]}, "two classes"),
-        ({"monotone": "debt:bad", "model": "table"}, "cannot keep --monotone"),
+        ({"monotone": "debt:bad", "model": "table"}, "counts each cell by itself"),
         ({"monotone": "risk:bad", "probability": {"bad": "risk"}}, "another model's outputs"),
         ({"monotone": "debt:bad", "tests": {"test": ["debt"], "price": [1]}}, "--monotone"),
     ],

@@ -6,7 +6,7 @@ from gainwise._estimation.attribution import Attribution
 from gainwise._estimation.merging import merged
 from gainwise._estimation.model import Model
 from gainwise._estimation.network import Network, read
-from gainwise._estimation.network_training import Learner
+from gainwise._estimation.network_training import Optimiser
 from gainwise._estimation.placement import binned
 from gainwise._estimation.training import train
 from tests.estimation.samples import divergence, drawn, mixed, predicted, sample_of, sigmoid
@@ -23,7 +23,7 @@ def slanted(rows, seed):
 
 
 def learned(sample, looks=2):
-    learner = Learner(binned(sample), seed=0)
+    learner = Optimiser(binned(sample), seed=0)
     for _ in range(looks):
         learner.learn()
     return learner

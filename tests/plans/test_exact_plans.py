@@ -145,7 +145,7 @@ def test_a_bad_tests_file_is_refused(cli, tmp_path, text, complaint):
     assert complaint in ran.err
 
 
-@pytest.mark.parametrize("options", [{"at_most": {"treat": 0.1}}, {"minimax": True}, {"never": "treat"}])
-def test_limits_and_overrides_are_refused(options):
-    with pytest.raises(gw.InputError, match="--tests cannot go with"):
+@pytest.mark.parametrize("options", [{"at_most": {"treat": 0.1}}, {"minimax": True}])
+def test_limits_are_refused(options):
+    with pytest.raises(gw.InputError, match="cannot be used with --tests"):
         gw.solve(evidence(PAIR), LOSSES, given="evidence", prior={"ill": 0.1}, tests={"first": 1}, **options)

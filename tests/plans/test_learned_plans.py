@@ -138,15 +138,8 @@ def test_a_study_with_other_class_shares():
 
 
 def test_what_cannot_run_a_plan_says_so():
-    rule, cases = fitted("three tests"), THREE.cases(50)
-    for attempt in (
-        lambda: rule.to_sql("sqlite", table="cases"),
-        lambda: rule.decide(cases, places={"treat": 3}),
-        lambda: rule.revise(prior={"ill": 0.2}),
-        lambda: rule.validation.what_if("ill"),
-        lambda: THREE.fit(50, at_most={"treat": 0.1}),
-        lambda: THREE.fit(50, always="treat"),
-    ):
+    rule = fitted("three tests")
+    for attempt in (lambda: rule.to_sql("sqlite", table="cases"), lambda: rule.validation.what_if("ill")):
         with pytest.raises(gw.InputError, match="plan"):
             attempt()
     for tests, complaint in (
@@ -154,7 +147,7 @@ def test_what_cannot_run_a_plan_says_so():
         ({"truth": 1}, "is the true class"),
     ):
         with pytest.raises(gw.InputError, match=complaint):
-            gw.fit(cases, truth="truth", gains=LOSSES, tests=tests)
+            gw.fit(THREE.cases(50), truth="truth", gains=LOSSES, tests=tests)
 
 
 def test_a_damaged_plan_is_refused(tmp_path):

@@ -10,12 +10,13 @@ from gainwise._api.gains import table_of
 from gainwise._api.rule import Rule
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.limits import read_limits
-from gainwise._decision.policy import BayesPolicy, Branch
 from gainwise._estimation.bins import FIRST_BIN, Bins
 from gainwise._estimation.model import Model
 from gainwise._estimation.network import Network, Signal, on_grid
 from gainwise._estimation.terms import Cells, Lookup, Split, Tree
-from gainwise._rule.bands import Bands
+from gainwise._limits.pricing import Branch
+from gainwise._policies.bands import Bands
+from gainwise._policies.bayes import BayesPolicy
 from gainwise._rule.data import Recipe, RuleData
 
 COLUMNS = (
@@ -74,8 +75,8 @@ def rule_of(model, gains, *branches, at_most=None, worst_prior=None, bands=None)
         Branch(until, np.array(prices, float), np.array(weights[0] if weights else np.ones(len(table.classes))))
         for until, prices, *weights in branches
     ]
-    policy = BayesPolicy(table, limits, tuple(ways)) if ways else BayesPolicy.plain(table)
-    policy = policy if bands is None else Bands(table, model.columns[0], bands)
+    policy = BayesPolicy(table, limits, tuple(ways)) if ways else BayesPolicy(table)
+    policy = policy if bands is None else Bands.of(table, model, model.columns[0], bands)
     report = replace(LimitReport.of(limits, limits.bounds, ways[0].prices), worst_prior=worst_prior) if ways else None
     return Rule(RuleData(model, policy, Recipe("outcome", "auto", "made by hand", 600, 0, 7, "0"), report))
 

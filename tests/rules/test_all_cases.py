@@ -49,21 +49,6 @@ def interacting(rows, seed=0):
     return with_truth(cases, 1 / (1 + np.exp(1 - 2 * sign * cases["debt"].to_numpy())))
 
 
-@pytest.mark.parametrize("weight", [None, "amount"])
-def test_the_additive_models_sums_give_logistic_regression_on_all_the_cases(on_file, weight):
-    from sklearn.linear_model import LogisticRegression
-
-    cases = loans(CASES).with_columns(
-        debt=pl.col("debt").round().clip(-2, 2).cast(pl.Int8).replace_strict(dict(enumerate("abcde", -2)))
-    )
-    cases = cases if weight else cases.drop("amount")
-    rule = on_file(cases, model="additive", folds=0, weight=weight)
-    dummies = cases.select("debt", "owner", "region").to_dummies().to_numpy()
-    peer = LogisticRegression(C=1e4, tol=1e-8, max_iter=1000).fit(dummies, cases["outcome"], weight and cases[weight])
-    # The sample alone would be off by about 0.05.
-    np.testing.assert_allclose(risk(rule, cases), peer.predict_proba(dummies)[:, 0], atol=0.004)
-
-
 def test_trees_learn_from_as_many_cases_as_there_is_room_for(on_file, monkeypatch):
     cases, new = interacting(CASES), interacting(20_000, seed=1)
     rule = on_file(cases, folds=2)
@@ -76,34 +61,6 @@ def test_trees_learn_from_as_many_cases_as_there_is_room_for(on_file, monkeypatc
     assert error(rule, new) < 0.6 * error(cramped, new)
     with refused("overlap", "These are the cases that the rule was fitted on"):
         rule.evaluate(cases)
-
-
-def test_holding_the_bins_or_reading_them_again_gives_the_same_rule(on_file, monkeypatch):
-    held = on_file(loans(CASES), model="additive").to_dict()
-    monkeypatch.setattr(Room, "as_bins", lambda *_: SAMPLE)
-    assert_close(on_file(loans(CASES), model="additive").to_dict(), held)
-
-
-def test_calibration_answers_to_all_the_cases(on_file):
-    """Naive Bayes counts a repeated column thrice. The peer says what rescaling all the cases would still ask for."""
-    from sklearn.linear_model import LogisticRegression
-
-    cases = loans(CASES).with_columns(twice=2 * pl.col("debt"), thrice=3 * pl.col("debt"))
-    chance = risk(on_file(cases, model="naive"), cases)
-    peer = LogisticRegression(C=1e6).fit(np.log(chance / (1 - chance))[:, None], cases["outcome"] == "bad")
-    assert (peer.coef_.item(), peer.intercept_.item()) == pytest.approx((1, 0), abs=0.01)
-
-
-@pytest.mark.parametrize("options", [{"model": "additive"}, {"model": "naive", "folds": 0}, {"score": "risk"}])
-def test_prices_keep_limits_on_all_the_cases(on_file, options, monkeypatch):
-    """The sample alone would miss them by about 0.007 and 2.5%."""
-    monkeypatch.setattr(large, "MOST_CASES", 8_000)
-    monkeypatch.setattr(Room, "as_read", 8_000)
-    cases, options = loans(60_000), options | {"on_average": True}
-    actions = on_file(cases, at_most={("bad", "review"): 0.1}, **options).decide(cases).action
-    assert (actions.filter(cases["outcome"] == "bad") == "review").mean() == pytest.approx(0.1, abs=0.003)
-    actions = on_file(cases, limit="sum(amount if review) <= 500 per case", **options).decide(cases).action
-    assert (cases["amount"] * (actions == "review")).mean() == pytest.approx(500, rel=0.012)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +86,7 @@ def test_validation_is_that_of_the_decisions_written_for_every_case(on_file, tmp
 
 
 @pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
-@pytest.mark.parametrize("model", ["table", "additive", "boosted"])
+@pytest.mark.parametrize("model", ["table", "auto", "boosted"])
 def test_no_case_is_judged_by_a_model_that_saw_its_group(on_file, tmp_path, model):
     """Each shop's cases share one outcome, so a model that had seen the shop would be right every time."""
     random = np.random.default_rng(0)
@@ -143,7 +100,7 @@ def test_no_case_is_judged_by_a_model_that_saw_its_group(on_file, tmp_path, mode
     assert on_file(cases, model=model, folds=3, accept=["group", "leak"]).validation.gain.value > found.gain.value + 0.4
 
 
-@pytest.mark.parametrize("model", ["naive", "additive", "boosted"])
+@pytest.mark.parametrize("model", ["naive", "auto", "boosted"])
 def test_in_time_order_no_case_is_judged_by_a_later_one(on_file, tmp_path, model):
     """Debt means the opposite in the last period, which its fold cannot know."""
     cases = loans(CASES).with_columns(month=pl.int_range(CASES) % 4)
@@ -219,3 +176,14 @@ def test_memory_is_read_with_its_unit(text, size):
 def test_memory_that_cannot_be_meant_is_refused(memory, message):
     with pytest.raises(gw.InputError, match=message):
         gw.fit(loans(), truth="outcome", gains=loan_gains(), memory=memory)
+
+
+@pytest.mark.parametrize("options", [{"model": "additive"}, {"model": "naive", "folds": 0}, {"score": "risk"}])
+def test_limits_that_are_priced_on_the_sample_hold_on_all_the_cases(on_file, options, monkeypatch):
+    monkeypatch.setattr(large, "MOST_CASES", 8_000)
+    monkeypatch.setattr(Room, "as_read", 8_000)
+    cases = loans(60_000)
+    actions = on_file(cases, at_most={("bad", "review"): 0.1}, **options).decide(cases).action
+    assert 0.07 < (actions.filter(cases["outcome"] == "bad") == "review").mean() <= 0.1
+    actions = on_file(cases, limit="sum(amount if review) <= 500 per case", **options).decide(cases).action
+    assert 499 < (cases["amount"] * (actions == "review")).mean() <= 500

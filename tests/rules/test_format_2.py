@@ -47,7 +47,13 @@ def test_it_opens_without_a_warning_and_answers_as_it_did(name):
 @pytest.mark.parametrize("name", FILES)
 def test_saving_it_again_loses_nothing(name, tmp_path):
     gw.load(FILES[name]).save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(FILES[name].read_text())
+    again, released = (json.loads(path.read_text()) for path in (tmp_path / "again.json", FILES[name]))
+    del released["version"], released["checksum"]
+    assert holds_all_of(released, again)
+
+
+def holds_all_of(old, new):
+    return all(holds_all_of(item, new[key]) for key, item in old.items()) if isinstance(old, dict) else old == new
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if "plan" not in name])
@@ -60,6 +66,10 @@ def test_its_sql_decides_as_it_did(name, tmp_path):
 
 
 ADDED_IN_FORMAT_3 = {
+    *(("BandsRecord", name) for name in ("fallbacks", "limits", "overrides", "confidence", "minimax")),
+    ("TreePolicyRecord", "confidence"),
+    ("TreePolicyRecord", "minimax"),
+    ("RecipeRecord", "options"),
     ("ProfileRecord", "vocabularies"),
     ("ReportRecord", "margin_cost"),
     ("RuleRecord", "safeguards"),

@@ -170,9 +170,9 @@ def test_conflicting_limits_name_a_value_that_works():
             loans(800), folds=0, at_most={"review": review, "bad:approve": 0.05, "good:decline": 0.1}, on_average=True
         )
 
-    with pytest.raises(gw.InputError, match=r'"bad:approve" and "good:decline" cannot be met together') as error:
+    with pytest.raises(gw.InputError, match=r'"bad:approve=5%" and "good:decline=10%" cannot be met together') as error:
         fit(0.05)
-    nearest = float(re.search(r'"review" to ([\d.]+)%', str(error.value))[1]) / 100
+    nearest = float(re.search(r'can: "review=([\d.]+)%', str(error.value))[1]) / 100
     assert fit(nearest).to_dict()["limits"][0]["used"] == pytest.approx(nearest, abs=0.02)
 
 

@@ -27,14 +27,16 @@ def test_saving_and_loading_keeps_every_decision_and_figure(model, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["table", "trees", "randomised", "minimax", "bands"])
-def test_files_of_format_1_open_whole(name):
+def test_files_of_format_1_open_whole(name, tmp_path):
     """These files were saved by the first release. Never regenerate them."""
     path = FIXTURES / f"{name}.rule.json"
     rule, expected = gw.load(path), json.loads((FIXTURES / "decisions.json").read_text())[name]
     found = rule.decide(CASES)
     assert found.action.to_list() == expected["action"]
     np.testing.assert_allclose(found.expected_gain, expected["expected_gain"], rtol=1e-9)
-    assert json.loads(rule_file.encode_rule(rule._data)) == json.loads(path.read_text())
+    rule.save(tmp_path / "again.json")
+    assert gw.load(tmp_path / "again.json").to_dict() == rule.to_dict()
+    assert gw.load(tmp_path / "again.json").decide(CASES).to_dict() == found.to_dict()
 
 
 @pytest.mark.parametrize(

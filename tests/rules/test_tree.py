@@ -149,8 +149,7 @@ def test_the_prior_and_weights_move_the_actions():
     weighted = fit(cases.with_columns(w=pl.when(pl.col("outcome") == "bad").then(0.15).otherwise(1)), TWO, weight="w")
     plain, *moved = ((each.decide(cases).action == "approve").mean() for each in (fit(cases, TWO), rare, weighted))
     assert min(moved) > plain + 0.15
-    with pytest.raises(gw.InputError, match="chosen for one prior"):
-        rare.decide(cases, prior={"bad": 0.5, "good": 0.5})
+    assert (rare.decide(cases, prior={"bad": 0.5, "good": 0.5}).action == "approve").mean() < moved[0] - 0.15
 
 
 def test_validation_is_out_of_fold():
@@ -243,10 +242,8 @@ def test_a_ratio_is_kept_and_checked_in_validation():
     [
         ({"max_leaves": 1}, "from 2 to 32"),
         ({"max_leaves": 2.5}, "whole number"),
-        ({"monotone": "debt:bad"}, "cannot take --monotone"),
-        ({"minimax": True}, "cannot take --minimax"),
-        ({"at_most": {"bad:approve": 0.1}, "confidence": 0.9}, "cannot take --confidence"),
-        ({"tests": {"test": ["debt"], "price": [1]}}, "cannot take --tests"),
+        ({"monotone": "debt:bad"}, "differently in each branch"),
+        ({"tests": {"test": ["debt"], "price": [1]}}, "without regard to their prices"),
         ({"at_most": dict.fromkeys(["approve", "review", "decline"], 0.34), "max_leaves": 2}, "No tree of 2 leaves"),
     ],
 )
@@ -255,16 +252,9 @@ def test_what_a_tree_cannot_do_is_refused(options, message):
         fit(**options)
 
 
-def test_other_refusals():
-    cases = loans()
-    for call, message in [
-        (lambda: gw.fit(cases, truth="outcome", gains=TWO, max_leaves=4), "Add --model tree"),
-        (lambda: validated().frontier(cases), "each bound needs its own tree"),
-        (lambda: validated().revise(cases, at_most={"review": 0.1}), "Fit again with the limits"),
-        (lambda: validated().revise(gains=BY_AMOUNT), "amounts in each leaf"),
-    ]:
-        with pytest.raises(gw.InputError, match=message):
-            call()
+def test_only_a_tree_takes_a_number_of_leaves():
+    with pytest.raises(gw.InputError, match="Add --model tree"):
+        gw.fit(loans(), truth="outcome", gains=TWO, max_leaves=4)
 
 
 def test_revising_gives_each_leaf_its_best_action_and_merges_siblings(tmp_path):

@@ -14,12 +14,12 @@ from gainwise._base.arrays import Amounts, FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.refusals import Accept
 from gainwise._decision.cases import WeightedCases
+from gainwise._decision.constraints import formula_inputs
 from gainwise._decision.gains import GainTable, checking, with_let
 from gainwise._decision.kernel import NotProbabilitiesError, best_actions
 from gainwise._decision.labels import Label
 from gainwise._decision.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._decision.named_values import Let
-from gainwise._decision.policy import BayesPolicy, formula_inputs
 from gainwise._decision.priors import Prior, estimated_prior, read_prior, read_trained_prior, shifted
 from gainwise._estimation.outputs import (
     OutputColumns,
@@ -28,7 +28,8 @@ from gainwise._estimation.outputs import (
     not_probabilities,
     sum_tolerance,
 )
-from gainwise._limits.batch import decide_batch
+from gainwise._policies.batch import decide_batch
+from gainwise._policies.bayes import BayesPolicy
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import outside_rule
 from gainwise._rule.policy_figures import PolicyWatch
@@ -114,7 +115,7 @@ def decide(
         screened = screen(rule, given, further=limits, encoded=())
         amounts = with_stand_ins(table, screened, len(matrix))
         note_strays(count_strays(limits, amounts))
-        policy, shares, report = BayesPolicy.plain(table, rule.policy.limits), None, None
+        policy, shares, report = BayesPolicy(table, rule.policy.limits), None, None
         matrix, actions = _checked_actions(matrix, policy, amounts, screened.unreadable)
         if trained is not None:
             stated: Any = prior
@@ -206,6 +207,8 @@ def to_sql(
     trained_prior: Prior | None = None,
     action: str = "action",
     let: Let | None = None,
+    always: Statements = None,
+    never: Statements = None,
     otherwise: Label | None = None,
     accept: Accept = None,
 ) -> str:
@@ -220,10 +223,12 @@ def to_sql(
         trained_prior: The class shares that the model learned.
         action: The name of the added column.
         let: Named values for the formulas.
+        always: Overrides, as in `fit`. So is `never`.
         otherwise: The action for a case that cannot be decided, in place of NULL. It adds the column `problem`.
         accept: Checks to overrule.
     """
-    stated, prior = with_let(table_of(gains), let), stated_prior(prior)
+    stated, prior = with_let(table_of(gains), let, texts_in(always, never)), stated_prior(prior)
     with checking(stated, accept):
-        rule = outside_rule(stated, probabilities, read_trained_prior(prior, trained_prior, stated.class_index))
+        trained = read_trained_prior(prior, trained_prior, stated.class_index)
+        rule = outside_rule(stated, probabilities, trained, read_limits(stated, always=always, never=never).overrides)
         return rule_to_sql(rule.guarded(otherwise), dialect, table=table, prior=prior, action=action)

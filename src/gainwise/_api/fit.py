@@ -3,12 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from gainwise._api.gains import Gains, table_of
-from gainwise._api.planned import note_ranges, refuse_beside_tests
 from gainwise._api.rule import Rule
-from gainwise._base.errors import InputError
+from gainwise._base.errors import InputError, refuse_beside
 from gainwise._base.notes import note
 from gainwise._base.refusals import Accept
 from gainwise._decision.gains import checking, with_let
@@ -16,30 +15,27 @@ from gainwise._decision.labels import Label
 from gainwise._decision.limits import AtMost, Statements, read_limits, texts_in
 from gainwise._decision.named_values import Let
 from gainwise._decision.priors import Prior
-from gainwise._estimation.directions import Monotone, read_directions
+from gainwise._estimation.directions import read_directions
 from gainwise._estimation.outputs import OutputColumns, read_outputs
 from gainwise._estimation.segmenting import read_segmenters
-from gainwise._estimation.training import ModelName
-from gainwise._fitting.card_options import Points, read_card_options
 from gainwise._fitting.fit import fit_rule
+from gainwise._fitting.learners.choosing import learner_for
 from gainwise._fitting.memory import DEFAULT_MEMORY, Memory
-from gainwise._fitting.plans import fit_plan
-from gainwise._fitting.trainer import read_trainer, with_max_leaves
+from gainwise._fitting.options import known_prior, read_options, takes_model_options
 from gainwise._fitting.training_cases import Roles, names_in
-from gainwise._fitting.trees import refuse_for_a_tree
 from gainwise._rule.safeguards import Safeguards
 from gainwise._tables.atomic import check_outputs
 from gainwise._tables.population import Population, TablePopulation
-from gainwise._tables.price_list import read_price_list
+from gainwise._tables.price_list import read_price_list, with_columns_of
 from gainwise._tables.table import Tabular, open_table
 
 
+@takes_model_options()
 def fit(
     cases: Tabular,
     *,
     truth: str,
     gains: Gains,
-    model: ModelName = "auto",
     features: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     score: str | None = None,
@@ -50,8 +46,6 @@ def fit(
     weight: str | None = None,
     group: str | None = None,
     time: str | None = None,
-    folds: int = 5,
-    seed: int = 0,
     versus: str | None = None,
     at_most: AtMost | None = None,
     confidence: float | str | None = None,
@@ -63,16 +57,11 @@ def fit(
     always: Statements = None,
     never: Statements = None,
     tests: Tabular | None = None,
-    monotone: Monotone = None,
     memory: str = DEFAULT_MEMORY,
-    max_leaves: int | None = None,
-    max_bins: int | None = None,
-    max_columns: int | None = None,
-    points: Points | None = None,
-    pdo: float | None = None,
     otherwise: Label | None = None,
     on_average: bool = False,
     accept: Accept = None,
+    **options: Any,
 ) -> Rule:
     """Learn the rule with the highest expected gain, and measure it on cases that it had not seen.
 
@@ -80,7 +69,7 @@ def fit(
         cases: A polars or pandas frame, a dictionary of columns, or a path.
         truth: The column that holds each case's true class. Cases where it is empty are left out and counted.
         gains: What each action is worth in each class.
-        model: "auto" weighs the others by how well they predict.
+        options: Those of `ModelOptions`, which the decorator lists here.
         features: The columns to learn from; by default all that have no other job.
         ignore: Columns not to learn from.
         score: Learn from this one raw score, by calibrating it.
@@ -91,8 +80,6 @@ def fit(
         weight: A column of sampling weights.
         group: A column, such as a customer, whose rows stay together in folds and intervals.
         time: A column of dates or numbers; the rule is then validated on later cases.
-        folds: How many folds to validate and calibrate in; 0 skips both.
-        seed: The same seed gives the same rule.
         versus: A column of today's actions to compare with, case by case.
         at_most: Limits: `{"review": 0.1}` on a share of all cases, `{("ill", "discharge"): 0.05}` on one class.
         confidence: Guarantee the limits on classes with this probability.
@@ -106,13 +93,7 @@ def fit(
         never: Such as "approve if amount > 50000".
         tests: A table of the tests that can be ordered, with the columns test and price, and perhaps setup,
             setup_price and columns. The rule then says which to order next, and its gain is net of their prices.
-        monotone: Such as "income:good" or `{"income": "good"}`: more income never makes "good" less likely.
         memory: How much the fit may use, such as "16GB". If some step has room for only a sample, a note says so.
-        max_leaves: For `model="tree"`, a rule that can be followed by hand: its most leaves, by default 8.
-        max_bins: For `model="scorecard"`: a column's most bins, besides the one for missing values; by default 6.
-        max_columns: The scorecard's most columns; by default all that earn a place.
-        points: Its scale, by default "600@50": 600 points at odds of 50 to 1 for the commoner class.
-        pdo: How many more points double the odds; by default 20.
         otherwise: The action for a case that the rule cannot decide, which would else be an error.
         on_average: Limits need hold only on average: rates get no margin, and `decide` uses the saved prices.
         accept: Checks to overrule, each as "kind" or "kind:column". Like the two before, it is saved in the rule.
@@ -124,9 +105,7 @@ def fit(
     # The gains are checked with the cases, so that one run reports every fault.
     with checking(None, accept) as notes:
         safeguards = Safeguards.of(table, otherwise, on_average)
-        trainer = read_trainer(table, model=model, score=score, folds=folds, seed=seed, prior=prior)
-        trainer = with_max_leaves(trainer, max_leaves)
-        trainer = replace(trainer, card=read_card_options(model, max_bins, max_columns, points, pdo))
+        chosen = read_options(options)
         budget = Memory.of(memory)
         limits = read_limits(
             table,
@@ -139,57 +118,34 @@ def fit(
             never=never,
         )
         for flag, value in (("--versus", versus), ("--by", by), ("--decisions", decisions)):
-            if value is not None and not folds:
+            if value is not None and not chosen.folds:
                 raise InputError(f"{flag} needs validation, which --folds 0 skips. Leave out one of them.")
         if decisions is not None and isinstance(cases, str | os.PathLike):
             check_outputs([os.fspath(decisions)], [os.fspath(cases)])
         roles = Roles(truth, names_in(features), names_in(ignore) or (), score, weight, group, time, versus)
         population = cases if isinstance(cases, Population) else TablePopulation(open_table(cases))
-        roles = replace(
-            roles, by=read_segmenters(population, by), monotone=read_directions(monotone, table.class_index)
-        )
-        if roles.monotone and model == "table":
-            raise InputError(
-                "--model table counts each cell by itself, so it cannot keep --monotone. Use another model."
-            )
-        if model == "tree":
-            refuse_for_a_tree(limits, monotone=bool(roles.monotone), tests=tests is not None)
+        directions = read_directions(chosen.monotone, table.class_index)
+        roles = replace(roles, by=read_segmenters(population, by), monotone=directions, prior=known_prior(prior, table))
+
         rows = population.source if isinstance(population, TablePopulation) else None
+        prices = None
         if tests is not None:
-            limiting = {
-                "--at-most": at_most,
-                "--minimax": minimax,
-                "--limit": limit,
-                "--always": always,
-                "--never": never,
-            }
-            refuse_beside_tests(limiting, "a plan looks ahead without limits or overrides")
-            outside = {
-                "--score": score,
-                "--probability": probability,
-                "--logit": logit,
-                "--calibrate": calibrate != "auto",
-            }
-            refuse_beside_tests(outside, "a plan reads another model's output as an ordinary column")
-            refuse_beside_tests({"--monotone": monotone}, "a plan's model of test results has no directions")
-            refuse_beside_tests({"--model scorecard": model == "scorecard"}, "a card needs all of its columns at once")
-            note_ranges(table)
-            prices = read_price_list(tests)
-            return Rule(fit_plan(population, table, roles, trainer, prices, safeguards, notes, decisions, budget))
+            outside = {"--score": score, "--probability": probability, "--logit": logit}
+            refuse_beside("--tests", "a plan reads another model's output as an ordinary column", outside)
+            prices = with_columns_of(read_price_list(tests), population.names, "column", "the table of cases")
+        if score is not None and chosen.model != "auto":
+            raise InputError("--score calibrates that column alone. Leave out --model.")
         outputs = read_outputs(table, rows, probability, logit)
         if calibrate not in ("auto", "none") or (calibrate == "none" and outputs is None):
             raise InputError("--calibrate is auto or none, and goes with --probability or --logit.")
         if outputs is not None:
-            if model != "auto" or score or features is not None or ignore:
+            if chosen.model != "auto" or score or features is not None or ignore:
                 raise InputError(
                     "--probability and --logit use another model's columns alone. "
                     "Leave out --model, --score, --features and --ignore."
                 )
-            if roles.monotone:
-                raise InputError("--monotone cannot change another model's outputs. Set it where that model is fitted.")
-            roles, trainer = (
-                replace(roles, source=outputs),
-                replace(trainer, outputs=outputs, calibrate=calibrate == "auto"),
-            )
             note("The figures hold only if the other model was not trained on these cases.")
-        return Rule(fit_rule(population, table, roles, trainer, limits, safeguards, notes, decisions, budget))
+        learner = learner_for(
+            chosen, score=score is not None, outputs=outputs, calibrate=calibrate == "auto", prices=prices
+        )
+        return Rule(fit_rule(population, table, roles, learner, limits, safeguards, notes, decisions, budget))

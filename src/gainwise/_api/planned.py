@@ -11,10 +11,11 @@ from matplotlib.axes import Axes as Axes
 from gainwise._api.result import Result, as_plain
 from gainwise._api.rule import Rule
 from gainwise._api.stated import is_nested, name_of
-from gainwise._base.errors import InputError, listed
-from gainwise._base.notes import note, notes_dict
+from gainwise._base.errors import InputError
+from gainwise._base.notes import notes_dict
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
+from gainwise._decision.limits import read_limits
 from gainwise._decision.priors import Prior, exact_prior
 from gainwise._evaluation.testing import BASELINES
 from gainwise._exact.evidence import read_evidence
@@ -94,16 +95,6 @@ def _nested(node: Branching) -> dict[str, Any]:
     return {"test": node.step.test, "results": {each.result: _nested(each) for each in node.branches} or None}
 
 
-def refuse_beside_tests(options: Mapping[str, object], why: str) -> None:
-    if given := [flag for flag, value in options.items() if value]:
-        raise InputError(f"--tests cannot go with {listed(given)}: {why}. Leave out one of them.")
-
-
-def note_ranges(table: GainTable) -> None:
-    if names := [each.name for each in table.ranges]:
-        note(f"The plan is for the mean gains over the range of {listed(names)}. Its regret is not worked out.")
-
-
 def solve_in_sequence(
     source: Any,
     table: GainTable | None,
@@ -111,6 +102,7 @@ def solve_in_sequence(
     reading: ReadOptions | None,
     tests: Tabular,
     prior: Prior | None,
+    overrides: Mapping[str, Any],
     notes: list[str],
 ) -> PlanSolution:
     if given != "evidence":
@@ -119,11 +111,12 @@ def solve_in_sequence(
         raise InputError("--tests weighs prices against what each action is worth. Give --gains FILE or --losses FILE.")
     if prior is None:
         raise InputError(f"A plan needs the class shares. Add --prior {table.classes[0]}=...")
-    note_ranges(table)
+
     name, options = name_of(source), reading or NO_OPTIONS
     cells = (
         source if is_nested(source) else evidence_in(read_cells(source, options), table.class_index, options.decimal)
     )
     evidence = read_evidence(cells, table.class_index, name)
     prices = with_columns_of(read_price_list(tests, reading), [test.name for test in evidence.tests], "test", name)
-    return PlanSolution._of(solve_plan(table, evidence, exact_prior(prior, table.class_index), prices, notes))
+    shares = exact_prior(prior, table.class_index)
+    return PlanSolution._of(solve_plan(table, evidence, shares, prices, read_limits(table, **overrides), notes))

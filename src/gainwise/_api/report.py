@@ -16,11 +16,9 @@ from gainwise._api.solve import Solution
 from gainwise._base.errors import InputError
 from gainwise._base.notes import progress
 from gainwise._base.text import file_name
-from gainwise._decision.policy import BayesPolicy
-from gainwise._decision.regions import find_regions
-from gainwise._estimation.scorecard import PointsModel
 from gainwise._estimation.stated import StatedKnowledge
 from gainwise._evaluation.findings import Findings
+from gainwise._evaluation.regions import find_regions
 from gainwise._evaluation.stated import solution_basis, solution_regions
 from gainwise._evaluation.views import review, threshold_basis
 from gainwise._evaluation.what_if import main_what_ifs
@@ -62,7 +60,7 @@ def _page_for(result: object) -> Page:
     if isinstance(result, Rule):
         data, policy = result._data, result._data.policy
         regions = None
-        if data.validation is None and isinstance(policy, BayesPolicy) and not policy.inputs and not data.plan:
+        if data.validation is None and policy.by_probability and not policy.inputs and not data.plan:
             regions = find_regions(policy, data.source.prior, {})
         page = rule_page(data, _evaluation_page(data.validation) if data.validation else None, regions)
         page = _with_readable(replace(page, notes=(*data.safeguards.sentences(), *page.notes)), data, data.validation)
@@ -95,7 +93,7 @@ def _evaluation_page(findings: Findings) -> Page:
 def _with_readable(page: Page, rule: RuleData | None, findings: Findings | None) -> Page:
     if rule is None:
         return page
-    return with_readable(page, rule, card_figures(rule) if isinstance(rule.source, PointsModel) else None, findings)
+    return with_readable(page, rule, card_figures(rule) if rule.source.card else None, findings)
 
 
 def _fingerprints(result: Result) -> Iterator[tuple[str, str]]:

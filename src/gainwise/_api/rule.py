@@ -24,10 +24,8 @@ from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._decision.named_values import Let
-from gainwise._decision.policy import BayesPolicy
 from gainwise._decision.priors import Prior
 from gainwise._estimation.outputs import Outputs
-from gainwise._estimation.scorecard import PointsModel
 from gainwise._evaluation.intervals import Interval
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_row
@@ -35,6 +33,8 @@ from gainwise._explain.reasons import Reasons, check_count
 from gainwise._fitting.revise import revise_rule
 from gainwise._fitting.revising_options import Changes, outcome_roles, revised_limits
 from gainwise._monitoring.monitor import Watched, monitor_rule
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.tree import TreePolicy
 from gainwise._present.blocks import Block
 from gainwise._present.evaluation import rule_blocks
 from gainwise._rule.card_figures import CardFigures, card_figures
@@ -44,7 +44,6 @@ from gainwise._rule.frontier import find_frontier
 from gainwise._rule.judging import evaluate_rule
 from gainwise._rule.runner import Run, Runner, table_for, under_prior
 from gainwise._rule.safeguards import Safeguards
-from gainwise._rule.tree_policy import TreePolicy
 from gainwise._sql.select import rule_to_sql
 from gainwise._storage.rule_file import read_rule, rule_fingerprint, write_rule
 from gainwise._tables.population import TablePopulation
@@ -297,15 +296,6 @@ class Rule(Result):
             otherwise: As in `fit`. So are `on_average` and `accept`.
         """
         old, rows = self._data, None if cases is None else table_as_fitted(open_table(cases), self._data.reading)
-        if old.plan is not None:
-            raise InputError(
-                "This rule's plan of tests was made for its gains and prior, and cannot take limits or overrides. "
-                "Run fit or solve again with --tests and the new gains or prior."
-            )
-        if not isinstance(old.policy, BayesPolicy | TreePolicy):
-            raise InputError(
-                "This rule's thresholds were chosen for its gains and prior. Run roc again with the new ones."
-            )
         if rows is None and (prior == "estimate" or truth or weight or group or versus or by):
             raise InputError("--prior estimate, --truth, --weight, --group, --versus and --by need cases. Give some.")
         kept = NO_LIMITS if no_limits else old.policy.limits
@@ -326,7 +316,7 @@ class Rule(Result):
             shares, estimated = None, isinstance(prior, str) and prior == "estimate"
             if prior is not None and not (estimated and roles):
                 # Without its limits, which are priced again, the rule takes any prior.
-                free, stated = replace(old, policy=BayesPolicy.plain(table)), cast(Prior, prior)
+                free, stated = replace(old, policy=BayesPolicy(table)), cast(Prior, prior)
                 shares = (free.with_prior(stated) if rows is None else under_prior(free, rows, prior)).source.prior
             changes = Changes(table, shares, replace(limits, margin=not safeguards.on_average), safeguards, estimated)
             return Rule(revise_rule(old, self.fingerprint, changes, rows, roles, notes))
@@ -388,7 +378,7 @@ class Rule(Result):
     @cached_property
     def _own_card(self) -> CardFigures | None:
         """Only a scorecard's is short enough to show unasked."""
-        return card_figures(self._data) if isinstance(self._data.source, PointsModel) else None
+        return card_figures(self._data) if self._data.source.card else None
 
 
 def load(path: str | os.PathLike[str], *, accept: Accept = None) -> Rule:

@@ -9,12 +9,12 @@ from typing import Any, Literal, get_args, overload
 
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.limit_keys import LimitKeys
-from gainwise._api.planned import PlanSolution, refuse_beside_tests, solve_in_sequence
+from gainwise._api.planned import PlanSolution, solve_in_sequence
 from gainwise._api.result import Result, as_plain
 from gainwise._api.rule import Rule
 from gainwise._api.stated import is_nested, name_of, read_problem
 from gainwise._api.views import Regions, WhatIf
-from gainwise._base.errors import InputError, listed, quoted
+from gainwise._base.errors import InputError, listed, quoted, refuse_beside
 from gainwise._base.notes import collecting, notes_dict
 from gainwise._base.refusals import Accept
 from gainwise._decision.gains import checking, with_let
@@ -227,12 +227,13 @@ def solve_source(
     if given not in get_args(Given):
         raise InputError(f"--given: {quoted(given)} is not a kind of table. Choose from {listed(get_args(Given))}.")
     if tests is not None:
-        limiting = {"--at-most": at_most, "--minimax": minimax, **{f"--{name}": own for name, own in stated.items()}}
-        refuse_beside_tests(limiting, "a plan looks ahead without limits or overrides")
-        refuse_beside_tests({"--versus": versus, "--steps": steps}, "a plan shows its own steps and baselines")
-        valued = None if gains is None else with_let(table_of(gains), let)
+        limiting = {"--at-most": at_most, "--minimax": minimax, "--limit": stated.pop("limit", None)}
+        cause = "an exact plan is worked out case by case. Save the rule, and price the limit on cases with revise"
+        refuse_beside("--tests", cause, limiting)
+        refuse_beside("--tests", "a plan shows its own steps and baselines", {"--versus": versus, "--steps": steps})
+        valued = None if gains is None else with_let(table_of(gains), let, texts_in(*stated.values()))
         with checking(valued, accept) as notes:
-            return solve_in_sequence(source, valued, given, reading, tests, prior, notes)
+            return solve_in_sequence(source, valued, given, reading, tests, prior, stated, notes)
     if given == "outcomes":
         if gains or prior or versus or at_most or minimax or let or any(stated.values()):
             raise InputError("A table of outcomes holds its own gains and probabilities. Give it with no other option.")

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes as Axes
 
 from gainwise._api.result import Result, as_plain
-from gainwise._decision.regions import RegionFigures
+from gainwise._evaluation.regions import RegionFigures
 from gainwise._evaluation.what_if import WhatIfFigures
 from gainwise._present.blocks import Block
 from gainwise._present.regions import plot_regions, regions_grid

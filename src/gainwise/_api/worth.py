@@ -1,6 +1,7 @@
 """`worth`: its options and its result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -14,8 +15,9 @@ from gainwise._decision.gains import checking, with_let
 from gainwise._decision.named_values import Let
 from gainwise._decision.priors import Prior
 from gainwise._decision.rational import exact
-from gainwise._estimation.training import ModelName
-from gainwise._fitting.trainer import read_trainer
+from gainwise._estimation.directions import read_directions
+from gainwise._fitting.learners.choosing import learner_for
+from gainwise._fitting.options import known_prior, read_options, takes_model_options
 from gainwise._fitting.training_cases import Roles, names_in
 from gainwise._fitting.worth import WorthFigures, measure_worth
 from gainwise._present.blocks import Block
@@ -50,6 +52,7 @@ class Worth(WorthFigures, Result):
         return worth_blocks(self)
 
 
+@takes_model_options()
 def worth(
     cases: Tabular,
     *,
@@ -57,17 +60,15 @@ def worth(
     gains: Gains,
     test: str | Sequence[str],
     price: float | str = 0,
-    model: ModelName = "auto",
     features: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     prior: Prior | None = None,
     weight: str | None = None,
     group: str | None = None,
     time: str | None = None,
-    folds: int = 5,
-    seed: int = 0,
     let: Let | None = None,
     accept: Accept = None,
+    **options: Any,
 ) -> Worth:
     """What measuring the `test` columns adds to the gain per case, given the other columns.
 
@@ -77,12 +78,16 @@ def worth(
     """
     table = with_let(table_of(gains), let)
     with checking(None, accept) as notes:
-        trainer = read_trainer(table, model=model, score=None, folds=folds, seed=seed, prior=prior)
-        if not folds:
+        chosen = read_options(options)
+        if not chosen.folds:
             raise InputError("--folds 0 would measure worth on the training cases, where even noise has some. Use 5.")
         if (cost := float(exact(price, "--price"))) < 0 or "%" in str(price):
             raise InputError(f"--price: {quoted(price)} must be what one test costs, in the gains' unit: 0 or more.")
         roles = Roles(truth, names_in(features), names_in(ignore) or (), None, weight, group, time)
+        directions = read_directions(chosen.monotone, table.class_index)
+        roles = replace(roles, monotone=directions, prior=known_prior(prior, table))
         return Worth._of(
-            measure_worth(open_table(cases).read(), table, roles, trainer, names_in(test) or [], cost, notes)
+            measure_worth(
+                open_table(cases).read(), table, roles, learner_for(chosen), names_in(test) or [], cost, notes
+            )
         )

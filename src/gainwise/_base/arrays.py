@@ -67,3 +67,8 @@ def drained(parts: list[NDArray[Any]]) -> NDArray[Any]:
         whole[end - len(part) : end] = part
         end -= len(part)
     return whole
+
+
+def sums_by(labels: IntVector, values: FloatMatrix, count: int = 0) -> FloatMatrix:
+    """The sum of the rows that have each label."""
+    return np.column_stack([np.bincount(labels, column, count) for column in values.T])

@@ -1,7 +1,7 @@
 """The one error that bad input raises, and the pieces its messages share."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 from gainwise._base.notes import on_command_line
@@ -63,3 +63,9 @@ def joined_errors(errors: Sequence[InputError]) -> InputError:
     joined = InputError("\n".join(lines), kind=errors[0].kind, columns=columns)
     joined.lines = lines
     return joined
+
+
+def refuse_beside(flag: str, reason: str, others: Mapping[str, object]) -> None:
+    """Options that would have no effect are refused rather than ignored."""
+    if given := [name for name, value in others.items() if value]:
+        raise InputError(f"{given[0]} cannot be used with {flag}: {reason}.")

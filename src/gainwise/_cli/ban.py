@@ -12,7 +12,7 @@ from gainwise._ban.assumptions import Assumptions, built_in
 from gainwise._ban.deciding import by_assumptions, by_rule, check_rule, read_ranges, window_for
 from gainwise._ban.nftables import nft_file, read_timeout
 from gainwise._ban.verdicts import Verdicts
-from gainwise._base.errors import InputError, quoted
+from gainwise._base.errors import InputError, quoted, refuse_beside
 from gainwise._base.notes import collecting, note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted
@@ -71,15 +71,13 @@ def ban(
     if emit not in (None, "list", "nft"):
         raise InputError(f"--emit: {quoted(emit)} is not known. Use list or nft.")
     if emit:
-        o.refuse_beside("--emit", "both print to standard output", {"--json": as_json})
+        refuse_beside("--emit", "both print to standard output", {"--json": as_json})
     if emit != "nft" and (timeout or port):
         raise InputError("--timeout and --port shape the file that --emit nft prints. Add that, or leave them out.")
     if any(number not in _PORTS for number in port or ()):
         raise InputError("--port must be from 1 to 65535. sshd's usual port is 22.")
     if rule:
-        o.refuse_beside(
-            "--rule", "a rule carries its own model and gains", {"--assume": assume, "--cautious": cautious}
-        )
+        refuse_beside("--rule", "a rule carries its own model and gains", {"--assume": assume, "--cautious": cautious})
     by_unit = bool(rule or to_label)
     if every and not by_unit:
         raise InputError("--every shapes the units of --to-label and --rule. Assumptions judge an address's whole log.")

@@ -7,7 +7,7 @@ import typer
 
 from gainwise._api.decisions import DecisionCounts
 from gainwise._api.gains import table_of
-from gainwise._base.errors import InputError
+from gainwise._base.errors import InputError, refuse_beside
 from gainwise._base.notes import collecting, note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
@@ -88,7 +88,7 @@ def decide(
                 "--minimax": minimax,
                 "--trained-prior": trained_prior,
             }
-            o.refuse_beside(
+            refuse_beside(
                 "--rule", "a rule carries its own model, gains and limits, which fit sets and revise changes", others
             )
             data = read_rule(rule)

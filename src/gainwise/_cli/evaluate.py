@@ -6,7 +6,7 @@ import typer
 
 from gainwise._api import evaluation as judging
 from gainwise._api.rule import load
-from gainwise._base.errors import InputError
+from gainwise._base.errors import InputError, refuse_beside
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
@@ -61,14 +61,14 @@ def evaluate(
     columns = o.column_names(by, source)
     outputs: dict[str, object] = {"--probability": probability, "--logit": logit, "--trained-prior": trained_prior}
     if rule is not None:
-        o.refuse_beside("--rule", "a rule carries its own model", outputs)
-        o.refuse_beside(
+        refuse_beside("--rule", "a rule carries its own model", outputs)
+        refuse_beside(
             "--rule",
             "a rule carries its own gains",
             {"--action": action, "--gains": gains, "--losses": losses, "--let": let},
         )
         if versus_rule is not None:
-            o.refuse_beside("--versus-rule", "compare with one policy at a time", {"--versus": versus})
+            refuse_beside("--versus-rule", "compare with one policy at a time", {"--versus": versus})
         other = versus if versus_rule is None else load(versus_rule)
         result = load(rule).evaluate(
             source,
@@ -85,14 +85,14 @@ def evaluate(
         )
     elif (action is not None or probability or logit) and truth is not None:
         if action is not None:
-            o.refuse_beside("--action", "judge one policy at a time, and name the other with --versus", outputs)
-        o.refuse_beside(
+            refuse_beside("--action", "judge one policy at a time, and name the other with --versus", outputs)
+        refuse_beside(
             "--action" if action else "a model's outputs",
             "it goes with --rule",
             {"--versus-rule": versus_rule, "--draw": draw, "--otherwise": otherwise, "--on-average": on_average},
         )
         if keep_actions:
-            o.refuse_beside("--keep-actions", "it would decide again", {"--trained-prior": trained_prior})
+            refuse_beside("--keep-actions", "it would decide again", {"--trained-prior": trained_prior})
         table = o.load_gains(gains, losses, reading, o.classes_in(source, truth), let)
         result = judging.evaluate(
             truth,

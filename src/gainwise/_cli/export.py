@@ -7,13 +7,12 @@ from typing import Annotated
 from gainwise._api.decide import to_sql
 from gainwise._api.gains import table_of
 from gainwise._api.rule import Rule
-from gainwise._base.errors import InputError
+from gainwise._base.errors import InputError, refuse_beside
 from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import print_json, show
 from gainwise._decision.priors import Prior
-from gainwise._estimation.scorecard import PointsModel
 from gainwise._sql.select import rule_to_sql, stated_prior
 from gainwise._storage.rule_file import read_rule
 from gainwise._tables.atomic import check_outputs, replacing
@@ -63,9 +62,9 @@ def export(
             "--output": output,
             "--otherwise": otherwise,
         }
-        o.refuse_beside("--scorecard", "that writes the card to its own file, and no SQL", dict(for_sql))
+        refuse_beside("--scorecard", "that writes the card to its own file, and no SQL", dict(for_sql))
         given_too = {"--probability": probability, "--gains": gains, "--losses": losses, "--let": let}
-        o.refuse_beside("--scorecard", "a card is made from --rule", {**given_too, "--trained-prior": trained_prior})
+        refuse_beside("--scorecard", "a card is made from --rule", {**given_too, "--trained-prior": trained_prior})
         return _export_card(rule, shares, scorecard, as_json=as_json)
     if sql is None or table is None:
         raise InputError("Give --sql DIALECT with --table NAME, or --scorecard FILE.")
@@ -78,14 +77,14 @@ def export(
                 "--let": let,
             }
             others["--trained-prior"] = trained_prior
-            o.refuse_beside("--rule", "a rule carries its own model and gains, which fit sets", others)
+            refuse_beside("--rule", "a rule carries its own model and gains, which fit sets", others)
             data = read_rule(rule).guarded(otherwise, on_average)
             text = rule_to_sql(data, sql, table=table, draw=draw, prior=shares, action=action, reading=reading)
             note(data.table.sentence())
             for sentence in data.safeguards.sentences():
                 note(sentence)
         elif columns := o.output_columns(probability):
-            o.refuse_beside("--probability", "without limits nothing is randomised", {"--draw": draw})
+            refuse_beside("--probability", "without limits nothing is randomised", {"--draw": draw})
             given = o.load_gains(gains, losses, reading, o.classes_named(columns, None), let)
             trained = o.prior_from(trained_prior, "--trained-prior")
             text = to_sql(
@@ -126,7 +125,7 @@ def _export_card(rule: str | None, prior: Prior | None, path: str, *, as_json: b
         except InputError as error:
             raise InputError(f"--scorecard: {rule}: {error}") from error
         card.save(path)
-        if not isinstance(data.source, PointsModel):
+        if not data.source.card:
             note("Rounding these points would change decisions. For whole points, fit with --model scorecard.")
         if not data.bin_counts:
             note("This rule keeps no counts of cases by bin, so the card's cases and shares are empty.")

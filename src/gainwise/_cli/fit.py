@@ -17,6 +17,7 @@ from gainwise._tables.table import open_table
 
 
 @reads_files
+@o.model_options
 def fit(
     cases: o.CasesPath,
     *,
@@ -24,19 +25,8 @@ def fit(
     gains: o.GainsPath = None,
     losses: o.LossesPath = None,
     output: Annotated[str | None, o.option("RULE", "Save the rule here, as JSON.", "--output", "-o")] = None,
-    model: o.Model = "auto",
-    max_leaves: Annotated[int | None, o.option("N", "For --model tree: its most leaves (8).")] = None,
-    max_bins: Annotated[int | None, o.option("N", "For --model scorecard: a column's most bins (6).")] = None,
-    max_columns: Annotated[int | None, o.option("N", "The scorecard's most columns.")] = None,
-    points: Annotated[
-        str | None, o.option("POINTS@ODDS", "Its points at these odds on the commoner class (600@50).")
-    ] = None,
-    pdo: Annotated[float | None, o.option("N", "How many more points double the odds (20).")] = None,
     features: o.Features = None,
     ignore: o.Ignore = None,
-    monotone: Annotated[
-        o.Texts, o.option("COL:CLASS", "More of this column never makes this class less likely. Repeatable.")
-    ] = None,
     score: Annotated[str | None, o.option("COL", "Learn from this one raw score, by calibrating it.")] = None,
     probability: o.Probability = None,
     logit: o.Logit = None,
@@ -47,8 +37,6 @@ def fit(
     weight: o.Weight = None,
     group: o.Group = None,
     time: o.Time = None,
-    folds: o.Folds = 5,
-    seed: o.Seed = 0,
     versus: o.Versus = None,
     let: o.LetTexts = None,
     limit: o.LimitTexts = None,
@@ -70,6 +58,7 @@ def fit(
     report: o.Report = None,
     as_json: o.Json = False,
     reading: ReadOptions,
+    **options: Any,
 ) -> None:
     """Learn a rule from past cases, and measure what it earns.
 
@@ -86,15 +75,8 @@ def fit(
         source,
         truth=truth,
         gains=o.load_gains(gains, losses, reading, o.classes_in(source, truth)),
-        model=cast(Any, model),
         features=o.column_names(features, source),
         ignore=o.column_names(ignore, source),
-        monotone=monotone,
-        max_leaves=max_leaves,
-        max_bins=max_bins,
-        max_columns=max_columns,
-        points=points,
-        pdo=pdo,
         score=score,
         probability=o.output_columns(probability),
         logit=o.output_columns(logit, "--logit"),
@@ -103,8 +85,6 @@ def fit(
         weight=weight,
         group=group,
         time=time,
-        folds=folds,
-        seed=seed,
         versus=versus,
         at_most=o.at_most_from(at_most),
         confidence=confidence,
@@ -119,6 +99,7 @@ def fit(
         otherwise=otherwise,
         on_average=on_average,
         tests=None if tests is None else cast(Any, read_price_list(tests, reading)),
+        **options,
     )
     write_report(rule, report, inputs)
     if output is not None:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gainwise._base.errors import refuse_beside
 from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._base.text import counted, harmless
 from gainwise._cli import options as o
@@ -51,7 +52,7 @@ def group(
     """
     check_outputs([output], records)
     if format is not None:
-        o.refuse_beside("--format", "it is for tables", {"an option such as --sheet": reading != ReadOptions()})
+        refuse_beside("--format", "it is for tables", {"an option such as --sheet": reading != ReadOptions()})
     with collecting() as notes:
         sources: list[Any] = list(records)
         lists = {"by": by, "distinct": distinct, "sum": sum, "mean": mean, "min": min, "max": max}

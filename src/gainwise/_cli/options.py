@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import Field
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ import typer
 from gainwise._api.gains import Gains, as_gains
 from gainwise._base.errors import InputError, quoted
 from gainwise._decision.gains import with_let
+from gainwise._fitting.options import takes_model_options
 from gainwise._tables.grids import ClassesInData, read_gain_table
 from gainwise._tables.options import ReadOptions
 from gainwise._tables.table import Table
@@ -25,7 +27,6 @@ Truth = Annotated[str, option("COL", "The column that holds each case's true cla
 GainsPath = Annotated[str | None, option("FILE", "What each action earns in each true class.", "--gains")]
 LossesPath = Annotated[str | None, option("FILE", "What each action costs in each true class.", "--losses")]
 RulePath = Annotated[str | None, option("FILE", "A saved rule.", "--rule")]
-Model = Annotated[str, option("NAME", "auto (the default), table, naive, additive, boosted, scorecard or tree.")]
 Features = Annotated[Texts, option("A,B", "Learn from these columns only.")]
 Ignore = Annotated[Texts, option("A,B", "Do not learn from these columns.")]
 PriorText = Annotated[
@@ -40,7 +41,6 @@ Weight = Annotated[str | None, option("COL", "Sampling weights.")]
 Group = Annotated[str | None, option("COL", "Keep rows that share this value, such as a customer's, together.")]
 By = Annotated[Texts, option("A,B", "Also give the figures for each value of these columns.")]
 Time = Annotated[str | None, option("COL", "Validate on later cases, ordered by this column.")]
-Folds = Annotated[int, option("N", "Validation folds (5); 0 skips validation and calibration.")]
 Seed = Annotated[int, option("N", "The same seed gives the same result (0).")]
 Versus = Annotated[str | None, option("COL", "A column of today's actions, to compare with case by case.")]
 Draw = Annotated[str | None, option("COL", "Uniform random numbers from 0 to 1, for a randomised rule.")]
@@ -74,6 +74,16 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, which
 
 # A value ends at the next comma. Names may hold commas and equals signs, as "<=50K" does.
 _PAIR = re.compile(r"\s*(.+?)=([^=,]*)(?:,|$)", re.DOTALL)
+
+
+def _as_flag(declared: Field[Any]) -> Any:
+    kind: Any = {"N": float if declared.name == "pdo" else int, "COL:CLASS": list[str]}.get(
+        declared.metadata["metavar"], str
+    )
+    return Annotated[kind | None, option(declared.metadata["metavar"], declared.metadata["help"])]
+
+
+model_options = takes_model_options(_as_flag)
 
 
 def load_gains(
@@ -138,9 +148,3 @@ def column_names(texts: Texts, source: Table) -> list[str] | None:
     if not texts:
         return None
     return [name.strip() for text in texts for name in ([text] if text in source.columns else text.split(",")) if name]
-
-
-def refuse_beside(flag: str, reason: str, others: dict[str, object]) -> None:
-    """Options that would have no effect are refused rather than ignored."""
-    if given := [name for name, value in others.items() if value]:
-        raise InputError(f"{given[0]} cannot be used with {flag}: {reason}.")

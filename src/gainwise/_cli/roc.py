@@ -5,7 +5,7 @@ from typing import Annotated
 from gainwise._api import roc as analysis
 from gainwise._api.curves import Comparison
 from gainwise._api.rule import Rule, data_of
-from gainwise._base.errors import InputError, listed, quoted
+from gainwise._base.errors import InputError, listed, quoted, refuse_beside
 from gainwise._base.notes import note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
@@ -68,8 +68,8 @@ def roc(
             "--false-positive-rate": false_positive_rate,
             "--false-negative-rate": false_negative_rate,
         }
-        o.refuse_beside("-o", "for a rule that keeps an error rate, use fit --score with --at-most", rates)
-        o.refuse_beside("-o", "that saves the best threshold, not a stated one", {"--threshold": threshold})
+        refuse_beside("-o", "for a rule that keeps an error rate, use fit --score with --at-most", rates)
+        refuse_beside("-o", "that saves the best threshold, not a stated one", {"--threshold": threshold})
     if otherwise is not None and output is None:
         raise InputError("--otherwise is saved in a rule. Add -o FILE, or leave it out.")
     if curve == "-":

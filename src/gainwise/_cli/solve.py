@@ -7,7 +7,7 @@ import typer
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.planned import PlanSolution
 from gainwise._api.solve import Solution, solve_source
-from gainwise._base.errors import listed
+from gainwise._base.errors import listed, refuse_beside
 from gainwise._base.notes import note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
@@ -60,7 +60,7 @@ def solve(
     worth = None
     if given == "outcomes":
         others = {"--gains": gains, "--losses": losses, "--versus": versus, "--report": report, "--output": output}
-        o.refuse_beside("--given outcomes", "there are no classes or measurements", dict(others))
+        refuse_beside("--given outcomes", "there are no classes or measurements", dict(others))
     elif gains is not None or losses is not None:
         worth = o.load_gains(gains, losses, reading, lambda: _classes(table, given, reading))
     choices = o.pairs(versus, "--versus", "d1=a,d2=b")

@@ -15,6 +15,7 @@ from gainwise._tables.writing import beside, write_table
 
 
 @reads_files
+@o.model_options
 def worth(
     cases: o.CasesPath,
     *,
@@ -26,17 +27,15 @@ def worth(
     let: o.LetTexts = None,
     select: Annotated[str | None, o.option("CASES", "New cases: mark the ones that are worth measuring.")] = None,
     output: Annotated[str | None, o.option("FILE", "Write the marked cases here.", "--output", "-o")] = None,
-    model: o.Model = "auto",
     features: Annotated[o.Texts, o.option("A,B", "Only these columns are known without the test.")] = None,
     ignore: o.Ignore = None,
     prior: o.PriorText = None,
     weight: o.Weight = None,
     group: o.Group = None,
     time: o.Time = None,
-    folds: Annotated[int, o.option("N", "Validation folds (5).")] = 5,
-    seed: o.Seed = 0,
     as_json: o.Json = False,
     reading: ReadOptions,
+    **options: Any,
 ) -> None:
     """Say whether a further measurement is worth its price, and for which cases.
 
@@ -47,22 +46,20 @@ def worth(
         raise InputError("--select CASES and -o FILE go together: the cases are written there with a column, measure.")
     check_outputs([output], [cases, gains, losses, select])
     source, new = open_table(cases, reading), None if select is None else open_table(select, reading)
-    model_name: Any = model
+
     result = valuing.worth(
         source,
         truth=truth,
         gains=o.load_gains(gains, losses, reading, o.classes_in(source, truth), let),
         test=o.column_names(test, source) or [],
         price=price,
-        model=model_name,
         features=o.column_names(features, source),
         ignore=o.column_names(ignore, source),
         prior=o.prior_from(prior),
         weight=weight,
         group=group,
         time=time,
-        folds=folds,
-        seed=seed,
+        **options,
     )
     if new is not None:
         write_table((beside(chunk, result._selector(chunk).to_frame(), output) for chunk in new.chunks()), output)

@@ -62,7 +62,9 @@ class WeightedCases:
 
     def __add__(self, other: Self) -> Self:
         arrays: dict[str, Any] = {name: np.concatenate([a, getattr(other, name)]) for name, a in self._arrays().items()}
-        amounts = {name: np.concatenate([values, other.amounts[name]]) for name, values in self.amounts.items()}
+        # The folds' trees ask about different columns, and only what all of them read is kept.
+        shared = ((name, values) for name, values in self.amounts.items() if name in other.amounts)
+        amounts = {name: np.concatenate([values, other.amounts[name]]) for name, values in shared}
         return replace(self, amounts=amounts, **arrays)
 
     def _arrays(self) -> dict[str, Any]:

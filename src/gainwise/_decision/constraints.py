@@ -16,7 +16,7 @@ from gainwise._base.text import percent
 from gainwise._decision.cases import WeightedCases, spread_of_sum
 from gainwise._decision.expression import Formula, inputs_of
 from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Input, merged_formula_inputs
+from gainwise._decision.inputs import Input, Reading, merged_formula_inputs
 from gainwise._decision.overrides import Override, closed_actions
 from gainwise._decision.payoffs import Payoffs
 from gainwise._decision.rational import written
@@ -33,6 +33,10 @@ class Constraint(ABC):
     table: GainTable
     bound: Fraction
     true_class: int | None = None  # the mean is over this class's cases, or else over all
+    written: str = ""  # where --limit stated it
+    places: int | None = None  # for one batch: so many cases, in place of a share
+    column: str = ""  # whose groups it compares, if it does
+    groups: tuple[str, ...] = ()  # all of that column's; none until cases have been seen
 
     @property
     @abstractmethod
@@ -89,9 +93,35 @@ class Constraint(ABC):
         return self.usage.inputs(f"the limit {quoted(self.name)}")
 
     @property
-    def pairwise(self) -> bool:
-        """Whether it compares two groups of cases."""
+    def topic(self) -> str:
+        """What it is a limit on, in words."""
+        return self.name
+
+    @property
+    def is_total(self) -> bool:
+        """Whether its bound is for all the cases together, so that only one batch can keep it."""
         return False
+
+    @property
+    def members(self) -> tuple[Reading, ...]:
+        return tuple(Reading(self.column, "among", (name,)) for name in self.groups)
+
+    def between(self, groups: Sequence[str]) -> list[Self]:
+        """The constraints that it stands for, once its groups are known."""
+        return [self]
+
+    def group_share(self, sums: FloatVector) -> dict[str, float]:
+        """Where it compares groups: the share that one of them gets, from the sums of its parts."""
+        return {}
+
+    def excess(self, cases: float, total: float, squares: float, sums: FloatVector) -> tuple[float, float]:
+        """How far some cases' mean usage is past the bound, and the standard error of that."""
+        return total / cases - float(self.bound), math.sqrt(max(0.0, squares / cases - (total / cases) ** 2) / cases)
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether it needs a margin. `decide` keeps a ratio exactly, but the other engines rely on its saved prices."""
+        return self.by_class or bool(self.column)
 
     @property
     def kept_in_batch(self) -> bool:
@@ -170,8 +200,6 @@ class ShareLimit(Constraint):
     """At most a share of the cases get an action: a capacity or, within one class, an error rate."""
 
     action: int
-    places: int | None = None  # for one batch: so many cases, in place of a share
-    written: str | None = None  # where --limit stated it
 
     @property
     def text(self) -> str:
@@ -262,7 +290,7 @@ class Limits:
     def metered_actions(self) -> list[int]:
         """The actions whose use of a limit depends on the case's columns."""
         return sorted(
-            {a for limit in self.each for part in limit.parts[:1] for _, a, _ in part.formulas if not limit.pairwise}
+            {a for limit in self.each for part in limit.parts[:1] for _, a, _ in part.formulas if not limit.column}
         )
 
     @property
@@ -301,8 +329,21 @@ class Limits:
         return [limit for limit in self.each if not limit.by_class]
 
     @property
-    def error_rates(self) -> list[ShareLimit]:
-        return [limit for limit in self.each if isinstance(limit, ShareLimit) and limit.by_class]
+    def error_rates(self) -> list[Constraint]:
+        return [limit for limit in self.each if limit.true_class is not None]
+
+    @property
+    def with_margins(self) -> list[Constraint]:
+        return [limit for limit in self.stated if self.margin and limit.is_estimated]
+
+    @property
+    def group_columns(self) -> list[str]:
+        return list(dict.fromkeys(limit.column for limit in self.each if limit.column))
+
+    def closed_to(self, cases: WeightedCases) -> BoolVector | None:
+        """`[action, case]`; None without overrides."""
+        actions = len(cases.table.actions)
+        return closed_actions(self.overrides, cases.amounts, actions, len(cases)) if self.overrides else None
 
     @property
     def rates(self) -> list[Constraint]:
@@ -335,3 +376,7 @@ class Limits:
 
 
 NO_LIMITS = Limits()
+
+
+def formula_inputs(table: GainTable, limits: Limits = NO_LIMITS) -> tuple[Input, ...]:
+    return merged_formula_inputs([*table.inputs("a formula in the gains"), *limits.inputs])

@@ -9,7 +9,6 @@ from gainwise._decision.constraints import Constraint, Limits, ShareLimit
 from gainwise._decision.gains import GainTable
 from gainwise._decision.overrides import Override
 from gainwise._decision.rational import exact, share
-from gainwise._decision.stated_limits import Budget, StatedLimit
 from gainwise._decision.statements import parse_limit, parse_override
 
 # Keys are an action, a (class, action) pair, or "class:action".
@@ -35,15 +34,14 @@ def read_limits(
     for option, given in (("at_most", at_most), ("places", places)):
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f'{option} must be a dictionary, such as {{"review": ...}}.')
-    each = [_share_limit(table, key, value) for key, value in (at_most or {}).items()]
+    each = [share_limit(table, key, value) for key, value in (at_most or {}).items()]
     each += [_places_limit(table, key, value) for key, value in (places or {}).items()]
     each += [parse_limit(text, table) for text in texts_in(limit)]
     keys = [own.key for own in each]
     if twice := [own for own in each if keys.count(own.key) > 1]:
-        name = twice[0].subject if isinstance(twice[0], StatedLimit) else twice[0].name
-        raise InputError(f"{quoted(name)} has two limits. Keep the tighter one.")
+        raise InputError(f"{quoted(twice[0].topic)} has two limits. Keep the tighter one.")
     for own in each:
-        if isinstance(own, Budget) and not own.per_case and not batch:
+        if own.is_total and not batch:
             raise InputError(
                 f"--limit: {quoted(own.text)} is a total, which only one batch can keep. Divide it by the number of "
                 'cases and add "per case", or give it to decide.'
@@ -75,7 +73,7 @@ def checked_limits(
     return Limits(tuple(each), _confidence(confidence, each), minimax, ordered)
 
 
-def _share_limit(table: GainTable, key: object, value: object) -> Constraint:
+def share_limit(table: GainTable, key: object, value: object) -> Constraint:
     if isinstance(key, str) and table.action_index.get(key) is None and ":" in key:
         # Labels may hold colons themselves, so prefer the split that names a class.
         splits = [(key[:at], key[at + 1 :]) for at, character in enumerate(key) if character == ":"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, IntVector
+from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, IntMatrix, IntVector
 from gainwise._base.errors import quoted
 from gainwise._decision.expression import Formula, columns_of, compute
 
@@ -84,3 +84,8 @@ def in_force(overrides: Sequence[Override], amounts: Amounts) -> list[Override]:
 def no_action_left(overrides: Sequence[Override]) -> str:
     names = " and ".join(quoted(each.name) for each in overrides)
     return f"the overrides {names} leave no action. Narrow one of them with a condition."
+
+
+def given_actions(closed: BoolVector, fallbacks: Sequence[int]) -> IntMatrix:
+    """By case and the action that a policy names, what the case gets once the overrides have had their say."""
+    return np.column_stack([first_open(np.full(closed.shape[1], a), closed, fallbacks) for a in range(len(closed))])

@@ -16,7 +16,7 @@ from gainwise._base.text import number
 from gainwise._decision.cases import WeightedCases, spread_of_sum
 from gainwise._decision.constraints import Constraint
 from gainwise._decision.expression import ONE, ZERO, Formula, combined, joined
-from gainwise._decision.inputs import Input, Reading, merged_formula_inputs
+from gainwise._decision.inputs import Input, merged_formula_inputs
 from gainwise._decision.payoffs import Payoffs
 from gainwise._decision.rational import written
 
@@ -29,7 +29,6 @@ _MOST_GLANCED = 10_000
 class StatedLimit(Constraint):
     """A limit in the language of --limit. `target` is the bound as the user gave it."""
 
-    written: str
     subject: str  # the text left of the comparison
     counted: Cells
     target: Fraction
@@ -47,8 +46,8 @@ class StatedLimit(Constraint):
         return self.written
 
     @property
-    def text(self) -> str:
-        return self.written
+    def topic(self) -> str:
+        return " ".join(self.subject.split()) + " from below" * (self.floor and not self.column)
 
     @property
     def at_least(self) -> bool:
@@ -81,7 +80,7 @@ class StatedLimit(Constraint):
 
     def has_a_place(self, cases: WeightedCases) -> bool:
         nearer = min(self.target, 1 - self.target)
-        return not nearer or len(cases) * nearer >= 1 + self.pairwise
+        return not nearer or len(cases) * nearer >= 1 + bool(self.column)
 
     def at(self, level: Fraction) -> Self:
         text = f"{self.subject} {'>=' if self.floor else '<='} {self.typed(level)}"
@@ -102,6 +101,10 @@ class Budget(StatedLimit):
 
     unit: str
     per_case: bool
+
+    @property
+    def is_total(self) -> bool:
+        return not self.per_case
 
     def _bound(self) -> Fraction:
         return self._sign * self.target
@@ -184,8 +187,6 @@ class GroupRatio(StatedLimit):
     """ratio(A if B by column) >= r, for one ordered pair of groups: r P(A | B, high) - P(A | B, low) <= 0."""
 
     among: Cells
-    column: str
-    groups: tuple[str, ...] = ()  # all of the column's; none until cases have been seen
     pair: tuple[int, int] = (0, 0)  # low, high
     shares: tuple[float, float] = (0.0, 0.0)  # P(B and low), P(B and high)
 
@@ -198,16 +199,11 @@ class GroupRatio(StatedLimit):
         return "one percentage point less, per case"
 
     @property
-    def pairwise(self) -> bool:
-        return True
-
-    @property
     def inputs(self) -> tuple[Input, ...]:
         return merged_formula_inputs([*super().inputs, Input(self.column, "text", readings=self.members)])
 
-    @property
-    def members(self) -> tuple[Reading, ...]:
-        return tuple(Reading(self.column, "among", (name,)) for name in self.groups)
+    def group_share(self, sums: FloatVector) -> dict[str, float]:
+        return {self.groups[self.pair[0]]: sums[0] / sums[1]} if sums[1] else {}
 
     def between(self, groups: Sequence[str]) -> list[Self]:
         return [replace(self, groups=tuple(groups), pair=(i, j)) for i, j in permutations(range(len(groups)), 2)]
@@ -253,8 +249,8 @@ class GroupRatio(StatedLimit):
                 terms += factor * cases.shares * (counted - among * (cases.shares @ counted) / size) / size
         return spread_of_sum(terms, cases.groups)
 
-    def excess(self, sums: FloatVector) -> tuple[float, float]:
-        """How far the low group's share falls short of its due, and the standard error of that."""
+    def excess(self, cases: float, total: float, squares: float, sums: FloatVector) -> tuple[float, float]:
+        """By the groups' own shares, since the usage holds their old shares of the cases, which may have changed."""
         if not (sums[1] and sums[3]):
             return 0.0, math.inf
         low, high, target = sums[0] / sums[1], sums[2] / sums[3], float(self.target)

@@ -107,7 +107,7 @@ class _LimitParser(_PolicyParser):
             unit = f"unit of {unit}" if any(columns_of(first)) else "case" if names_outcome or first == 1 else "unit"
             return Budget(unit=unit, per_case=per_case, **common)
         if kind == "share":
-            return (sign == "<=" and self._released(first, among, target)) or ShareAmong(
+            return (sign == "<=" and self._as_share_limit(first, among, target)) or ShareAmong(
                 among=scope, unit=unit, **common
             )
         if sign != ">=":
@@ -185,7 +185,7 @@ class _LimitParser(_PolicyParser):
             self.refuse(f"a {kind} is between 0 and 1 (0% and 100%)", cure)
         return target, per_case
 
-    def _released(self, first: Formula, among: Formula, target: Fraction) -> ShareLimit | None:
+    def _as_share_limit(self, first: Formula, among: Formula, target: Fraction) -> ShareLimit | None:
         """A capacity or an error rate, as --at-most states them."""
         if not isinstance(first, IsOneOf) or (first.what, len(first.positions)) != ("action", 1):
             return None

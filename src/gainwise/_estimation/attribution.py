@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
+from typing import Protocol
 
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector, blocks
+from gainwise._estimation.bins import Bins
 from gainwise._estimation.flat_trees import FlatTrees
-from gainwise._estimation.model import Model
+from gainwise._estimation.forest import Forest
 from gainwise._estimation.network import Network
-from gainwise._estimation.terms import Cells, Codes, Lookup, Tree
+from gainwise._estimation.terms import Cells, Codes, Lookup, Term, Tree
 
 _MOST_LEAVES_AT_ONCE = 250_000
 _MOST_DENSE_CELLS = 80  # columns times classes; beyond it a sparse product is faster
@@ -95,7 +97,7 @@ def _run_starts(ascending: IntVector) -> IntVector:
 class Attribution:
     """A lookup belongs to its column. A cell needs all of its columns, so they share it equally."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: "Terms") -> None:
         self._model, self._class_count = model, len(model.intercept)
         trees = [term for term in model.terms if isinstance(term, Tree)]
         self._nodes = FlatTrees(trees) if trees else None
@@ -144,3 +146,19 @@ class Attribution:
         for bins, own, shared in zip(codes, lookups, shares, strict=True):
             parts = [*(lookup.values.T.take(bins, axis=1) for lookup in own), *shared]
             yield reduce(np.add, parts) if parts else np.zeros((self._class_count, len(bins)))
+
+
+class Terms(Protocol):
+    """What attribution reads of a model."""
+
+    @property
+    def columns(self) -> tuple[Bins, ...]: ...
+
+    @property
+    def intercept(self) -> FloatVector: ...
+
+    @property
+    def terms(self) -> tuple[Term, ...]: ...
+
+    @property
+    def forest(self) -> Forest | None: ...

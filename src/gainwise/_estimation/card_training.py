@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, Rows
+from gainwise._base.arrays import FloatVector, IntVector, Rows
 from gainwise._base.notes import note, progress
 from gainwise._base.text import of_interest
 from gainwise._base.threads import each
@@ -23,7 +23,6 @@ from gainwise._estimation.sample import Feature, NumberFeature, Sample
 from gainwise._estimation.scorecard import CardOptions, PointsModel
 from gainwise._estimation.step_functions import Trend
 from gainwise._estimation.terms import Lookup
-from gainwise._estimation.training import LUCK_OF_TRAINING
 
 _FEWEST_IN_BIN, _LEAST_SHARE_IN_BIN = 10, 0.01
 # The log likelihood that a bin must add: so much, and so large a share of what the additive model gains in all.
@@ -48,10 +47,7 @@ def train_scorecard(sample: Sample, options: CardOptions, prior: FloatVector | N
         cards.append(card)
         progress("Fitting a scorecard", len(cards), len(trainings))
 
-    def scores_of(k: int) -> FloatMatrix:
-        return cards[k + 1].scores(cards[k + 1].encode_sample(mixed.sample.take(plan[k].held)))
-
-    out_of_fold = replace(gather_folds(mixed, plan, scores_of, folds), widening=LUCK_OF_TRAINING) if folds else None
+    out_of_fold = gather_folds(mixed, plan, cards[1:].__getitem__, folds) if folds else None
     if not any(points.any() for points in cards[0].points):
         note("No column earned a whole point, so every case gets the same points.")
     final = replace(cards[0], offered=tuple(feature.name for feature in sample.features))

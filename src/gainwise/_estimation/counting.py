@@ -15,7 +15,6 @@ from gainwise._estimation.placement import edges_at
 from gainwise._estimation.sample import Feature, TextFeature, shares_of
 from gainwise._estimation.terms import Cells, Codes, Lookup
 
-FINGERPRINT_COLUMNS = 3
 _MOST_BINS = 10
 # A cell's counts are joined by this many imagined cases, split as naive Bayes would split them.
 _BACKOFF_CASES = 2.0

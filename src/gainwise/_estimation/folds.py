@@ -37,7 +37,9 @@ def comparable(folds: Sequence[Fold], among: Iterable[int], cases: int) -> tuple
 
 
 def _across(sample: Sample, wanted: int) -> list[Fold]:
-    fold = _stratified(sample.truth, wanted) if sample.groups is None else _grouped(sample.truth, sample.groups, wanted)
+    if (fold := sample.folds) is None:
+        truth = sample.truth
+        fold = _stratified(truth, wanted) if sample.groups is None else _grouped(truth, sample.groups, wanted)
     numbers = range(int(fold.max()) + 1)
     if len(numbers) < 2:
         raise InputError(

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-import numpy as np
-
-from gainwise._base.arrays import FloatMatrix, Rows
+from gainwise._base.arrays import Rows
 from gainwise._base.notes import progress
 from gainwise._base.threads import each
 from gainwise._estimation.additive import fit_additive
@@ -40,24 +38,34 @@ _NAIVE_BINS = 10
 @dataclass(frozen=True, eq=False)
 class Member:
     name: str
-    evidence: list[FloatMatrix]  # for each fold, `[class, held case]`: log probability less log prior
+    folds: Sequence[Model]
     final: Callable[[], Model]  # trains on every case
 
 
-def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int) -> list[Member]:
+class AllCases(Protocol):
+    """More cases than the sample holds, in the same folds. Only these two kinds of member gain much from them."""
+
+    def counted(self, name: str, columns: tuple[Bins, ...], *, cells: bool) -> Member: ...
+
+    def boosted(self, name: str, data: Binned, plan: Sequence[Fold], seed: int) -> Member: ...
+
+
+def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int, more: AllCases | None) -> list[Member]:
     size = len(sample) * len(sample.features)
-    held = [sample.take(fold.held) for fold in plan]
 
     def member(name: str, fit: Callable[[T], Model], part: Callable[[int], T], whole: T) -> Member:
-        evidence: list[FloatMatrix] = []
-        for found in each(lambda k: _evidence(fit(part(k)), held[k]), range(len(plan)), size=size):
-            evidence.append(found)
-            progress(f"Fitting {NAMES[name]}", len(evidence), len(plan))
-        return Member(NAMES[name], evidence, lambda: fit(whole))
+        models: list[Model] = []
+        for model in each(lambda k: fit(part(k)), range(len(plan)), size=size):
+            models.append(model)
+            progress(f"Fitting {NAMES[name]}", len(models), len(plan))
+        return Member(NAMES[name], models, lambda: fit(whole))
 
     def counted(part: Sample) -> Model:
         return counted_model(*counts_of(part, cells=method == "table"))
 
+    if more is not None and method in ("naive", "table"):
+        columns = tuple(counting_bins(feature, every_value=method == "table") for feature in sample.features)
+        return [more.counted(NAMES[method], columns, cells=method == "table")]
     if method in ("naive", "table", "score"):
         fit = fit_monotone if method == "score" else counted
         return [member(method, fit, lambda k: sample.take(plan[k].training), sample)]
@@ -73,14 +81,14 @@ def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int) ->
     if method != "boosted":
         members.append(member("additive", partial(refitted, fit_additive), parts.__getitem__, whole))
 
-    def stopped(name: str, models: Sequence[Model], final: Callable[[], Model]) -> Member:
-        evidence = each(lambda k: _evidence(models[k], held[k]), range(len(plan)), size=size)
-        return Member(NAMES[name], [*evidence], final)
+    if more is not None and with_trees:
+        return [*members, more.boosted(NAMES["boosted"], whole, plan, seed)]
 
+    held = [sample.take(fold.held) for fold in plan]
     for growth in growths_for(whole, seed) if with_trees else ():
-        members.append(stopped("boosted", *boost(whole, parts, held, plan, growth)))
+        members.append(Member(NAMES["boosted"], *boost(whole, parts, held, plan, growth)))
     if method == "auto" and with_trees and len(sample) < PLENTIFUL and 2 <= len(signals_of(whole)) <= MOST_SIGNALS:
-        members.append(stopped("network", *train_network(whole, parts, held, plan, seed)))
+        members.append(Member(NAMES["network"], *train_network(whole, parts, held, plan, seed)))
     return members
 
 
@@ -95,9 +103,3 @@ def _naive(data: Binned) -> Model:
     outcomes, data = data.outcomes, Binned(data.outcomes, tuple(coarse))
     truth = outcomes.present[outcomes.labels]
     return counted_model(data.bins, count(data.bins, data.codes, truth, outcomes.weights, len(outcomes.prior)))
-
-
-def _evidence(model: Model, held: Sample) -> FloatMatrix:
-    evidence: FloatMatrix = (model.scores(held.codes(model.columns)) - np.log(model.prior)).T.copy()
-    evidence -= evidence.mean(axis=0)
-    return evidence

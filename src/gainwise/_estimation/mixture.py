@@ -3,6 +3,7 @@
 Leaving a column out of the product marginalises it, so one model gives probabilities for any subset of results.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,10 +12,9 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
 from gainwise._decision.inputs import Input, merged_inputs
-from gainwise._estimation.bins import FIRST_BIN, UNSEEN_BIN, Bins
-from gainwise._estimation.model import Model
+from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
 from gainwise._estimation.sample import Sample
-from gainwise._estimation.source import Encoded
+from gainwise._estimation.source import Contributions, Encoded, Source
 from gainwise._tables.cases import Cases
 
 _TINY = 1e-300
@@ -24,7 +24,7 @@ _LONGEST_PRODUCT = 8  # of tables, before rescaling against underflow
 
 
 @dataclass(frozen=True, eq=False)
-class LatentClasses:
+class LatentClasses(Source):
     """Encoded cases hold the bins of `columns`. Any `opening` model's bins follow, and last its probabilities."""
 
     columns: tuple[Bins, ...]  # those that tests measure, and then any known at the start that bear on their results
@@ -33,7 +33,7 @@ class LatentClasses:
     shares: FloatVector  # each component's share of its class
     likelihoods: tuple[FloatMatrix, ...]  # by column: [bin from FIRST_BIN on, component]
     prior: FloatVector
-    opening: Model | None = None  # gives the classes' probabilities before any test
+    opening: Source | None = None  # gives the classes' probabilities before any test
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
@@ -104,6 +104,27 @@ class LatentClasses:
 
     def scores(self, encoded: Encoded) -> FloatMatrix:
         return np.log(np.maximum(self.probabilities(encoded), _TINY))
+
+    def contributions(self, encoded: Encoded, *, shapley: bool = False) -> tuple[FloatVector, Contributions]:
+        """Results that go together share their weight: the mean of what each adds in order and in reverse."""
+        masks = np.tri(self.measured + 1, self.measured, -1, dtype=bool)
+
+        def scores(shown: Sequence[bool]) -> FloatMatrix:
+            results = (x if seen else np.full_like(x, MISSING_BIN) for x, seen in zip(encoded, shown, strict=False))
+            return self.scores([*results, *encoded[self.measured :]]).T
+
+        forward, backward = (np.array([scores(shown) for shown in order.tolist()]) for order in (masks, masks[:, ::-1]))
+        added = (np.diff(forward, axis=0) + np.diff(backward, axis=0)[::-1]) / 2
+        by_name = {bins.name: part for bins, part in zip(self.columns, added, strict=False)}
+        baseline = forward[0, :, 0]
+        if self.opening is not None:
+            known = self.opening.contributions(encoded[len(self.columns) : -1], shapley=shapley)[1]
+            by_name |= {column.name: part for column, part in zip(self.opening.inputs, known, strict=True)}
+            baseline = baseline - sum(part[:, 0] for part in known)
+        return baseline, [by_name.get(column.name, np.zeros_like(forward[0])) for column in self.inputs]
+
+    def as_mixture(self, tests: int) -> Self:
+        return self
 
     def with_prior(self, prior: FloatVector) -> Self:
         return replace(self, prior=prior, opening=self.opening and self.opening.with_prior(prior))

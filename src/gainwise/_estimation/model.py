@@ -1,23 +1,28 @@
 """Every built-in model has one form: cut each column into bins, add up terms, normalise."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
-from gainwise._decision.calibrator import softmax
 from gainwise._decision.inputs import Input
+from gainwise._estimation.attribution import Attribution
 from gainwise._estimation.bins import UNSEEN_BIN, Bins
 from gainwise._estimation.forest import Forest
 from gainwise._estimation.network import Network
 from gainwise._estimation.sample import Sample
+from gainwise._estimation.source import FINGERPRINT_COLUMNS, AdditiveForm, Contributions, Encoded, Source
 from gainwise._estimation.terms import Cells, Codes, Lookup, Term, Tree
 from gainwise._tables.cases import Cases
 
+# Laying out thousands of trees takes far longer than explaining a case with them.
+_attribution_of = lru_cache(maxsize=1)(Attribution)
+
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Source):
     """P(class | case) = softmax(intercept + the terms' scores). Calibration is folded into both."""
 
     columns: tuple[Bins, ...]  # at least one
@@ -55,10 +60,26 @@ class Model:
             scores += self.forest.scores(codes)
         return scores
 
-    def probabilities(self, codes: Codes) -> FloatMatrix:
-        return softmax(self.scores(codes))
+    def contributions(self, encoded: Encoded, *, shapley: bool = False) -> tuple[FloatVector, Contributions]:
+        parts = _attribution_of(self)
+        return parts.baseline, [*(parts.of_case(encoded)[:, :, None] if shapley else parts.by_column(encoded))]
 
-    def with_prior(self, prior: FloatVector) -> "Model":
+    def additive_form(self) -> AdditiveForm | None:
+        tables = [np.zeros((bins.size, len(self.prior))) for bins in self.columns]
+        for term in self.terms:
+            if isinstance(term, Lookup):
+                tables[term.column] += term.values
+            elif isinstance(term, Cells) and len(term.columns) == 1:
+                tables[term.columns[0]][term.keys[:, 0]] += term.values
+            else:
+                return None
+        return AdditiveForm(self.columns, self.intercept, tables)
+
+    @property
+    def fingerprinted(self) -> tuple[Bins, ...]:
+        return self.columns[:FINGERPRINT_COLUMNS]
+
+    def with_prior(self, prior: FloatVector) -> Self:
         return replace(self, intercept=self.intercept + np.log(prior / self.prior), prior=prior)
 
     @cached_property

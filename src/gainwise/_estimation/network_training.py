@@ -64,7 +64,7 @@ def _tables(column: Column) -> list[FloatVector]:
     return tables
 
 
-class Learner:
+class Optimiser:
     """One network in training, and its model after each stride."""
 
     def __init__(self, data: Binned, seed: int, held: Sample | None = None) -> None:
@@ -149,7 +149,7 @@ def train_network(
     whole: Binned, parts: Sequence[Binned], held: Sequence[Sample], folds: Sequence[Fold], seed: int
 ) -> tuple[list[Model], Callable[[], Model]]:
     """Each fold's network, stopped where its inner folds did best; and the way to train the final one."""
-    learners = [Learner(part, seed, own) for part, own in zip(parts, held, strict=True)]
+    learners = [Optimiser(part, seed, own) for part, own in zip(parts, held, strict=True)]
     learning = [learner.learn for learner in learners]
     stops, final = stopping_points(learning, folds, whole, most=_MOST_LOOKS, doing="Training a network")
     models = [learner.models[stop - 1] for learner, stop in zip(learners, stops, strict=True)]
@@ -157,7 +157,7 @@ def train_network(
 
 
 def _final(whole: Binned, seed: int, looks: int) -> Model:
-    learner = Learner(whole, seed)
+    learner = Optimiser(whole, seed)
     for done in range(looks):
         progress("Training the final network", done, looks)
         learner.learn()

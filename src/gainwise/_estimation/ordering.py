@@ -1,6 +1,7 @@
 """A shuffle that depends only on what the cases hold and on the seed, never on how the table was laid out."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,10 @@ class Shuffled:
     sample: Sample
     rows: IntVector  # where each of its rows stood
     columns: list[int]  # where each of its features stood
+
+    @classmethod
+    def not_at_all(cls, sample: Sample) -> Self:
+        return cls(sample, np.empty(0, dtype=np.intp), [*range(len(sample.features))])
 
 
 def shuffled(sample: Sample, seed: int) -> Shuffled:

@@ -1,6 +1,7 @@
 """Sums and samples of chunks of cases with outcomes, for work on more cases than memory holds."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,10 +9,10 @@ from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
 from gainwise._decision.draws import uniform_draws
 from gainwise._decision.gains import GainTable
 from gainwise._estimation.bins import Bins
-from gainwise._estimation.counting import FINGERPRINT_COLUMNS, Counts, count
-from gainwise._estimation.model import Model
+from gainwise._estimation.counting import Counts, count, fingerprint
 from gainwise._estimation.source import Source
 from gainwise._tables.cases import Cases
+from gainwise._tables.population import Population
 from gainwise._tables.roles import read_weights, usable
 
 # A class keeps all of its cases up to this many, however small its share.
@@ -57,6 +58,11 @@ class OutcomeReader:
             cells=cells,
         )
 
+    def fingerprint(self, source: Source, cases: Population) -> int:
+        columns = source.fingerprinted
+        names = [*self.columns, *(bins.name for bins in columns)]
+        return fingerprint(cases.total(partial(self.counts, columns, False, weighted=False), names))
+
     def read(self, cases: Cases) -> tuple[IntVector, FloatVector | None, IntVector]:
         """Every case's class and weight, and the usable rows."""
         truth = cases.labels(self.truth, self.table.class_index)
@@ -69,10 +75,3 @@ def sampling_rates(by_class: FloatVector, most: int) -> FloatVector:
     floor = min(_FEWEST_OF_A_CLASS, most / len(by_class) / 2)
     rates: FloatVector = np.maximum(most / by_class.sum(), floor / np.maximum(by_class, 1))
     return rates.clip(max=1)
-
-
-def fingerprint_columns(source: Source) -> tuple[Bins, ...]:
-    if isinstance(source, Model):
-        return source.columns[:FINGERPRINT_COLUMNS]
-    edges = tuple((np.arange(-160, 161) / 20).tolist())
-    return tuple(Bins(each.name, each.kind, edges, each.categories) for each in source.inputs[:FINGERPRINT_COLUMNS])

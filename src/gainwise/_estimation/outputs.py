@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
+from gainwise._base.arrays import FloatMatrix, FloatVector, blocks
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.refusals import refuse
 from gainwise._base.text import name_key, number
@@ -18,7 +18,7 @@ from gainwise._decision.inputs import Input
 from gainwise._decision.labels import Label
 from gainwise._decision.priors import shifted
 from gainwise._estimation.sample import Sample
-from gainwise._estimation.source import Encoded
+from gainwise._estimation.source import Contributions, Encoded, Source
 from gainwise._tables.cases import Cases
 from gainwise._tables.problems import CaseProblem
 from gainwise._tables.table import Table
@@ -35,7 +35,7 @@ CalibrationKind: TypeAlias = Literal["none", "temperature", "bias", "scale"]
 
 
 @dataclass(frozen=True, eq=False)
-class Outputs:
+class Outputs(Source):
     """P(class) is in proportion to exp(scale * log(given) + bias). With two classes, one column is enough.
 
     Logits become log probabilities first, so a constant added to all of a case's changes nothing.
@@ -93,9 +93,6 @@ class Outputs:
     def encode_sample(self, sample: Sample) -> Encoded:
         return [sample.feature(name).values for name in self.columns.values()]
 
-    def unknown(self, encoded: Encoded) -> dict[str, IntVector]:
-        return {}
-
     def log_given(self, encoded: Encoded) -> FloatMatrix:
         """The model's own log probabilities."""
         if not self.logits:
@@ -116,6 +113,22 @@ class Outputs:
             return softmax(self.scores(encoded))
         # Without logarithms, a zero stays zero.
         return shifted(self._given(encoded), np.ones(len(self.bias)), np.exp(self.bias))
+
+    def contributions(self, encoded: Encoded, *, shapley: bool = False) -> tuple[FloatVector, Contributions]:
+        """A class's column answers for how far that class is from its usual share; a lone column, for both classes."""
+        scores = self.scores(encoded).T
+        baseline = np.log(self.prior)
+        moved = scores - baseline[:, None]
+        if len(self.columns) == 1:
+            return baseline, [moved]
+        moved -= np.logaddexp.reduce(scores)
+        return baseline, [mask[:, None] * moved for mask in np.eye(len(baseline))]
+
+    def made_valid(self, values: Mapping[str, FloatVector]) -> Mapping[str, FloatVector]:
+        if self.logits or len(self.columns) == 1:
+            return values
+        total = sum(values[name] + 1e-9 for name in self.columns.values())
+        return {**values, **{name: (values[name] + 1e-9) / total for name in self.columns.values()}}
 
     def with_prior(self, prior: FloatVector) -> Self:
         return replace(self, bias=self.bias + np.log(prior / self.prior), prior=prior)

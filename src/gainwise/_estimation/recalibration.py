@@ -32,13 +32,14 @@ def calibrate_outputs(outputs: Outputs, sample: Sample, *, calibrate: bool, fold
         # The first rows of a shuffled sample are a random part of it.
         return _calibrated(outputs, mixed.sample.take(rows[: most // sample.class_count])) if calibrate else outputs
 
-    def scores_of(k: int) -> FloatMatrix:
+    def source_of(k: int) -> Outputs:
         progress("Calibrating", k, len(plan))
-        source = fitted(plan[k].training, _MOST_IN_A_FOLD)
-        return source.scores(source.encode_sample(mixed.sample.take(plan[k].held)))
+        return fitted(plan[k].training, _MOST_IN_A_FOLD)
 
     final = fitted(np.arange(len(sample)), _MOST_FINAL)
-    return Trained(final, gather_folds(mixed, plan, scores_of, folds) if folds else None, final.description)
+    # So few parameters add next to no luck of training.
+    out_of_fold = replace(gather_folds(mixed, plan, source_of, folds), widening=1.0) if folds else None
+    return Trained(final, out_of_fold, final.description)
 
 
 def _calibrated(outputs: Outputs, sample: Sample) -> Outputs:

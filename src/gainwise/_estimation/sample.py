@@ -63,6 +63,7 @@ class Sample:
     order: FloatVector | None = None  # time, where validation must use later cases
     grouped_by: str = "groups"  # or "copies", where the user named no groups
     shuffled_as: IntVector | None = None  # the order to shuffle into, so that two models get the same folds
+    folds: IntVector | None = None  # each case's, where it must agree with those of cases that are not in memory
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -76,6 +77,7 @@ class Sample:
             None if self.groups is None else self.groups[rows],
             None if self.order is None else self.order[rows],
             self.grouped_by,
+            folds=None if self.folds is None else self.folds[rows],
         )
 
     def feature(self, name: str) -> Feature:

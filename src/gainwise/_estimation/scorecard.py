@@ -82,6 +82,10 @@ class PointsModel(Model):
         odds = self.scale.odds * float(factors[self.favoured] / factors[1 - self.favoured])
         return replace(self.with_odds(odds), prior=prior)
 
+    @property
+    def card(self) -> Self:
+        return self
+
     def total(self, codes: Codes) -> IntVector:
         total = np.full(len(codes[0]), self.base, dtype=np.int64)
         for points, own in zip(self.points, codes, strict=True):

@@ -1,5 +1,6 @@
 """Stated knowledge as a source: Bayes' theorem over tests that are independent given the class."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,12 +10,13 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
 from gainwise._base.errors import listed, quoted, suggestion
-from gainwise._decision.calibrator import softmax
 from gainwise._decision.densities import FARTHEST, log_densities
 from gainwise._decision.inputs import Input
+from gainwise._decision.labels import Label
 from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
+from gainwise._estimation.mixture import LatentClasses
 from gainwise._estimation.sample import Sample
-from gainwise._estimation.source import Encoded
+from gainwise._estimation.source import AdditiveForm, Contributions, Encoded, Source
 from gainwise._tables.cases import Cases
 from gainwise._tables.problems import CaseProblem
 
@@ -94,7 +96,7 @@ class StatedNormal:
 
 
 @dataclass(frozen=True, eq=False)
-class StatedKnowledge:
+class StatedKnowledge(Source):
     """P(class | results) is in proportion to P(class) times each P(result | class)."""
 
     tests: tuple[StatedResults | StatedNormal, ...]
@@ -129,9 +131,6 @@ class StatedKnowledge:
     def encode_sample(self, sample: Sample) -> Encoded:
         return [test.of_sample(sample) for test in self.tests]
 
-    def unknown(self, encoded: Encoded) -> dict[str, IntVector]:
-        return {}
-
     def scores(self, encoded: Encoded) -> FloatMatrix:
         scores = np.empty((len(encoded[0]), len(self.prior)))
         for rows in blocks(len(scores)):
@@ -143,15 +142,39 @@ class StatedKnowledge:
                 np.copyto(block, np.nan_to_num(block.max(axis=1, keepdims=True), neginf=0) - CERTAINTY, where=excluded)
         return scores
 
-    def probabilities(self, encoded: Encoded) -> FloatMatrix:
-        return softmax(self.scores(encoded))
-
-    def evidence(self, encoded: Encoded) -> FloatMatrix:
-        """`[test, class, case]`: the log likelihoods, which with the log prior add up to the scores."""
+    def contributions(self, encoded: Encoded, *, shapley: bool = False) -> tuple[FloatVector, Contributions]:
+        """The log likelihoods, which with the log prior add up to the scores."""
         logs = np.array([test.log_likelihood(own) for test, own in zip(self.tests, encoded, strict=True)])
         excluded = np.isinf(logs)
         rest = self.scores(encoded) - np.log(self.prior) - np.where(excluded, 0, logs).sum(axis=0)
-        return np.where(excluded, rest / np.maximum(1, excluded.sum(axis=0)), logs).transpose(0, 2, 1)
+        finite = np.where(excluded, rest / np.maximum(1, excluded.sum(axis=0)), logs)
+        return np.log(self.prior), [*finite.transpose(0, 2, 1)]
+
+    def remarks(self, encoded: Encoded, classes: Sequence[Label]) -> Iterator[str]:
+        for test, result in zip(self.tests, encoded, strict=True):
+            if excluded := [classes[c] for c in np.flatnonzero(np.isinf(test.log_likelihood(result)[0])).tolist()]:
+                yield (
+                    f"This result of {quoted(test.name)} rules out {listed(map(quoted, excluded))}. "
+                    f"That weight of evidence is infinite, and is shown as {CERTAINTY:,.0f} or so."
+                )
+
+    @property
+    def discrete(self) -> list[StatedResults]:
+        return [test for test in self.tests if isinstance(test, StatedResults)]
+
+    def additive_form(self) -> AdditiveForm | None:
+        tests = [test for test in self.discrete if test.likelihood.all()]
+        form = AdditiveForm(tuple(test.bins for test in tests), np.log(self.prior), [test.logs for test in tests])
+        return form if len(tests) == len(self.tests) else None
+
+    def as_mixture(self, tests: int) -> LatentClasses:
+        columns = tuple(test.bins for test in self.discrete)
+        tables = tuple(test.likelihood for test in self.discrete)
+        return LatentClasses(columns, tests, np.arange(len(self.prior)), np.ones(len(self.prior)), tables, self.prior)
+
+    def assuming(self, shares: FloatVector) -> Self:
+        """It has no intercept but its prior, so that stays."""
+        return self
 
     def with_prior(self, prior: FloatVector) -> Self:
         return replace(self, prior=prior)

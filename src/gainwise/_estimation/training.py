@@ -1,21 +1,22 @@
 """From a sample to a model, with probabilities for cases that the model had not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector
 from gainwise._base.notes import muted, note, progress
+from gainwise._base.threads import each
 from gainwise._decision.calibrator import LogisticFit
-from gainwise._estimation.counting import counted_model
 from gainwise._estimation.folds import Fold, comparable, make_folds
-from gainwise._estimation.members import NAMES, Member, counts_of, members_for
+from gainwise._estimation.members import NAMES, AllCases, Member, members_for
 from gainwise._estimation.merging import merged
 from gainwise._estimation.model import Model
-from gainwise._estimation.ordering import shuffled
-from gainwise._estimation.out_of_fold import OutOfFold, Trained, gather_folds
+from gainwise._estimation.ordering import Shuffled, shuffled
+from gainwise._estimation.out_of_fold import Trained, gather_folds
 from gainwise._estimation.sample import Sample
 from gainwise._estimation.stacking import stack
 
@@ -24,28 +25,46 @@ ModelName: TypeAlias = Literal["auto", "table", "naive", "additive", "boosted", 
 Method: TypeAlias = ModelName | Literal["score"]
 
 TUNING_FOLDS = 3
-# Each case also trains the models that judge the others, and the final model is none of those, so the usual interval
-# is too narrow (Bates, Hastie and Tibshirani, 2023). Chosen by simulation; see benchmarks/honesty.py.
-LUCK_OF_TRAINING = 1.28
 NO_EVIDENCE = "No column predicted unseen cases better than chance, so every case gets the same probabilities."
 _MOST_CALIBRATING = 1_000_000  # cases times classes; a handful of weights need no more
 
 
-def train(sample: Sample, method: Method, *, folds: int = 5, seed: int = 0) -> Trained:
+def train(sample: Sample, method: Method, *, folds: int = 5, seed: int = 0, more: AllCases | None = None) -> Trained:
     """The final model learns from every case; the folds' models only tune it and say how good it is."""
-    if method in ("naive", "table") and not folds:
-        return _counting(sample, method, None, None)
-    mixed = shuffled(sample, seed)
-    # Trees must stop and a blend must be weighed even when no validation is wanted.
-    inner = folds or (TUNING_FOLDS if method in ("auto", "boosted") else 0)
+    counts = method in ("naive", "table")
+    # Counting does not depend on the cases' order, and with no folds there is no other use for a shuffle.
+    mixed = Shuffled.not_at_all(sample) if counts and not folds else shuffled(sample, seed)
+    if counts and folds:
+        # Counts need no fixed order of the columns, so they keep the user's, and the exact weights.
+        mixed = replace(mixed, sample=sample.take(mixed.rows))
+    inner = inner_folds(method, folds)
     plan = make_folds(mixed.sample if folds else tunable(mixed.sample), inner) if inner else []
-    members = members_for(method, mixed.sample, plan, seed)
-    stacking = _stacking_weights(mixed.sample, plan, members, wanted=method != "score")
+    members = members_for(method, mixed.sample, plan, seed, more)
+    evidence = list(
+        each(partial(_evidence, mixed.sample, plan, members), range(len(plan)), size=len(sample) * len(sample.features))
+    )
+    stacking = _stacking_weights(mixed.sample, plan, evidence, wanted=method != "score")
+
+    def prior_of(k: int) -> FloatVector:
+        return replace(mixed.sample, features=()).take(plan[k].training).class_shares()
 
     def scores_of(k: int) -> FloatMatrix:
-        return _stacked(mixed.sample, plan[k], np.array([member.evidence[k] for member in members]), stacking[k])
+        weighed = np.einsum("m,mkn->nk", stacking[k].weights, evidence[k])
+        return np.asarray(weighed + stacking[k].intercept + np.log(prior_of(k)))
 
-    out_of_fold = replace(gather_folds(mixed, plan, scores_of, folds), widening=LUCK_OF_TRAINING) if folds else None
+    def source_of(k: int) -> Model:
+        return blend(lambda member: member.folds[k], stacking[k], prior_of(k))
+
+    def blend(model_of: Callable[[Member], Model], fit: LogisticFit, prior: FloatVector) -> Model:
+        parts = [(x, model_of(member)) for x, member in zip(fit.weights.tolist(), members, strict=True) if x]
+        intercept = np.log(prior) + fit.intercept + sum(x * (part.intercept - np.log(part.prior)) for x, part in parts)
+        parts = parts or [(0.0, model_of(members[0]))]
+        if not counts and method != "score":
+            return merged(parts, intercept, prior, mixed.columns)
+        weight, model = parts[0]
+        return Model(model.columns, intercept, tuple(term.scaled(weight) for term in model.terms if weight), prior)
+
+    out_of_fold = gather_folds(mixed, plan, source_of, folds, scores_of) if folds else None
     if plan and not comparable(plan, range(len(plan)), len(sample)):
         note(
             "Most cases share the last time, so validation learned from far fewer cases than the rule did, "
@@ -56,15 +75,25 @@ def train(sample: Sample, method: Method, *, folds: int = 5, seed: int = 0) -> T
     final = stacking[-1]
     if not final.weights.any():
         note(NO_EVIDENCE)
-    if method in ("naive", "table"):
-        return _counting(sample, method, final, out_of_fold)
-    prior = mixed.sample.class_shares()
-    if method == "score":
-        return Trained(members[0].final().with_prior(prior), out_of_fold, "the score, calibrated")
-    parts = [(weight, member.final()) for weight, member in zip(final.weights.tolist(), members, strict=True) if weight]
-    intercept = blend_intercept(parts, final, prior)
-    model = merged(parts or [(0.0, members[0].final())], intercept, prior, mixed.columns)
-    return Trained(model, out_of_fold, blend_description([each.name for each in members], final, calibrated=bool(plan)))
+    model = blend(lambda member: member.final(), final, (sample if counts else mixed.sample).class_shares())
+    if counts or method == "score":
+        return Trained(
+            model, out_of_fold, f"{NAMES[method]}, {'plain counts' if counts and not plan else 'calibrated'}"
+        )
+    return Trained(model, out_of_fold, blend_description([x.name for x in members], final, calibrated=bool(plan)))
+
+
+def inner_folds(method: str, folds: int) -> int:
+    """Trees must stop and a blend must be weighed even when no validation is wanted."""
+    return folds or (TUNING_FOLDS if method in ("auto", "boosted") else 0)
+
+
+def _evidence(sample: Sample, plan: Sequence[Fold], members: Sequence[Member], k: int) -> FloatMatrix:
+    """`[member, class, held case]`: the log probability less the log prior, centred over the classes."""
+    held = sample.take(plan[k].held)
+    models = (member.folds[k] for member in members)
+    evidence = np.array([(model.scores(held.codes(model.columns)) - np.log(model.prior)).T for model in models])
+    return np.asarray(evidence - evidence.mean(axis=1, keepdims=True))
 
 
 def tunable(sample: Sample) -> Sample:
@@ -74,45 +103,20 @@ def tunable(sample: Sample) -> Sample:
 
 
 def _stacking_weights(
-    sample: Sample, plan: Sequence[Fold], members: Sequence[Member], *, wanted: bool
+    sample: Sample, plan: Sequence[Fold], by_fold: Sequence[FloatMatrix], *, wanted: bool
 ) -> list[LogisticFit]:
     """One for each fold, from its inner folds' cases; then the final one, from all."""
     if not wanted or not plan:
         return [LogisticFit(np.ones(1), np.zeros(sample.class_count), 0.0)] * (len(plan) + 1)
     stacking: list[LogisticFit] = []
-    for inner_folds in [*(fold.inner_folds for fold in plan), comparable(plan, range(len(plan)), len(sample))]:
+    for inner in [*(fold.inner_folds for fold in plan), comparable(plan, range(len(plan)), len(sample))]:
         progress("Calibrating", len(stacking), len(plan) + 1)
         # Each fold's first rows are a random part of it.
         part = slice(max(_MOST_CALIBRATING // (len(plan) * sample.class_count), 1))
-        rows = np.concatenate([np.empty(0, np.intp), *(plan[k].held[part] for k in inner_folds)])
-        nothing = np.empty((sample.class_count, 0))
-        evidence = np.array([np.hstack([nothing, *(one.evidence[k][:, part] for k in inner_folds)]) for one in members])
+        rows = np.concatenate([np.empty(0, np.intp), *(plan[k].held[part] for k in inner)])
+        evidence = np.concatenate([by_fold[0][:, :, :0], *(by_fold[k][:, :, part] for k in inner)], axis=2)
         stacking.append(stack(evidence, sample.truth[rows], None if sample.weights is None else sample.weights[rows]))
     return stacking
-
-
-def _stacked(sample: Sample, fold: Fold, evidence: FloatMatrix, fit: LogisticFit) -> FloatMatrix:
-    prior = replace(sample, features=()).take(fold.training).class_shares()
-    scores: FloatMatrix = np.einsum("m,mkn->nk", fit.weights, evidence) + fit.intercept + np.log(prior)
-    return scores
-
-
-def _counting(
-    sample: Sample, method: Method, calibration: LogisticFit | None, out_of_fold: OutOfFold | None
-) -> Trained:
-    columns, counts = counts_of(sample, cells=method == "table")
-    model = counted_model(columns, counts)
-    if calibration is not None:
-        weight = float(calibration.weights[0])
-        terms = tuple(term.scaled(weight) for term in model.terms if weight)
-        model = replace(model, intercept=model.intercept + calibration.intercept, terms=terms)
-    description = f"{NAMES[method]}, {'plain counts' if calibration is None else 'calibrated'}"
-    return Trained(model, out_of_fold, description)
-
-
-def blend_intercept(parts: Sequence[tuple[float, Model]], final: LogisticFit, prior: FloatVector) -> FloatVector:
-    own = sum(weight * (model.intercept - np.log(model.prior)) for weight, model in parts)
-    return np.log(prior) + final.intercept + own
 
 
 def blend_description(members: Sequence[str], final: LogisticFit, *, calibrated: bool) -> str:

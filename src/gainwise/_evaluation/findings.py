@@ -14,7 +14,6 @@ from gainwise._decision.constraints import NO_LIMITS, Limits
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.policy import Policy
 from gainwise._evaluation.breakdown import Breakdown, SegmentNames, large_enough, segment_figures, swaps_of
 from gainwise._evaluation.calibration import CalibrationFigures, assess_calibration
 from gainwise._evaluation.intervals import Interval
@@ -31,6 +30,7 @@ from gainwise._evaluation.testing import (
     TestingFigures,
 )
 from gainwise._evaluation.unknown import AdvantageBounds, UnknownOutcomes, bounds_of
+from gainwise._policies.policy import Policy
 
 T = TypeVar("T")
 

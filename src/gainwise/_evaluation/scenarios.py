@@ -16,7 +16,7 @@ from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.priors import shifted
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
-from gainwise._limits.mixing import nearest
+from gainwise._limits.price_search import PriceSearch
 from gainwise._limits.pricing import Pricing
 from gainwise._limits.programme import Programme
 
@@ -151,15 +151,14 @@ class ScenarioCases(EvaluationCases):
         )
         # Exact probabilities say more than the one class that each case stands for.
         by_chance = WeightedCases(table=self.table, amounts={}, probabilities=self.probabilities, weights=self.weights)
-        pricing = Pricing(by_chance if self.exact else self, Limits(self.limits.each, overrides=self.limits.overrides))
+        pricing = PriceSearch(
+            by_chance if self.exact else self, Limits(self.limits.each, overrides=self.limits.overrides)
+        )
         if self.exact:
-            usage = np.zeros((*self.expected.shape, len(bounds)))
-            for at, loads in enumerate(pricing.loads):
-                for a, load in loads.items():
-                    usage[:, a, at] = load / self.shares
+            usage = np.stack(pricing.dense_loads(), axis=2) / self.shares[:, None, None]
             if mix := Programme(self.shares, self.expected, usage, usage[:, :, :0], bounds, bounds[:0]).best():
                 return _Outcome(float((mix.counts * self.expected).sum()), mix.counts.sum(axis=0), None)
-        mixture = nearest(pricing, bounds)
+        mixture = pricing.nearest(bounds)
         each = [self._outcome(realised, trial.actions) for trial in mixture.trials]
         gain, shares = mixture.shares @ [x.gain for x in each], mixture.shares @ np.array([x.shares for x in each])
         return _Outcome(float(gain), shares, each[mixture.shares.argmax()].actions)

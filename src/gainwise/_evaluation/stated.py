@@ -9,14 +9,14 @@ from gainwise._base.errors import InputError
 from gainwise._base.text import counted
 from gainwise._decision.kernel import best_actions
 from gainwise._decision.payoffs import Payoffs
-from gainwise._decision.policy import BayesPolicy
-from gainwise._decision.regions import RegionFigures, find_regions
+from gainwise._evaluation.regions import RegionFigures, find_regions
 from gainwise._evaluation.scenarios import ScenarioCases
 from gainwise._evaluation.what_if import Basis
 from gainwise._exact.combinations import ratio_edges, unit_floats
 from gainwise._exact.roc import point_at
 from gainwise._exact.simulation import Simulation
 from gainwise._exact.solution import SolutionFigures
+from gainwise._policies.bayes import BayesPolicy
 
 # Every scenario decides all the cases again, and under limits it solves a linear programme over them.
 _MOST_POINTS, _MOST_POINTS_WITH_LIMITS = 32_768, 512
@@ -28,7 +28,7 @@ def solution_regions(solution: SolutionFigures) -> RegionFigures:
     if solution._limits:
         raise InputError("Under limits the rule is not the gain table's alone. Read it from .rule, or drop the limits.")
     problem = solution._problem
-    return find_regions(BayesPolicy.plain(problem.table), np.array(problem.prior, dtype=np.float64), {})
+    return find_regions(BayesPolicy(problem.table), np.array(problem.prior, dtype=np.float64), {})
 
 
 def solution_basis(solution: SolutionFigures) -> Basis:

@@ -11,10 +11,9 @@ from gainwise._base.text import counted, of_interest
 from gainwise._decision.cases import case_weights
 from gainwise._decision.constraints import NO_LIMITS, Limits
 from gainwise._decision.labels import Label
-from gainwise._decision.policy import BayesPolicy
-from gainwise._decision.regions import RegionFigures, find_regions
 from gainwise._evaluation.findings import Findings
 from gainwise._evaluation.intervals import Interval
+from gainwise._evaluation.regions import RegionFigures, find_regions
 from gainwise._evaluation.roc.area import area_under
 from gainwise._evaluation.roc.best import BestCuts
 from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve
@@ -35,7 +34,7 @@ _SAME_CUTS = "The best rule here tells cases apart no more finely than this one.
 
 def regions_of(evaluation: Findings) -> RegionFigures:
     policy, judged = evaluation._setting.policy, evaluation._judged
-    if not isinstance(policy, BayesPolicy):
+    if policy is None or not policy.by_probability:
         raise InputError("These actions were not chosen from probabilities, so they have no regions. Fit a rule.")
     return find_regions(policy, evaluation._shares.sum(axis=1), {} if judged is None else judged.amounts)
 
@@ -47,7 +46,7 @@ def basis_of(evaluation: Findings) -> Basis:
         )
     setting, judged = evaluation._setting, cases_of(evaluation, "What-if figures need")
     population = replace(population_of(judged, evaluation._shares, setting.limits), report=setting.report)
-    notes = () if setting.policy is None or isinstance(setting.policy, BayesPolicy) else (_SAME_CUTS,)
+    notes = () if setting.policy is None or setting.policy.by_probability else (_SAME_CUTS,)
     if len(population.truth) == evaluation.cases:
         return Basis(population, notes, setting.versus)
     gain, advantage = evaluation._known_gain.value, evaluation.advantage
@@ -210,7 +209,7 @@ def review(findings: Findings) -> Review:
     return Review(
         findings,
         lead,
-        regions_of(findings) if isinstance(policy, BayesPolicy) and (has_cases or not policy.inputs) else None,
+        regions_of(findings) if policy and policy.by_probability and (has_cases or not policy.inputs) else None,
         main_what_ifs(basis_of(findings)) if has_cases else None,
         curves,
         names,

@@ -15,12 +15,13 @@ from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError
 from gainwise._decision.constraints import Limits
 from gainwise._decision.kernel import TIE_TOLERANCE
-from gainwise._decision.policy import BayesPolicy, Branch
 from gainwise._exact.listing import farthest_apart
 from gainwise._exact.normal import NormalLine
 from gainwise._exact.problem import Problem
 from gainwise._exact.simplex import ONE, Matrix, Optimum, Response, maximise, mixed, total
 from gainwise._exact.solver import LinearProgramme, OptimalRule
+from gainwise._limits.pricing import Branch
+from gainwise._policies.bayes import BayesPolicy
 
 _MOST_ROUNDS = 40
 _CLOSE_ENOUGH = 1e-9

@@ -5,18 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
+from itertools import compress
 from math import factorial, lcm, prod
 
 import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
+from gainwise._decision.constraints import Limits
 from gainwise._decision.gains import GainTable
+from gainwise._decision.inputs import Reading
 from gainwise._decision.labels import Label
+from gainwise._decision.overrides import no_action_left
 from gainwise._decision.price_list import PriceList
 from gainwise._exact.evidence import DiscreteTest, Evidence
-from gainwise._exact.sequential import Axis, Induction, check_size
 from gainwise._exact.simplex import ZERO, Matrix, dot, total
+from gainwise._policies.sequential.induction import Axis, Induction, check_size
+from gainwise._policies.sequential.requirements import Requirements, measured_inputs, requirements_of
 
 _MOST_STEPS = 100_000
 
@@ -53,6 +58,7 @@ class PlanFigures:
     _prior: Sequence[Fraction]
     _evidence: Evidence  # the priced tests first, in the list's order
     _prices: PriceList
+    _limits: Limits  # only overrides
 
     def _unfolded(self, most: int) -> "Branching":
         """The plan as a tree of at most about so many nodes, the likeliest paths first."""
@@ -60,13 +66,15 @@ class PlanFigures:
 
 
 def solve_plan(
-    table: GainTable, evidence: Evidence, prior: Sequence[Fraction], prices: PriceList, notes: list[str]
+    table: GainTable, evidence: Evidence, prior: Sequence[Fraction], prices: PriceList, limits: Limits, notes: list[str]
 ) -> PlanFigures:
     gains, tests = table.fractions("solve"), _in_order(evidence, prices)
     repeats = [test.repeats for test in prices.tests] + [1] * (len(tests) - len(prices))
     axes = [Axis(np.array(test.likelihood, dtype=np.float64).T, own) for test, own in zip(tests, repeats, strict=True)]
     check_size(axes, max(len(table.classes), len(table.actions)), evidence.source)
-    induction = Induction(axes, np.array(prior, dtype=np.float64), table.constants, prices)
+    induction = Induction(
+        axes, np.array(prior, dtype=np.float64), table.constants, prices, _required(table, limits, prices)
+    )
     steps, confusion, shares, cost = _followed(induction, tests, prior, table)
     if free := [quoted(test.name) for test in tests[len(prices) :]]:
         note(f"{prices.source} has no price for {listed(free)}, so every case has that result at the start, free.")
@@ -77,7 +85,9 @@ def solve_plan(
     def fixed(times: Sequence[int]) -> FixedSet:
         names = tuple(name for name, count in zip(prices.names, times, strict=True) for _ in range(count))
         everything = [*times, *repeats[len(prices) :]]
-        return FixedSet(names, _gain_with(everything, tests, axes, prior, gains) - prices.exact_cost(times))
+        closed = induction.requirements.closed_after(np.array([times]) > 0)[0]
+        allowed = [list(compress(row, ~closed)) for row in gains]
+        return FixedSet(names, _gain_with(everything, tests, axes, prior, allowed) - prices.exact_cost(times))
 
     rows = zip(table.classes, confusion, strict=True)
     return PlanFigures(
@@ -92,7 +102,23 @@ def solve_plan(
         _prior=prior,
         _evidence=replace(evidence, tests=tuple(tests)),
         _prices=prices,
+        _limits=limits,
     )
+
+
+def _required(table: GainTable, limits: Limits, prices: PriceList) -> Requirements:
+    tests = {column.name for _, column in measured_inputs(limits.inputs, prices)}
+    untested = {Reading(name, "missing").key: np.ones(1) for name in tests}
+    for column in limits.inputs:
+        if column.kind == "number" or any(reading.key not in untested for reading in column.readings):
+            raise InputError(
+                f'solve has no cases to read {quoted(column.name)} from. It can only ask whether a priced test "is '
+                'missing". Save the rule without that override (-o RULE), then add it with revise.'
+            )
+    ((_, requirements),) = requirements_of(table, limits, prices, untested, 1)
+    if requirements.closed.all(axis=1).any():
+        raise InputError(f"With some tests undone, {no_action_left(limits.overrides)}")
+    return requirements
 
 
 def _in_order(evidence: Evidence, prices: PriceList) -> list[DiscreteTest]:
@@ -131,9 +157,9 @@ def _followed(
             places, chance = (state // induction.strides % induction.sizes).tolist(), sum(masses, ZERO)
             unread = [at for at in range(len(prices), len(tests)) if not places[at]]
             at, posterior = unread[0] if unread else int(induction.choice[state]), induction.posterior[state]
+            allowed = np.flatnonzero(~induction.requirements.closed_after(np.array([places]) > 0)[0]).tolist()
             if at < 0:
-                expected = [dot(masses, column) for column in columns]
-                action = expected.index(max(expected))
+                action = max(allowed, key=[dot(masses, column) for column in columns].__getitem__)
                 for row, mass in zip(confusion, masses, strict=True):
                     row[action] += mass
                 steps.append(PlanStep(None, table.actions[action], tuple(posterior.tolist())))
@@ -155,7 +181,8 @@ def _followed(
                     later[to] = [a + b for a, b in zip(after, later[to], strict=True)] if to in later else after
                     likely = float(posterior @ induction.axes[at].likelihood[result])
                     results.append((name, likely, first_later + numbers.setdefault(to, len(numbers))))
-            best, called = int((posterior @ table.constants).argmax()), tests[at].name if unread else prices.names[at]
+            best = max(allowed, key=(posterior @ table.constants).__getitem__)
+            called = tests[at].name if unread else prices.names[at]
             steps.append(PlanStep(called, table.actions[best], tuple(posterior.tolist()), tuple(results), bool(unread)))
         level = later
     return tuple(steps), confusion, shares, cost

@@ -6,13 +6,15 @@ deterministic ones. So the simplex method runs over those, making each one only 
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+
+from gainwise._limits.lagrangian import generate_columns
 
 ZERO, ONE = Fraction(0), Fraction(1)
 
@@ -74,16 +76,19 @@ class _Column:
     response: Response | None = None
 
 
-class _Basis:
-    """Each row of the tableau is a basic variable's level, then its row of the inverse, all times the determinant.
+class ExactMaster:
+    """The master problem in fractions.
+
+    Each row of the tableau is a basic variable's level, then its row of the inverse, all times the determinant.
 
     That keeps them whole numbers (Edmonds's pivoting), which spares reducing a fraction at every step.
     """
 
-    def __init__(self, bounds: Sequence[Fraction]) -> None:
+    def __init__(self, bounds: Sequence[Fraction], known: Iterable[_Column], tolerance: Fraction) -> None:
         size, (levels, self._unit) = len(bounds) + 1, whole_numbers([*bounds, ONE])
-        *self.slacks, self._artificial = (_Column([int(i == j) for j in range(size)], 0) for i in range(size))
-        self._columns, self._determinant = [*self.slacks, self._artificial], 1
+        *slacks, self._artificial = (_Column([int(i == j) for j in range(size)], 0) for i in range(size))
+        self._known, self._tolerance = [*slacks, *known], tolerance
+        self._columns, self._determinant = [*slacks, self._artificial], 1
         rows = [[level, *column.entries] for level, column in zip(levels, self._columns, strict=True)]
         self._tableau = np.array(rows, dtype=object)
         self._price()
@@ -92,8 +97,16 @@ class _Basis:
         """The reduced cost, times the column's scale and the determinant."""
         return int((0 if self.seeking else column.value * self._determinant) - self._duals.dot(column.entries))
 
-    def improves(self, column: _Column, tolerance: Fraction) -> bool:
-        return self.profit(column) > tolerance * column.scale * self._determinant
+    def solve(self) -> Self:
+        while column := next((column for column in self._known if self.profit(column) > 0), None):
+            self.enter(column)
+        return self
+
+    def extend(self, rules: Iterable[_Column]) -> bool:
+        needed = 0 if self.seeking else self._tolerance * self._determinant
+        if column := next((column for column in rules if self.profit(column) > needed * column.scale), None):
+            self.enter(column)
+        return column is not None
 
     @property
     def prices(self) -> list[Fraction]:
@@ -126,7 +139,7 @@ class _Basis:
 def maximise(
     objective: Matrix,
     rows: Sequence[Row],
-    respond: Respond | None,
+    respond: Respond,
     *,
     known: Iterable[Response] = (),
     tolerance: Fraction = ZERO,
@@ -135,28 +148,23 @@ def maximise(
 
     The `known` rules are tried first. A new one must improve on the mixture by more than `tolerance`.
     """
-    basis, aim = _Basis([row.bound for row in rows]), Row(objective, ZERO)
+    aim, smoother = Row(objective, ZERO), _Smoother(rows)
 
     def column_of(response: Response) -> _Column:
         (value, *entries), scale = whole_numbers([row.used(response.rates) for row in (aim, *rows)])
         return _Column([*entries, scale], value, scale, response)
 
     floor = [_Column([*(int(row.lifts_floor) for row in rows), 0], 1)] if any(row.lifts_floor for row in rows) else []
-    fixed, smoother = [*basis.slacks, *floor, *map(column_of, known)], _Smoother(rows)
-    while True:
-        entering = next((column for column in fixed if basis.profit(column) > 0), None)
-        if entering is None and respond is not None:
-            weight, prices = Fraction(not basis.seeking), basis.prices
-            for asked in [prices] if basis.seeking else smoother.trials(prices):
-                column = column_of(respond(weight, asked))
-                if not basis.seeking:
-                    smoother.record(asked, column)
-                if basis.improves(column, tolerance * weight):
-                    entering = column
-                    break
-        if entering is None:
-            return None if basis.seeking else basis.optimum()
-        basis.enter(entering)
+
+    def best_responses(master: ExactMaster) -> Iterator[_Column]:
+        for prices in [master.prices] if master.seeking else smoother.trials(master.prices):
+            column = column_of(respond(Fraction(not master.seeking), prices))
+            if not master.seeking:
+                smoother.record(prices, column)
+            yield column
+
+    master = ExactMaster([row.bound for row in rows], [*floor, *map(column_of, known)], tolerance)
+    return None if generate_columns(master, best_responses).seeking else master.optimum()
 
 
 class _Smoother:

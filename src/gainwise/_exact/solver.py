@@ -10,17 +10,15 @@ import numpy as np
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._base.text import percent
-from gainwise._decision.conflicts import conflict_among
 from gainwise._decision.constraints import Constraint, Limits
 from gainwise._decision.expression import Formula
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.policy_tally import in_own_units
-from gainwise._decision.rational import written
 from gainwise._exact.combinations import Combinations, Halves
-from gainwise._exact.evidence import decimal
 from gainwise._exact.problem import Problem, absent_classes
 from gainwise._exact.simplex import ONE, ZERO, Matrix, Optimum, Response, Row, maximise, priced
 from gainwise._exact.spaces import Space
+from gainwise._limits.conflicts import conflict_among
 
 # Where class rates are floats, the search stops once a rule would add less than this share of the stakes.
 _ROUNDING = Fraction(1, 10**15)
@@ -89,8 +87,6 @@ def best_rule(problem: Problem, limits: Limits) -> OptimalRule:
     if not limits.minimax and all(row.used(bayes.rates) <= row.bound for row in programme.rows):
         return replace(bayes, report=_report(problem.prior, limits, programme, bayes.rates, [ZERO] * count))
     if (optimum := programme.solve()) is None:
-        if not limits.has_stated:
-            raise _conflict(programme, limits)
 
         def possible(some: Limits) -> bool:
             return LinearProgramme.of(problem, some).solve() is not None
@@ -156,32 +152,6 @@ def _price(programme: LinearProgramme, optimum: Optimum, at: int) -> Fraction:
     turned = replace(programme, rows=programme.rows[at:] + programme.rows[:at])
     again = turned.solve(response for _, response in optimum.mixture)
     return again.prices[0] if again else optimum.prices[at]
-
-
-def _conflict(programme: LinearProgramme, limits: Limits) -> InputError:
-    space, names, rows = programme.space, [limit.name for limit in limits.each], programme.rows[: len(limits.each)]
-    lowest = {name: _lowest(space, rows[at], rows[:at] + rows[at + 1 :]) for at, name in enumerate(names)}
-    cures = [f"{name} to {_at_least(value)}" for name, value in lowest.items() if value is not None]
-    cure = " or ".join(cures) or " and ".join(_raised_in_turn(space, names, rows))
-    stated = listed(f"{name}={decimal(row.bound * 100)}%" for name, row in zip(names, rows, strict=True))
-    return InputError(f"The limits {stated} cannot be met together. The nearest that can: raise {cure}.")
-
-
-def _lowest(space: Space, row: Row, others: list[Row]) -> Fraction | None:
-    optimum = LinearProgramme(space, [[-cell for cell in cells] for cells in row.usage], others).solve()
-    return None if optimum is None else -optimum.value
-
-
-def _raised_in_turn(space: Space, names: list[str], rows: list[Row]) -> list[str]:
-    kept: list[Row] = []
-    for row in rows:
-        kept.append(replace(row, bound=max(row.bound, _lowest(space, row, kept) or ZERO)))
-    return [f"{name} to {_at_least(new.bound)}" for name, new, old in zip(names, kept, rows, strict=True) if new != old]
-
-
-def _at_least(value: Fraction) -> str:
-    """Rounded up, so that typing it in works."""
-    return f"{written(Fraction(-(-value * 10_000 // 1), 100))}%"
 
 
 def _check_classes_occur(problem: Problem, limits: Limits) -> None:

@@ -10,9 +10,7 @@ from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector
 from gainwise._decision.calibrator import softmax
 from gainwise._decision.kernel import TIE_TOLERANCE, best_actions, slack_of
 from gainwise._decision.overrides import Override, closed_actions, in_force
-from gainwise._decision.policy import BayesPolicy, Policy
-from gainwise._estimation.bins import FIRST_BIN
-from gainwise._rule.bands import Bands
+from gainwise._policies.policy import Flip, Policy
 
 Direction: TypeAlias = Literal["below", "above"]
 
@@ -33,7 +31,7 @@ class CaseGains:
     @cached_property
     def priced(self) -> FloatMatrix:
         """The same after the prices of the branch that this case drew."""
-        if not isinstance(self.policy, BayesPolicy):
+        if not self.policy.by_probability:
             return self.gains
         branch = 0 if self.draw is None else self.policy.branch_of(np.array([self.draw]))[0]
         return self.policy.payoffs[branch].expected(np.eye(len(self.probabilities)), self.amounts)
@@ -100,7 +98,7 @@ class CaseGains:
     def chances(self) -> FloatVector:
         """Each action's probability for this case, before the draw."""
         policy, case = self.policy, self.probabilities[None, :]
-        if not isinstance(policy, BayesPolicy):
+        if not policy.by_probability:
             return np.eye(len(policy.table.actions))[self.action, :]
         actions = [best_actions(case, gains, self.amounts)[0] for gains in policy.payoffs]
         return np.bincount(actions, policy.branch_shares, len(policy.table.actions)).astype(np.float64)
@@ -126,16 +124,6 @@ class CaseGains:
         return int(np.where(np.arange(len(values)) == self.action, -np.inf, values).argmax())
 
 
-@dataclass(frozen=True)
-class Flip:
-    """Past `threshold`, the case would get `action`."""
-
-    true_class: int | None  # whose probability moves; None for the score of a rule of thresholds
-    direction: Direction
-    threshold: float
-    action: int
-
-
 def probability_flips(scores: FloatVector, gains: FloatMatrix, action: int, true_class: int) -> list[Flip]:
     """Where `action` stops being best as one class's probability falls or rises, the others keeping their ratios."""
     leads = gains[:, [action]] - gains
@@ -157,17 +145,3 @@ def probability_flips(scores: FloatVector, gains: FloatMatrix, action: int, true
             threshold = distances.max() if direction == "below" else 1 - distances.max()
             flips.append(Flip(true_class, direction, float(threshold), int(nearest[at_end[nearest].argmin()])))
     return flips
-
-
-def band_flips(policy: Bands, amounts: Amounts) -> list[Flip]:
-    """The nearest edge on each side of a score's bin where the action changes."""
-    bins, bands = policy.bins, policy.actions
-    code = int(bins.of_values(amounts[bins.name])[0])
-    if code < FIRST_BIN:
-        return []
-    others = [other for other in range(FIRST_BIN, bins.size) if bands[other] != bands[code]]
-    below, above = [other for other in others if other < code], [other for other in others if other > code]
-    return [
-        *(Flip(None, "below", bins.edges[other - FIRST_BIN], bands[other]) for other in below[-1:]),
-        *(Flip(None, "above", bins.edges[other - FIRST_BIN - 1], bands[other]) for other in above[:1]),
-    ]

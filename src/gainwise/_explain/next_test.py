@@ -6,11 +6,13 @@ from itertools import groupby
 import numpy as np
 
 from gainwise._base.arrays import Amounts, amounts_at
-from gainwise._decision.kernel import best_actions
+from gainwise._base.text import name_key
+from gainwise._decision.inputs import Reading
 from gainwise._decision.labels import Label
 from gainwise._estimation.bins import FIRST_BIN, Bins
 from gainwise._estimation.source import Encoded
-from gainwise._planning.plan import Planner
+from gainwise._policies.policy import Policy
+from gainwise._policies.sequential.planner import Planner
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ class Advice:
     sequels: tuple[Sequel, ...]
 
 
-def advice_for(planner: Planner, encoded: Encoded, amounts: Amounts, chosen: int) -> Advice:
+def advice_for(policy: Policy, planner: Planner, encoded: Encoded, amounts: Amounts, chosen: int) -> Advice:
     """For one case, and the test that the runner chose."""
-    prices, done = planner.plan.prices, planner.done(encoded)
+    prices, done = planner.plan.prices, planner.plan.done(encoded)
     nets, alone, costs = (
         planner.worths(encoded, amounts)[0],
         planner.worths_alone(encoded, amounts),
@@ -62,7 +64,7 @@ def advice_for(planner: Planner, encoded: Encoded, amounts: Amounts, chosen: int
     names = tuple(name for name, own in zip(prices.names, done[0], strict=True) if own)
     if chosen < 0:
         return Advice(None, names, options, ())
-    sequels = _sequels(planner, encoded, amounts, int(prices.first_columns[chosen])) if single[chosen] else ()
+    sequels = _sequels(policy, planner, encoded, amounts, int(prices.first_columns[chosen])) if single[chosen] else ()
     return Advice(prices.names[chosen], names, options, sequels)
 
 
@@ -70,14 +72,20 @@ def _finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def _sequels(planner: Planner, encoded: Encoded, amounts: Amounts, column: int) -> tuple[Sequel, ...]:
+def _sequels(policy: Policy, planner: Planner, encoded: Encoded, amounts: Amounts, column: int) -> tuple[Sequel, ...]:
     mixture, names = planner.mixture, planner.plan.prices.names
     chances = mixture.likelihoods[column] @ mixture.beliefs(encoded)[0]
     possible = np.flatnonzero(chances > 0)
     copies = np.zeros(len(possible), dtype=np.intp)
     imagined = [FIRST_BIN + possible if at == column else own[copies] for at, own in enumerate(encoded)]
-    tests = planner.next_tests(imagined, amounts := amounts_at(amounts, copies))
-    actions = best_actions(planner.source.probabilities(imagined), planner.table, amounts)
+    tested = {
+        Reading(x.name, "missing").key: np.zeros(1)
+        for x in policy.inputs
+        if name_key(x.name) == name_key(mixture.columns[column].name)
+    }
+    amounts = amounts_at({**amounts, **tested}, copies)
+    tests = planner.next_tests(imagined, amounts)
+    actions = policy.choose(mixture.probabilities(imagined), amounts, np.zeros(len(copies)))
     sequels = []
     for (test, action), run in groupby(range(len(possible)), lambda at: (int(tests[at]), int(actions[at]))):
         own = possible[list(run)]

@@ -9,23 +9,18 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector
-from gainwise._base.errors import InputError, listed, quoted
+from gainwise._base.errors import InputError
 from gainwise._base.notes import collecting, note
 from gainwise._base.text import counted
 from gainwise._decision.inputs import Input
 from gainwise._decision.labels import Label
 from gainwise._decision.priors import Prior
 from gainwise._estimation.bins import read_values
-from gainwise._estimation.scorecard import PointsModel
-from gainwise._estimation.source import Encoded
-from gainwise._estimation.stated import CERTAINTY, StatedKnowledge
-from gainwise._explain.case_gains import CaseGains, Flip, band_flips, probability_flips
-from gainwise._explain.evidence import evidence_of
+from gainwise._explain.case_gains import CaseGains, probability_flips
 from gainwise._explain.next_test import Advice, advice_for
-from gainwise._rule.bands import Bands
+from gainwise._policies.policy import Flip
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, table_for, under_prior
-from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.cases import Cases
 from gainwise._tables.population import TablePopulation
 from gainwise._tables.table import Table
@@ -125,7 +120,7 @@ class Reasoning:
     @cached_property
     def _points(self) -> dict[str, int] | None:
         """On a scorecard, each column's points, which its evidence restates."""
-        if not isinstance(card := self._rule.source, PointsModel):
+        if not (card := self._rule.source.card):
             return None
         leads = (self._evidence[:, card.favoured] - self._evidence[:, 1 - card.favoured]) / card.scale.unit
         return {
@@ -143,10 +138,8 @@ class Reasoning:
     @cached_property
     def _flips(self) -> list[Flip]:
         rule, stakes = self._rule, self._stakes
-        if isinstance(rule.policy, Bands):
-            return band_flips(rule.policy, stakes.amounts)
-        if isinstance(rule.policy, TreePolicy):
-            return []
+        if not rule.policy.by_probability:
+            return rule.policy.flips(stakes.amounts)
         moving = self._pair[:1] if len(rule.table.classes) == 2 else self._pair
         return [flip for c in moving for flip in probability_flips(self._scores, stakes.open_gains, stakes.action, c)]
 
@@ -181,11 +174,13 @@ def explain_case(runner: Runner, case: Cases, *, in_file: bool = False, earlier_
         rule, encoded = replace(runner.rule, policy=choice.policy or runner.rule.policy), choice.encoded
         if runner.allotment and choice.actions[0] != replace(runner, allotment=None).decide(case).actions[0]:
             note("The limits are kept on these cases as a whole. Decided by itself, this one would get another action.")
-        _note_ruled_out(rule, encoded)
+        for remark in rule.source.remarks(encoded, rule.table.classes):
+            note(remark)
     drawn = None if choice.draws is None else float(choice.draws[0])
-    advice, (baseline, evidence) = None, evidence_of(rule.source, encoded, shapley=True)
-    if rule.planner and choice.orders:
-        advice = advice_for(rule.planner, encoded, choice.amounts, int(choice.orders.next_tests[0]))
+    baseline, evidence = rule.source.contributions(encoded, shapley=True)
+    advice = None
+    if (planner := rule.policy.planner_for(choice.amounts)) and choice.orders:
+        advice = advice_for(rule.policy, planner, encoded, choice.amounts, int(choice.orders.next_tests[0]))
     return Reasoning(
         rule,
         CaseGains(rule.policy, int(choice.actions[0]), choice.probabilities[0], choice.amounts, drawn),
@@ -199,15 +194,6 @@ def explain_case(runner: Runner, case: Cases, *, in_file: bool = False, earlier_
         tuple(notes),
         advice,
     )
-
-
-def _note_ruled_out(rule: RuleData, encoded: Encoded) -> None:
-    for test, own in zip(rule.source.tests, encoded, strict=True) if isinstance(rule.source, StatedKnowledge) else ():
-        if excluded := [rule.table.classes[c] for c in np.flatnonzero(np.isinf(test.log_likelihood(own)[0]))]:
-            note(
-                f"This result of {quoted(test.name)} rules out {listed(map(quoted, excluded))}. "
-                f"That weight of evidence is infinite, and is shown as {CERTAINTY:,.0f} or so."
-            )
 
 
 def _value(case: Cases, column: Input) -> float | bool | str | None:

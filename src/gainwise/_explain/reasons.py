@@ -10,21 +10,16 @@ import polars as pl
 from gainwise._base.arrays import FloatMatrix, IntMatrix, IntVector, amounts_at, blocks
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
+from gainwise._decision.cases import WeightedCases
 from gainwise._decision.constraints import NO_LIMITS, Limits
-from gainwise._decision.policy import BayesPolicy
-from gainwise._explain.evidence import evidence_of
-from gainwise._explain.pushes import Contest, limit_name, policy_names
 from gainwise._explain.reason_codes import ReasonCodes, read_reason_codes
-from gainwise._explain.tree_pushes import tree_pushes
-from gainwise._rule.bands import Bands
+from gainwise._policies.attribution import policy_names
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
-from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.options import NO_OPTIONS, ReadOptions
 
 MOST_REASONS = 20
 _LEAST_PUSH = 1e-9  # anything less is rounding
-_MOVED = 1e3  # a limit that moved a case from the action that a tree or a band names is its first reason
 _BLOCK_VALUES = 250_000  # cases times names
 
 
@@ -90,40 +85,18 @@ class Reasons:
 
     def _pushes(self, choice: Choice, rows: slice) -> tuple[FloatMatrix, IntVector]:
         """`[name, case]`, and each case's best other action."""
-        policy, actions = choice.policy, choice.actions[rows]
-        pushes, rivals = np.zeros((len(self._names), len(actions))), np.zeros(len(actions), dtype=np.intp)
-        if choice.report and not isinstance(policy, BayesPolicy) and policy:
-            amounts = amounts_at(choice.amounts, rows)
-            unlimited = policy.choose(choice.probabilities[rows], amounts, None)
-            for use in choice.report.uses:
-                usage, cases = use.limit.usage.expected(choice.probabilities[rows], amounts), np.arange(len(actions))
-                freed = usage[cases, unlimited] > usage[cases, actions]
-                pushes[self._names.index(limit_name(use.limit))] += _MOVED * freed * (use.price > 0)
-        if isinstance(policy, Bands):
-            pushes[self._names.index(policy.bins.name)] = 1
-            return pushes, rivals
-        if isinstance(policy, TreePolicy):
-            for name, push in tree_pushes(policy, amounts_at(choice.amounts, rows), actions):
-                pushes[self._names.index(name)] += push
-            gains = choice.expected_gains(rows)
-            gains[np.arange(len(actions)), actions] = -np.inf
-            return pushes, gains.argmax(axis=1)
-        if not isinstance(policy, BayesPolicy):
-            raise TypeError(f"no reasons are defined for a {type(policy).__name__}")
-        probabilities, amounts = choice.distributions(rows), amounts_at(choice.amounts, rows)
-        weights = np.empty(probabilities.shape[::-1])
-        drawn = policy.branch_of(choice.draws[rows]) if policy.randomised and choice.draws is not None else None
-        for branch in range(len(policy.branches)):
-            own = slice(None) if drawn is None else np.flatnonzero(drawn == branch)
-            contest = Contest(policy, branch, actions[own], probabilities[own], amounts_at(amounts, own))
-            weights[:, own], rivals[own] = contest.class_weights(), contest.rivals
-            of_amounts = ((name, contest.of_amount(name, typical)) for name, typical in self._typical.items())
-            for name, push in (*of_amounts, *contest.of_policy()):
-                pushes[self._names.index(name), own] += push
-        _, evidence = evidence_of(self._rule.source, [own[rows] for own in choice.encoded])
-        for push, own_evidence in zip(pushes, evidence, strict=False):
-            push += np.einsum("kc,kc->c", own_evidence, weights)
-        return pushes, rivals
+        amounts = amounts_at(choice.amounts, rows)
+        cases = WeightedCases(table=choice.table, amounts=amounts, probabilities=choice.distributions(rows))
+        draws = None if choice.draws is None else choice.draws[rows]
+        grounds = (choice.policy or self._rule.policy).grounds(choice.actions[rows], cases, draws, self._typical)
+        pushes = np.zeros((len(self._names), len(cases)))
+        for name, push in grounds.attributions:
+            pushes[self._names.index(name)] += push
+        if grounds.class_weights is not None:
+            _, evidence = self._rule.source.contributions([codes[rows] for codes in choice.encoded])
+            for push, contribution in zip(pushes, evidence, strict=False):
+                push += np.einsum("kc,kc->c", contribution, grounds.class_weights)
+        return pushes, grounds.rivals
 
     def _strongest(self, pushes: FloatMatrix, pairs: IntVector, count: int) -> IntMatrix:
         """`[rank, case]`: positions among the texts, the last of which is for no reason."""

@@ -10,34 +10,31 @@ from gainwise._base.notes import note, progress
 from gainwise._base.text import counted, number, percent
 from gainwise._decision.constraints import Limits
 from gainwise._decision.draws import uniform_draws
-from gainwise._estimation.out_of_fold import OutOfFold, Trained
-from gainwise._fitting.policies import Priced, caveats, like_new_cases, report_of, required, with_figures
-from gainwise._fitting.tied_blocks import probabilities_of
-from gainwise._fitting.trainer import Trainer
+from gainwise._fitting.fitted import Fitted
+from gainwise._fitting.prices import caveats, like_new_cases, report_of
 from gainwise._fitting.training_cases import TrainingCases
-from gainwise._limits.guarantee import Certifier
 from gainwise._limits.margins import cases_needed
-from gainwise._limits.pricing import Pricing
+from gainwise._policies.guarantee import Certifier
 
 _HOLDOUT_PARTS = 20
 
 
-def guaranteed_policy(
-    past: TrainingCases, trainer: Trainer, limits: Limits, trained: Trained, held: BoolVector
-) -> Priced:
-    """`trained` has seen only the cases that are not `held`."""
+def with_guarantee(fitted: Fitted, past: TrainingCases, held: BoolVector, *, validated: bool) -> Fitted:
+    """`fitted` has seen only the cases that are not `held`."""
     progress("Setting prices")
-    if trainer.prior is not None and (mixed := [limit for limit in limits.rates if limit.true_class is None]):
+    policy, limits = fitted.policy, fitted.policy.limits
+    if past.prior is not None and (mixed := [limit for limit in limits.rates if limit.true_class is None]):
         raise InputError(
             f"--confidence for {quoted(mixed[0].text)} needs a plain random sample, and these cases are reweighed to "
             "other class shares. Leave out --confidence, or give a sample that fits in memory and needs no --prior."
         )
     rows, confidence = np.flatnonzero(held), limits.confidence
-    training = Pricing(like_new_cases(past.take(~held), trainer, trained)[0], limits)
-    cases = past.weighted(rows, probabilities_of(trained.model, past.sample.take(rows)), trainer.prior)
-    pricing = Pricing(cases, limits)
-    observed = required(pricing)
-    certifier = Certifier(training, pricing, uniform_draws(trainer.seed, rows), _risk(limits))
+    past = past.reading(policy.inputs)
+    found = replace(past.take(held).predicted(fitted.source, policy, fitted.seed), rows=rows)
+    pricing = policy.search(cases := past.weighted(found))
+    observed = pricing.required()
+    training = policy.search(like_new_cases(fitted)[0])
+    certifier = Certifier(policy, training, pricing, uniform_draws(fitted.seed, rows), _risk(limits))
     if (rule := certifier.certify()) is None:
         raise InputError(
             f"The limits on {listed(quoted(limit.name) for limit in limits.stated)} can be met together "
@@ -54,13 +51,14 @@ def guaranteed_policy(
         *caveats(rule.policy),
     ]
     report = replace(report_of(pricing, [(1.0, rule.actions)], rule.prices, sentences), guarantee_cost=cost)
-    if not trainer.folds:
-        return with_figures(Priced(rule.policy, report, None), past, trainer, trained)
-    actions, parts = rule.actions.copy(), np.cumsum(certifier.counted) % _HOLDOUT_PARTS
-    for left_out in (certifier.counted & (parts == at) for at in range(_HOLDOUT_PARTS)):
-        actions[left_out] = certifier.actions_without(left_out)[left_out]
-    predictions = OutOfFold(rows, cases.probabilities, parts, "a holdout, with each case priced by the others")
-    return with_figures(Priced(rule.policy, report, (predictions, actions)), past, trainer, trained)
+    fitted = replace(fitted, training=past, policy=rule.policy, report=report, held_out=len(rows))
+    if not validated:
+        return replace(fitted, out_of_fold=None)
+    # The cases on which no price depends make up one more part, which the certified policy judges.
+    parts = np.where(certifier.counted, np.cumsum(certifier.counted) % _HOLDOUT_PARTS, _HOLDOUT_PARTS)
+    policies = {part: certifier.policy_without(parts == part) for part in range(_HOLDOUT_PARTS)}
+    found = replace(found, folds=parts, method="a holdout, with each case priced by the others")
+    return replace(fitted, out_of_fold=found, fold_policies=policies)
 
 
 def held_out(past: TrainingCases, limits: Limits, seed: int) -> tuple[TrainingCases, BoolVector]:

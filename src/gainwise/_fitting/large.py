@@ -1,20 +1,26 @@
-"""Reading the training cases: all of them or, of very many, a stratified sample. `_fitting/whole` goes on from that."""
+"""Reading the training cases: all of them or, of very many, a stratified sample that knows how to reach the rest."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.arrays import FloatVector
+from gainwise._base.notes import muted, note
 from gainwise._decision.gains import GainTable
 from gainwise._estimation.outcomes import OutcomeReader, sampling_rates
 from gainwise._estimation.sample import shares_of
+from gainwise._estimation.training import inner_folds, tunable
+from gainwise._fitting.learners.base import Learner
 from gainwise._fitting.memory import DEFAULT_MEMORY, Memory, Room
-from gainwise._fitting.trainer import Trainer
+from gainwise._fitting.out_of_core.folds import FoldAssignment
+from gainwise._fitting.out_of_core.members import MOST_IN_FOLDS, ChunkedCases
 from gainwise._fitting.training_cases import Roles, TrainingCases, prepare
 from gainwise._tables.cases import Cases
 from gainwise._tables.options import ReadOptions
 from gainwise._tables.population import Population, TablePopulation
 
-# The sample's size, where it only places the bins and starts the fit, or where more cases would cost too much time.
+# The sample's size, where the learner goes on to all the cases, or where more would cost too much time.
 MOST_CASES = 500_000
 
 
@@ -22,65 +28,109 @@ MOST_CASES = 500_000
 class Sampling:
     """Where a sample came from."""
 
-    population: Population
-    cases: Cases  # as they were read
-    positions: IntVector  # of its cases there, ascending
     by_class: FloatVector  # the usable cases in all
     room: Room
-    prior: FloatVector | None  # the user's
+    assignment: FoldAssignment | None  # None if only the sample can be validated on
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
     """The cases that are in memory."""
 
+    population: Population
     cases: Cases | None  # as they were read, if that was asked for
     reading: ReadOptions
-    past: TrainingCases
+    training: TrainingCases
     roles: Roles  # as the checks have mended them
-    trainer: Trainer  # for a sample, its prior is the user's or else the class shares of all the cases
-    total: int  # usable cases in all
-    shares: FloatVector | None = None  # if these are a sample, the class shares of all
+    folds: int
     sampling: Sampling | None = None
+
+    @property
+    def total(self) -> int:
+        """The usable cases in all."""
+        return len(self.training.sample) if self.sampling is None else int(self.sampling.by_class.sum())
 
 
 def load_cases(
     population: Population,
     table: GainTable,
     roles: Roles,
-    trainer: Trainer,
+    learner: Learner,
     *,
     keep: bool = False,
     memory: Memory | None = None,
-    fill: bool = False,
+    in_full: bool = False,
 ) -> Loaded:
-    """With `fill`, a sample is as large as the memory allows."""
+    """With `in_full`, a sample reaches the other cases where it can, and is otherwise as large as memory allows."""
+    folds, seed = learner.options.folds, learner.options.seed
     in_memory = isinstance(population, TablePopulation) and not population.source.is_file
     outcomes = OutcomeReader(table, roles.truth, roles.weight)
-    roles = replace(roles, has_prior=trainer.prior is not None)
-    validated = bool(trainer.folds) or not trainer.only_counts
-    room = _room(memory or Memory.of(DEFAULT_MEMORY), len(population.names), table, roles, trainer)
-    most = room.as_read if fill else min(room.as_read, MOST_CASES)
-    census = None if in_memory and trainer.only_counts else population.total(outcomes.census, outcomes.columns)
+    validated = bool(folds) or not learner.only_counts
+    in_full = in_full and not roles.measured
+    reaches = in_full and roles.limits.confidence is None and not (roles.time and roles.group and folds)
+    room = _room(memory or Memory.of(DEFAULT_MEMORY), len(population.names), table, roles, learner)
+    fills = in_full and not (reaches and learner.uses_all_cases)
+    most = room.as_read if fills else min(room.as_read, MOST_CASES)
+    census = None if in_memory and learner.only_counts else population.total(outcomes.census, outcomes.columns)
     if census is None or census[0].sum() <= most:
-        past, roles = prepare(cases := population.keep(None)[0], table, roles, validated=validated)
-        return Loaded(cases if keep else None, cases.conventions.options, past, roles, trainer, len(past.sample))
+        training, roles = prepare(cases := population.keep(None)[0], table, roles, validated=validated)
+        return Loaded(population, cases if keep else None, cases.conventions.options, training, roles, folds)
+
     by_class, weights = census[:, :-1]
-    sample, positions = population.keep(partial(outcomes.sampled, sampling_rates(by_class, most), trainer.seed))
-    past, roles = prepare(sample, table, roles, population.kind, validated=validated)
-    past = replace(past, unknown=int(census[0, -1]))
-    sampling = Sampling(population, sample, positions, by_class, room, trainer.prior)
+    cases, positions = population.keep(partial(outcomes.sampled, sampling_rates(by_class, most), seed))
+    training, roles = prepare(cases, table, roles, population.kind, validated=validated)
     # Rare classes are kept whole, so the class shares of all the cases act as the prior.
-    shares = shares_of(weights * by_class.sum() / weights.sum())
-    prior = trainer.prior if trainer.prior is not None or not by_class.all() else shares
-    trainer = replace(trainer, prior=prior, assumed=shares)
-    kept, reading = sample if keep else None, sample.conventions.options
-    return Loaded(kept, reading, past, roles, trainer, int(by_class.sum()), shares, sampling)
+    shares = tuple(shares_of(weights * by_class.sum() / weights.sum())) if by_class.all() else None
+    training = replace(training, unknown=int(census[0, -1]), sampled_from=shares)
+
+    if not reaches:
+        return Loaded(
+            population,
+            cases if keep else None,
+            cases.conventions.options,
+            training,
+            roles,
+            folds,
+            Sampling(by_class, room, None),
+        )
+    room_as_bins = room.as_bins(len(cases))
+    inner = inner_folds(learner.name, folds)
+    if learner.name in ("auto", "boosted"):
+        inner = max(2, min(inner, 1 + MOST_IN_FOLDS // min(room_as_bins, int(by_class.sum()))))
+    with muted():
+        sample = training.sample if folds else tunable(training.sample)
+        assignment = FoldAssignment.of(cases, sample, roles, table, inner, seed)
+    if assignment is not None:
+        if inner < folds:
+            note(f"With so many cases, validation used {inner} folds rather than {folds}, to save time.")
+        folds = min(folds, inner)
+        more = (
+            ChunkedCases(population, assignment, by_class, room_as_bins, room.cure) if learner.uses_all_cases else None
+        )
+        sample = replace(training.sample, folds=assignment.of_cases(cases, positions))
+        training = replace(training, sample=sample, more=more)
+    sampling = Sampling(by_class, room, assignment)
+    return Loaded(population, cases if keep else None, cases.conventions.options, training, roles, folds, sampling)
 
 
-def _room(memory: Memory, columns: int, table: GainTable, roles: Roles, trainer: Trainer) -> Room:
+def tell_of_sample(loaded: Loaded) -> None:
+    if (sampling := loaded.sampling) is None:
+        return
+    total, sampled = loaded.total, len(loaded.training.sample)
+    part = f"a stratified sample of {sampled:,}"
+    more = sampling.room.cure if sampled > 0.9 * sampling.room.as_read else ""
+    if sampling.assignment is None:
+        note(f"There are {total:,} cases, so the rule was fitted and validated on {part}.{more}")
+    elif loaded.training.more is None:
+        judged = ", and was validated on them all" if loaded.folds else ""
+        note(f"There are {total:,} cases. The model learned from {part}{judged}.{more}")
+    else:
+        note(f"All {total:,} cases were used. The bins, checks, calibration and prices come from {part}.")
+
+
+def _room(memory: Memory, columns: int, table: GainTable, roles: Roles, learner: Learner) -> Room:
     named = roles.source.inputs if roles.source else roles.features if roles.score is None else [roles.score]
     features = max(1, columns - 1 - len(roles.ignore) if named is None else len(named))
     single = sum(role is not None for role in (roles.weight, roles.group, roles.versus))
     others = len(roles.further) + len(roles.by) + single
-    return Room(memory, columns, features, others, len(table.classes), trainer.readable)
+    return Room(memory, columns, features, others, len(table.classes), learner.readable)

@@ -49,6 +49,10 @@ class Room:
     readable: bool = False
 
     @property
+    def cure(self) -> str:
+        return f" Raise --memory from {self.memory.text} to use more."
+
+    @property
     def as_read(self) -> int:
         """How many cases can be fitted on as they were read."""
         cell = _SEARCHED_CELL if self.readable else _FITTED_CELL

@@ -5,9 +5,8 @@ them, and the new class shares would count that change twice. Refitted intercept
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from gainwise._decision.calibrator import fit_logistic, softmax
 from gainwise._decision.cases import WeightedCases, case_weights, spread_of_sum
 from gainwise._decision.labels import Label
 from gainwise._estimation.source import Source
-from gainwise._estimation.stated import StatedKnowledge
 from gainwise._fitting.training_cases import Roles
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner
@@ -38,16 +36,10 @@ class Recalibration:
     expected: FloatVector  # by the source
     factors: FloatVector  # for each class's odds
 
-    def moved(self, source: Source) -> Source:
-        prior = source.prior * self.factors
-        return source.with_prior(prior / prior.sum())
-
     def applied(self, source: Source) -> Source:
-        """With the cases' shares as those that it assumes. Stated knowledge has no intercept but its prior."""
-        moved = self.moved(source)
-        return (
-            moved if isinstance(moved, StatedKnowledge) else cast(Source, replace(cast(Any, moved), prior=self.shares))
-        )
+        """With the cases' shares as those that it assumes."""
+        prior = source.prior * self.factors
+        return source.with_prior(prior / prior.sum()).assuming(self.shares)
 
     def sentence(self, classes: Sequence[Label]) -> str:
         c = int(np.abs(np.log(self.shares / self.expected)).argmax())

@@ -1,13 +1,12 @@
 """Revising a rule: its source stays, and its gains, prior or limits change."""
 
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector, IntVector, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import doubts_among, muted, note
+from gainwise._base.notes import doubts_among, note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import file_name
 from gainwise._checks.figures import differ_in_shares
@@ -16,34 +15,27 @@ from gainwise._checks.rows import values_of
 from gainwise._checks.sketch import refuse_overlap
 from gainwise._decision.cases import WeightedCases
 from gainwise._decision.draws import uniform_draws
-from gainwise._decision.policy import BayesPolicy, Policy, with_overrides
 from gainwise._decision.priors import shifted
 from gainwise._estimation.directions import read_directions
-from gainwise._estimation.out_of_fold import OutOfFold, Trained
 from gainwise._estimation.outcomes import OutcomeReader
-from gainwise._estimation.outputs import Outputs
-from gainwise._estimation.sample import Sample
-from gainwise._estimation.scorecard import PointsModel
 from gainwise._estimation.source import Source
 from gainwise._estimation.stated import StatedKnowledge
-from gainwise._fitting.fit import validate, with_otherwise
-from gainwise._fitting.holdout import guaranteed_policy, held_out
-from gainwise._fitting.large import Loaded, load_cases
-from gainwise._fitting.policies import Priced, best_policy, priced_on, require_classes, with_figures
+from gainwise._evaluation.testing import COST
+from gainwise._fitting.fitted import Fitted
+from gainwise._fitting.large import load_cases
+from gainwise._fitting.learners.choosing import learner_of
+from gainwise._fitting.learners.frozen import FrozenLearner
+from gainwise._fitting.prices import priced_on
 from gainwise._fitting.recalibration import Recalibration, recalibration_for, recent_outcomes
 from gainwise._fitting.revising_options import Changes
-from gainwise._fitting.tied_blocks import probabilities_of
-from gainwise._fitting.trainer import Trainer
 from gainwise._fitting.training_cases import Roles, TrainingCases
-from gainwise._fitting.trees import revised_tree
-from gainwise._limits.pricing import Pricing
+from gainwise._fitting.validate import validate
 from gainwise._rule.changes import changes_between
 from gainwise._rule.data import Revision, RuleData
-from gainwise._rule.judging import ActionColumn, is_training_set
+from gainwise._rule.judging import is_training_set
 from gainwise._rule.policy_figures import with_policy_figures
-from gainwise._rule.runner import Runner, require_columns, spread_sample
+from gainwise._rule.runner import Runner, require_columns, spread_sample, table_for
 from gainwise._rule.stated import priced_as_stated
-from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.cases import absent_from
 from gainwise._tables.policy_columns import check_spellings, with_groups
 from gainwise._tables.population import TablePopulation
@@ -75,12 +67,17 @@ def revise_rule(
         if not same:
             shift, keeps_prior = _recalibration(parent, source, changes, cases, roles, int(census.sum()))
             recipe = replace(recipe, prior_given=keeps_prior)
-    policy: Policy = BayesPolicy.plain(table, limits)
-    if isinstance(parent.policy, TreePolicy):
-        policy = revised_tree(
-            parent, parent.policy, table, (shift.moved(source) if shift else source).prior, limits, cases
-        )
-        roles = _without_validation(roles) if same and roles else roles
+    if same and roles and not parent.policy.by_probability:
+        # Its cells were picked from choices that it does not keep, so its method cannot be validated again.
+        if roles.versus or roles.by:
+            raise InputError("--versus and --by need cases that did not choose the rule's cuts. Give other cases.")
+        note("These cases chose the rule's cuts, so they cannot validate it. Fit again, or give other cases.")
+        roles = None
+    factors = source.prior / parent.source.prior * (shift.factors if shift else 1)
+    some = None if cases is None else TablePopulation(table_for(parent, cases))
+    policy = parent.repriced(table, limits, shift.applied(source) if shift else source, factors, some)
+    if not policy.by_probability and (table.cells != parent.table.cells or not np.allclose(factors, 1)):
+        note("The rule keeps its cuts, and each cell gets its best action. One fitted afresh may earn more.")
     rule = RuleData(source, policy, recipe, importance=parent.importance, bin_counts=parent.bin_counts)
     rule = replace(rule, safeguards=changes.safeguards, profile=_kept_profile(parent, rule, cases))
     said = [
@@ -100,10 +97,10 @@ def revise_rule(
     if (
         limits
         and cases is None
-        and isinstance(source, StatedKnowledge)
-        and not (limits.confidence or rule.policy.inputs)
+        and recipe.model == "stated"
+        and not (limits.confidence or policy.inputs or policy.plan)
     ):
-        return replace(priced_as_stated(rule, source), notes=tuple(notes), revision=revision)
+        return replace(priced_as_stated(rule, cast(StatedKnowledge, source)), notes=tuple(notes), revision=revision)
     if limits and (cases is None or (roles is None and limits.by_class)):
         names = listed([*(quoted(limit.name) for limit in limits.stated), *["minimax"] * limits.minimax])
         kind = "cases with known outcomes" if limits.by_class else "cases like those that the rule will meet"
@@ -118,7 +115,7 @@ def revise_rule(
             sample, report = _unlabelled(rule, cases), None
             check_spellings(next(cases.chunks()), table, limits)
             if limits:
-                policy, report = priced_on(Pricing(sample, limits), "these cases")
+                policy, report = priced_on(policy, sample, "these cases")
             actions = policy.choose(
                 sample.probabilities, sample.amounts, uniform_draws(recipe.seed, np.arange(len(sample)))
             )
@@ -131,7 +128,8 @@ def revise_rule(
         note(f"{dropped}. To learn what the revised rule earns, give cases with known outcomes.")
     if cases is not None:
         revision = _with_moves(revision, parent, rule, cases)
-    return replace(rule, notes=tuple(notes), revision=revision)
+    recipe = replace(recipe, description=rule.policy.description or recipe.description)
+    return replace(rule, recipe=recipe, notes=tuple(notes), revision=revision)
 
 
 def _recalibration(
@@ -156,14 +154,6 @@ def _recalibration(
     return recalibration_for(judged, pending, prior), prior is not None
 
 
-def _without_validation(roles: Roles) -> Roles | None:
-    """A tree's questions were picked from columns that it does not keep, so its method cannot be validated again."""
-    if roles.versus or roles.by:
-        raise InputError("--versus and --by need cases that did not choose the tree's questions. Give other cases.")
-    note("These cases chose the tree's questions, so they cannot validate it. Fit again, or give other cases.")
-    return None
-
-
 def _kept_profile(parent: RuleData, rule: RuleData, cases: Table | None) -> Profile | None:
     """Without the columns that the new policy reads in another way."""
     if parent.profile is None:
@@ -177,6 +167,11 @@ def _kept_profile(parent: RuleData, rule: RuleData, cases: Table | None) -> Prof
 def _unlabelled(rule: RuleData, cases: Table) -> WeightedCases:
     if not len(sample := spread_sample(rule, cases)):
         raise InputError(f"{cases.name} has no cases to set the prices on. Give some, or --no-limits.")
+    if rule.plan and rule.policy.limits:
+        raise InputError(
+            "A plan's limits are priced on the results that it would order, so they need past cases with outcomes. "
+            "Give such cases, or --no-limits."
+        )
     return sample
 
 
@@ -184,12 +179,20 @@ def _validated(
     parent: RuleData, rule: RuleData, cases: Table, roles: Roles, notes: list[str], *, same: bool
 ) -> RuleData:
     """`same` says that these are the very cases that the parent was fitted on."""
-    recipe, source, limits = rule.recipe, rule.source, rule.policy.limits
-    roles = replace(roles, source=source, further=(*parent.policy.inputs, *rule.policy.inputs), limits=limits)
-    loaded = load_cases(population := TablePopulation(cases), rule.table, roles, _trainer(rule))
-    past, roles, trainer = loaded.past, loaded.roles, loaded.trainer
-    require_classes(past, limits)
-    share = 0.0 if same else _trained_share(parent, past)
+    recipe, limits = rule.recipe, rule.policy.limits
+    original = learner_of(rule, recipe.folds or _FOLDS)
+    learner = FrozenLearner(replace(original.options, folds=_FOLDS), rule, original if same else None)
+    roles = replace(
+        original.roles(roles, rule.table),
+        source=rule.source,
+        further=(*parent.policy.inputs, *rule.policy.inputs),
+        limits=limits,
+        prior=rule.source.prior if recipe.prior_given else None,
+    )
+    loaded = load_cases(
+        TablePopulation(cases), rule.table, _as_first_read(rule, cases, roles) if same else roles, learner
+    )
+    share = 0.0 if same else _trained_share(parent, loaded.training)
     if (limits.confidence and (same or share)) or (same and parent.policy.limits.confidence):
         raise InputError(
             f"{cases.name} holds {'the ' * same}cases that the rule was fitted on, and a guarantee rests on cases that "
@@ -197,63 +200,56 @@ def _validated(
         )
     if share:
         refuse_overlap(share, loaded.total)
-    if not same:
-        _check_feed(parent, cases)
     if same:
         note("These are the cases that the rule was fitted on, so its method was validated again out of fold.")
-        loaded = _as_first_read(rule, cases, roles, loaded)
-        past, trainer = loaded.past, loaded.trainer
-        predictions = _moved_to(source.prior, trainer.train(past))
     else:
-        past = replace(past, sample=replace(past.sample, order=None))
-        rows, folds = np.arange(len(past.sample)), uniform_draws(recipe.seed, _units(past.sample)) * _FOLDS
-        predictions = OutOfFold(rows, probabilities_of(source, past.sample), folds.astype(np.intp), "new cases")
-    if isinstance(rule.policy, TreePolicy):
-        actions = rule.policy.choose(predictions.probabilities, past.amounts, None)
-        trained = Trained(source, predictions, recipe.description)
-        priced = with_figures(Priced(rule.policy, None, (predictions, actions)), past, trainer, trained)
-    elif limits.confidence is None:
-        priced = best_policy(past, trainer, limits, Trained(source, predictions, recipe.description))
+        _check_feed(parent, cases)
+    fitted = learner.fit(loaded.training, limits)
+    before = None
+    if roles.versus is None and (compared := _with_old_actions(parent, rule, fitted, same=same)):
+        fitted, before = compared, Runner(parent)
+    rule = replace(rule, policy=fitted.policy, report=fitted.report)
+    return replace(rule, validation=validate(rule, fitted, loaded, notes, before=before))
+
+
+def _as_first_read(rule: RuleData, cases: Table, roles: Roles) -> Roles:
+    """With the stated directions, and with the columns that a scorecard was chosen from but does not keep."""
+    names = [column.name for column in rule.source.inputs]
+    if card := rule.source.card:
+        if absent := absent_from(cases.columns, card.offered):
+            refuse(
+                f"{file_name(cases.name)} lacks {listed(map(quoted, absent))}, which the card's columns were chosen "
+                "from, so the figures would be too hopeful. Give the cases as they were fitted on, or other cases.",
+                "overlap",
+            )
+        names = [name for name in card.offered if name not in absent]
+        roles = replace(roles, source=None, features=names)
+    stated = {name: label for name, label in rule.recipe.monotone if name in names}
+    return replace(roles, monotone=read_directions(stated, rule.table.class_index))
+
+
+def _with_old_actions(parent: RuleData, rule: RuleData, fitted: Fitted, *, same: bool) -> Fitted | None:
+    """With what the parent does, as the policy to compare with; None if that cannot be told fairly."""
+    positions = [rule.table.action_index.get(action) for action in parent.table.actions]
+    training, found = fitted.training, fitted.predictions
+    if None in positions or (parent.plan and (same or training.unknown)):
+        return None
+    if same:
+        old = replace(found, probabilities=shifted(found.probabilities, rule.source.prior, parent.source.prior))
     else:
-        past, held = held_out(past, limits, recipe.seed)
-        priced = guaranteed_policy(past, trainer, limits, Trained(source, None, recipe.description), held)
-    other: Runner | ActionColumn | None = None if roles.versus is None else ActionColumn(rule.table, roles.versus)
-    if (
-        other is None
-        and priced.tested
-        and (before := _old_actions(parent, rule, past, priced.tested[0], same=same)) is not None
-    ):
-        past, other = replace(past, versus=before), Runner(parent)
-    rule = replace(rule, policy=priced.policy, report=priced.report)
-    priced = with_otherwise(rule, past, priced)
-    return replace(rule, validation=validate(rule, population, replace(loaded, past=past), priced, roles, other, notes))
+        old = training.predicted(parent.source, parent.policy, fitted.seed)
+        old = old.take(np.isin(old.rows, found.rows))
+    draws = uniform_draws(parent.recipe.seed, old.rows)
+    actions = np.zeros(len(training.sample), dtype=np.intp)
+    actions[old.rows] = np.array(positions)[parent.policy.choose(old.probabilities, training.amounts_of(old), draws)]
+    costs = None if old.testing is None else old.testing[:, COST]
+    return replace(fitted, training=replace(training, versus=actions, versus_costs=costs))
 
 
 def _check_feed(rule: RuleData, cases: Table) -> None:
     """A rule must not be recalibrated or priced on values that `decide` would refuse."""
-    runner, first = Runner(replace(rule, policy=with_overrides(rule.policy, ()))), next(cases.chunks())
+    runner, first = Runner(replace(rule, policy=rule.policy.with_overrides(()))), next(cases.chunks())
     runner.check(runner.tally(first, runner.decide(first)), TablePopulation(cases))
-
-
-def _as_first_read(rule: RuleData, cases: Table, roles: Roles, loaded: Loaded) -> Loaded:
-    """With the stated directions, and with the columns that a scorecard was chosen from but does not keep."""
-    source, offered = rule.source, None
-    if not rule.recipe.monotone and not isinstance(source, PointsModel):
-        return loaded
-    if isinstance(source, PointsModel):
-        if absent := absent_from(cases.columns, source.offered):
-            refuse(
-                f"{file_name(cases.name)} lacks {listed(map(quoted, absent))}, which the card's "
-                "columns were chosen from, "
-                "so the figures would be too hopeful. Give the cases as they were fitted on, or other cases.",
-                "overlap",
-            )
-        offered = [name for name in source.offered if name not in absent]
-        roles = replace(roles, source=None, features=offered)
-    stated = ((name, label) for name, label in rule.recipe.monotone if offered is None or name in offered)
-    roles = replace(roles, monotone=read_directions(dict(stated), rule.table.class_index))
-    with muted():
-        return load_cases(TablePopulation(cases), rule.table, roles, _trainer(rule))
 
 
 def _trained_share(rule: RuleData, past: TrainingCases) -> float:
@@ -262,50 +258,6 @@ def _trained_share(rule: RuleData, past: TrainingCases) -> float:
     inputs, sample = {each.name: each for each in rule.inputs}, past.sample
     overlap = sketch.overlap(lambda name, rows: values_of(sample.feature(name), inputs[name], rows), len(sample))
     return sketch.trained_share(overlap)
-
-
-def _trainer(rule: RuleData) -> Trainer:
-    """As the rule's source was made."""
-    recipe, source = rule.recipe, rule.source
-    method: Any = "auto" if isinstance(source, Outputs) else recipe.model
-    trainer = Trainer(method, recipe.folds or _FOLDS, recipe.seed, source.prior if recipe.prior_given else None)
-    if isinstance(source, PointsModel):
-        return replace(trainer, card=source.options)
-    if not isinstance(source, Outputs):
-        return trainer
-    raw = Outputs.of(rule.table, {source.labels[c]: name for c, name in source.columns.items()}, logits=source.logits)
-    return replace(trainer, outputs=raw, calibrate=source.calibration != "none")
-
-
-def _moved_to(prior: FloatVector, trained: Trained) -> OutOfFold:
-    if trained.out_of_fold is None:
-        raise TypeError("the trainer must have folds")
-    return replace(
-        trained.out_of_fold, probabilities=shifted(trained.out_of_fold.probabilities, trained.model.prior, prior)
-    )
-
-
-def _units(sample: Sample) -> IntVector:
-    return np.arange(len(sample)) if sample.groups is None else sample.groups
-
-
-def _old_actions(
-    parent: RuleData, rule: RuleData, past: TrainingCases, predictions: OutOfFold, *, same: bool
-) -> IntVector | None:
-    """What the parent's policy does on the same predictions; None if the new gains lack one of its actions."""
-    positions = [rule.table.action_index.get(action) for action in parent.table.actions]
-    if None in positions:
-        return None
-    rows, actions = predictions.rows, np.zeros(len(past.sample), dtype=np.intp)
-    if same:
-        probabilities = shifted(predictions.probabilities, rule.source.prior, parent.source.prior)
-    else:
-        probabilities = probabilities_of(parent.source, past.sample)[rows]
-    chosen = parent.policy.choose(
-        probabilities, amounts_at(past.amounts, rows), uniform_draws(parent.recipe.seed, rows)
-    )
-    actions[rows] = np.array(positions)[chosen]
-    return actions
 
 
 def _with_moves(revision: Revision, parent: RuleData, rule: RuleData, cases: Table) -> Revision:

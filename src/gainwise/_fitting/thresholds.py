@@ -1,16 +1,21 @@
 """The best threshold or bands of one score, as a rule."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.version import __version__
 from gainwise._checks.profile import profile_of
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, Bins
-from gainwise._estimation.counting import Counts, counted_model
-from gainwise._estimation.sample import NumberFeature
+from gainwise._estimation.bins import FIRST_BIN, Bins
+from gainwise._estimation.model import Model
+from gainwise._estimation.monotone import fit_monotone
+from gainwise._estimation.sample import NumberFeature, Sample
+from gainwise._estimation.terms import Lookup
 from gainwise._evaluation.roc.best import BestCuts, used_rungs
 from gainwise._evaluation.roc.study import Score
-from gainwise._rule.bands import Bands
+from gainwise._fitting.fit import fingerprint_of
+from gainwise._policies.bands import Bands
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._tables.options import NO_OPTIONS
 
@@ -18,7 +23,7 @@ _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def threshold_rule(best: BestCuts, instruction: str) -> RuleData:
-    """Its probabilities are each band's class shares. They explain the actions, and do not choose them."""
+    """Its source is the calibrated score, in fine bins, so that its thresholds can move with new gains or limits."""
     score, stakes = best._score, best._stakes
     study, table = score.study, stakes.table
     if not score.sweep.defined:
@@ -32,16 +37,16 @@ def threshold_rule(best: BestCuts, instruction: str) -> RuleData:
     else:
         bins = Bins(score.column.name, "number", edges=tuple(_edge(score, cut) for cut in cuts.tolist())[ascending])
 
-    points, weights = score.sweep.at(cuts), np.zeros((bins.size, 2))
-    for c, side, flagged in zip(stakes.classes, study.sides, (points.hits, points.alarms), strict=True):
-        weights[FIRST_BIN:, c] = side.total * np.diff(np.r_[0, flagged, 1])[ascending]
-    if (missing_as := score.column.missing_as) is not None:
-        key = float(score.turned(np.array(missing_as)))
-        band = np.arange(FIRST_BIN, bins.size)[ascending][np.searchsorted(cuts, key)]
-        for c, side, keys in zip(stakes.classes, study.sides, score.keys, strict=True):
-            weights[MISSING_BIN, c] = side.total * side.shares()[keys == key].sum()
-        weights[band] = (weights[band] - weights[MISSING_BIN]).clip(0)
-    model = counted_model((bins,), Counts(study.cases, weights.sum(axis=0), (weights,)))
+    missing_as = score.column.missing_as
+    scores = score.turned(np.concatenate(score.keys))
+    values = NumberFeature(bins.name, bins.kind, np.where(scores == missing_as, np.nan, scores))
+    truth = np.repeat(stakes.classes, [side.count for side in study.sides])
+    sample = Sample((values,), truth, 2, np.concatenate([side.total * side.shares() for side in study.sides]))
+    curve = fit_monotone(sample)
+    fine = bins if score.column.boolean else replace(bins, edges=tuple(sorted({*bins.edges, *curve.columns[0].edges})))
+    lowest = np.r_[np.nan, np.nan, -np.inf, fine.edges]
+    model = Model((fine,), np.zeros(2), (Lookup(0, curve.scores([curve.columns[0].of_numbers(lowest)])),), curve.prior)
+    model = model.with_prior(sample.class_shares())
     if best._prior is not None:
         model = model.with_prior(best._prior)
 
@@ -59,6 +64,7 @@ def threshold_rule(best: BestCuts, instruction: str) -> RuleData:
         origin.weight,
         origin.group,
         prior_given=prior_given,
+        fingerprint=fingerprint_of(model, sample),
         missing=tuple(reading.missing),
         decimal=reading.decimal,
     )
@@ -67,11 +73,12 @@ def threshold_rule(best: BestCuts, instruction: str) -> RuleData:
     )
     promise = f"On new cases like those that chose it, expect that the rule {table.earns(best.unseen_gain)} a case."
     bands = (*[table.actions.index(best.missing_action)] * FIRST_BIN, *actions[ascending])
-    scores = score.turned(np.concatenate(score.keys))
-    values = NumberFeature(bins.name, bins.kind, np.where(scores == missing_as, np.nan, scores))
     shares = np.concatenate([share * side.shares() for share, side in zip(study.shares, study.sides, strict=True)])
-    profile = profile_of([bins.input], [bins.name], {bins.name: values}, shares, slice(None))
-    return RuleData(model, Bands(table, bins, bands), recipe, notes=(missing, promise), profile=profile)
+    policy = Bands.of(table, model, fine, np.array(bands)[bins.of_numbers(lowest)].tolist())
+    by_name = {name: np.concatenate([x[side.rows] for side in study.sides]) for name, x in stakes.amounts.items()}
+    amounts = {name: NumberFeature(name, "number", x) for name, x in by_name.items()}
+    profile = profile_of(policy.inputs, [bins.name], amounts | {bins.name: values}, shares, slice(None))
+    return RuleData(model, policy, recipe, notes=(missing, promise), profile=profile)
 
 
 def _edge(score: Score, cut: float) -> float:

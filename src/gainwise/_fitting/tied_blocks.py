@@ -9,12 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, IntVector
-from gainwise._estimation.sample import Sample
-from gainwise._estimation.source import Source
-
-
-def probabilities_of(source: Source, sample: Sample) -> FloatMatrix:
-    return source.probabilities(source.encode_sample(sample))
 
 
 @dataclass(frozen=True, eq=False)

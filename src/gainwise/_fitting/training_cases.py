@@ -1,6 +1,6 @@
 """From a table of past cases to the arrays that fitting needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntMatrix, IntVector, Rows, amounts_at
+from gainwise._base.arrays import Amounts, BoolVector, FloatVector, IntMatrix, IntVector, Rows, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import muted, note
 from gainwise._base.refusals import refuse, refusing_together
@@ -24,18 +24,21 @@ from gainwise._decision.cases import WeightedCases, case_weights
 from gainwise._decision.constraints import NO_LIMITS, Limits
 from gainwise._decision.gains import GainTable, check_gains
 from gainwise._decision.inputs import READING, Input, InputKind
-from gainwise._decision.stated_limits import GroupRatio
 from gainwise._estimation.bins import read_inputs
+from gainwise._estimation.members import AllCases
 from gainwise._estimation.out_of_fold import OutOfFold
 from gainwise._estimation.outputs import Outputs
 from gainwise._estimation.sample import Feature, NumberFeature, Sample, TextFeature, read_feature
 from gainwise._estimation.segmenting import Segmenter, read_segments
 from gainwise._estimation.source import Source
 from gainwise._evaluation.tally import EvaluationCases
+from gainwise._evaluation.testing import COST
+from gainwise._policies.policy import Policy
 from gainwise._tables.cases import Cases
 from gainwise._tables.kinds import Kind
 from gainwise._tables.policy_columns import check_cases, check_spellings
-from gainwise._tables.roles import read_groups, read_order, read_weights, usable
+from gainwise._tables.roles import read_answers, read_groups, read_order, read_weights, usable
+from gainwise._tables.table import open_table
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ class Roles:
     measured: tuple[str, ...] = ()  # the columns of tests that have a price
     limits: Limits = NO_LIMITS  # to check the cases against
     monotone: tuple[tuple[str, int], ...] = ()  # a column, and the class that more of it favours
-    has_prior: bool = False
+    prior: FloatVector | None = None  # as the user stated it
+    outputs: Outputs | None = None  # the source, if it is another model's outputs
     revising: bool = False  # the source is fixed, and so are its columns
 
 
@@ -72,6 +76,37 @@ class TrainingCases:
     distinct: BoolVector | None = None  # where there are copies, the first of each
     segments: IntMatrix | None = None
     rows: IntVector | None = None  # where each stood among the cases that were read
+    versus_costs: FloatVector | None = None  # what the other policy paid for tests, in the order of the judged cases
+    # These have one value for each class, so they are tuples where each case's figures are arrays.
+    stated_prior: tuple[float, ...] | None = None
+    sampled_from: tuple[float, ...] | None = None  # if these are a sample drawn by class, the class shares of all
+    more: AllCases | None = None  # the cases that these are a sample of
+
+    @property
+    def prior(self) -> FloatVector | None:
+        """The class shares of the cases that these stand for, if they are not their own."""
+        shares = self.stated_prior or self.sampled_from
+        return None if shares is None else np.array(shares)
+
+    def reading(self, inputs: Iterable[Input]) -> "TrainingCases":
+        """With the amounts for a policy that asks about features."""
+        inputs = [x for x in inputs if any(key not in self.amounts for key in (x.name, *(r.key for r in x.readings)))]
+        features = [self.sample.feature(name) for name in dict.fromkeys(column.name for column in inputs)]
+        if not features:
+            return self
+        answers = read_answers(open_table({x.name: _cells(x) for x in features}).read(), inputs)
+        numbers = {x.name: x.values for x in features if isinstance(x, NumberFeature)}
+        return replace(self, amounts={**answers, **numbers, **self.amounts})
+
+    def predicted(self, source: Source, policy: Policy, seed: int) -> OutOfFold:
+        """Every case by one source, as if it were a single fold. A plan sees only what it asks for."""
+        seen = policy.play(source.encode_sample(self.sample), self.amounts, self.sample.truth, seed)
+        rows = np.arange(len(self.sample))
+        probabilities = source.probabilities(seen.encoded)
+        return OutOfFold(rows, probabilities, 0 * rows, "new cases", amounts=seen.amounts, testing=seen.testing)
+
+    def amounts_of(self, predictions: OutOfFold) -> Amounts:
+        return predictions.amounts or amounts_at(self.amounts, predictions.rows)
 
     def take(self, rows: Rows) -> "TrainingCases":
         arrays: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
@@ -87,29 +122,41 @@ class TrainingCases:
         }
         return {**amounts, **{feature.name: feature for feature in self.sample.features}}
 
-    def weighted(self, rows: IntVector, probabilities: FloatMatrix, prior: FloatVector | None) -> WeightedCases:
-        """Some rows, standing for new cases under the prior."""
-        truth, weights = self.sample.truth[rows], None if self.sample.weights is None else self.sample.weights[rows]
-        amounts, weights = amounts_at(self.amounts, rows), case_weights(truth, weights, prior)
-        groups = None if self.sample.groups is None else self.sample.groups[rows]
+    def weighted(self, predictions: OutOfFold) -> WeightedCases:
+        """Those rows, standing for new cases under the prior."""
+        sample = replace(self.sample, features=()).take(predictions.rows)
         return WeightedCases(
-            table=self.table, amounts=amounts, probabilities=probabilities, truth=truth, weights=weights, groups=groups
+            table=self.table,
+            amounts=self.amounts_of(predictions),
+            probabilities=predictions.probabilities,
+            truth=sample.truth,
+            weights=case_weights(sample.truth, sample.weights, self.prior),
+            groups=sample.groups,
         )
 
     def judged(self, predictions: OutOfFold, actions: IntVector) -> EvaluationCases:
-        sample, rows = self.sample, predictions.rows
+        rows = predictions.rows
+        sample = replace(self.sample, features=()).take(rows)
         return EvaluationCases(
             table=self.table,
-            amounts=amounts_at(self.amounts, rows),
+            amounts=self.amounts_of(predictions),
             probabilities=predictions.probabilities,
-            truth=sample.truth[rows],
-            weights=None if sample.weights is None else sample.weights[rows],
+            truth=sample.truth,
+            weights=sample.weights,
             actions=actions,
-            groups=None if sample.groups is None else sample.groups[rows],
+            groups=sample.groups,
             versus=None if self.versus is None else self.versus[rows],
             segments=None if self.segments is None else self.segments[rows],
             widening=predictions.widening,
+            testing=predictions.testing,
+            costs=None if predictions.testing is None else predictions.testing[:, COST],
         )
+
+
+def _cells(feature: Feature) -> pl.Series:
+    if isinstance(feature, NumberFeature):
+        return pl.Series(feature.values, nan_to_null=True)
+    return pl.Series([None, *feature.categories], dtype=pl.String).gather(feature.values)
 
 
 def names_in(given: str | Sequence[str] | None) -> list[str] | None:
@@ -165,7 +212,7 @@ def _read(
         raise cases.error(roles.versus, int(rows[gaps.argmax()]), "the action is missing, and --versus needs it.")
     features, dates = read_features(cases, table, roles, kind_of)
     sample = Sample(
-        _directed(features, cases, roles),
+        directed(features, cases, roles),
         truth,
         len(table.classes),
         weights,
@@ -175,7 +222,8 @@ def _read(
     past = TrainingCases(table, sample, read_inputs(cases, table, roles.further), versus, int((truth < 0).sum()))
     check_cases(cases, table, roles.limits, past.amounts)
     check_spellings(cases, table, roles.limits)
-    past = replace(past, segments=read_segments(cases, roles.by), rows=np.arange(len(truth)))
+    prior = None if roles.prior is None else tuple(roles.prior)
+    past = replace(past, segments=read_segments(cases, roles.by), rows=np.arange(len(truth)), stated_prior=prior)
     return past if len(rows) == len(truth) else past.take(rows), dates
 
 
@@ -183,14 +231,14 @@ def _checked(cases: Cases, past: TrainingCases, roles: Roles, *, validated: bool
     rows, table, sample = np.asarray(past.rows), past.table, past.sample
     check_amounts(past.amounts, table.columns)
     check_results(feature for feature in sample.features if feature.name in roles.measured)
-    if sample.weights is not None and not roles.has_prior and balances_classes(sample.truth, sample.weights):
+    if sample.weights is not None and roles.prior is None and balances_classes(sample.truth, sample.weights):
         refuse(
             f"The weights in {quoted(roles.weight)} make the classes equally common, so the rule and its figures would "
             "be for the wrong class shares. The gains already say what a rare class is worth: leave out --weight.",
             "weights",
         )
-    if isinstance(roles.source, Outputs):
-        screen_outputs(roles.source, roles.source.encode(cases.take(rows)), past.sample.truth)
+    if roles.outputs:
+        screen_outputs(roles.outputs, roles.outputs.encode(cases.take(rows)), past.sample.truth)
     elif roles.score is not None and np.isnan(past.sample.features[0].values).all():
         raise cases.error(
             roles.score, None, "no case with a known outcome has a score. Fill it in, or name another column."
@@ -200,7 +248,7 @@ def _checked(cases: Cases, past: TrainingCases, roles: Roles, *, validated: bool
     jobs = (roles.truth, roles.weight, roles.group, roles.time, roles.versus, *past.columns)
     others = partial(bare_columns, cases, rows, {cases.find(name) for name in jobs if name is not None})
     # A model's outputs are meant to tell the class, and have checks of their own. So is a test that one pays for.
-    exempt = [*roles.measured, *(each.name for each in sample.features if isinstance(roles.source, Outputs))]
+    exempt = [*roles.measured, *(each.name for each in sample.features if roles.outputs)]
     chosen = roles.revising or roles.features is not None or roles.score is not None
     mends = check_training(sample, table.classes, amounts, others, validated=validated, chosen=chosen, exempt=exempt)
     sample = replace(sample, features=tuple(each for each in sample.features if each.name not in mends.not_features))
@@ -212,7 +260,7 @@ def _checked(cases: Cases, past: TrainingCases, roles: Roles, *, validated: bool
     if mends.originals is None:
         return replace(past, sample=sample), roles
     distinct = is_original(mends.originals)
-    check_copies(mends.originals, sample.truth, table.classes, has_prior=roles.has_prior)
+    check_copies(mends.originals, sample.truth, table.classes, has_prior=roles.prior is not None)
     return replace(past, sample=with_copies_grouped(sample, mends.originals), distinct=distinct), roles
 
 
@@ -238,7 +286,7 @@ def _in_time_order(cases: Cases, past: TrainingCases, roles: Roles, dates: list[
     return past, roles
 
 
-def _directed(features: list[Feature], cases: Cases, roles: Roles) -> tuple[Feature, ...]:
+def directed(features: list[Feature], cases: Cases, roles: Roles) -> tuple[Feature, ...]:
     by_name = {feature.name: feature for feature in features}
     for column, favoured in roles.monotone:
         try:
@@ -319,7 +367,7 @@ def _feature_kinds(
     if truth in names:
         raise InputError(f"{quoted(truth)} is the true class, which is unknown when deciding. It cannot be a feature.")
     # A column that one reports or balances by, such as sex, must not sway decisions unasked.
-    ratios = (limit.column for limit in roles.limits.each if isinstance(limit, GroupRatio))
+    ratios = roles.limits.group_columns
     for name in map(cases.find, [*(each.bins.name for each in roles.by), *ratios]) if asked is None else ():
         if name in names and name not in ignored and name_key(name) not in map(name_key, roles.measured):
             ignored.add(name)

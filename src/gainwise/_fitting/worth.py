@@ -10,6 +10,7 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import muted, note
 from gainwise._base.text import counted, percent
 from gainwise._decision.cases import case_weights
+from gainwise._decision.constraints import NO_LIMITS
 from gainwise._decision.gains import GainTable
 from gainwise._decision.kernel import best_actions
 from gainwise._estimation.ordering import shuffled
@@ -17,9 +18,9 @@ from gainwise._estimation.out_of_fold import OutOfFold
 from gainwise._estimation.source import Source
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
+from gainwise._fitting.learners.base import Learner
 from gainwise._fitting.segments import Segment, Segmentation, choose_segments
-from gainwise._fitting.tied_blocks import TiedBlocks, probabilities_of
-from gainwise._fitting.trainer import Trainer
+from gainwise._fitting.tied_blocks import TiedBlocks
 from gainwise._fitting.training_cases import Roles, TrainingCases, prepare
 from gainwise._tables.cases import Cases
 from gainwise._tables.roles import read_amounts
@@ -69,33 +70,33 @@ class WorthFigures:
 
 
 def measure_worth(
-    cases: Cases, table: GainTable, roles: Roles, trainer: Trainer, test: list[str], cost: float, notes: list[str]
+    cases: Cases, table: GainTable, roles: Roles, learner: Learner, test: list[str], cost: float, notes: list[str]
 ) -> WorthFigures:
-    past, tested = _prepared(cases, table, replace(roles, has_prior=trainer.prior is not None), test)
+    past, tested = _prepared(cases, table, learner.roles(roles, table), test)
     known = tuple(feature for feature in past.sample.features if feature.name not in tested)
-    informed = _out_of_fold_by(trainer, past)[1]
+    informed = learner.learn(past, NO_LIMITS).predictions
     # On the same folds, the luck of the split cancels in the difference.
-    order = shuffled(past.sample, trainer.seed).rows
+    order = shuffled(past.sample, learner.options.seed).rows
     with muted():
         before = replace(past, sample=replace(past.sample, features=known, shuffled_as=order))
-        base, blind, described = _known_beforehand(before, trainer, informed)
+        base, blind, described = _known_beforehand(before, learner, informed)
     amounts = amounts_at(past.amounts, informed.rows)
     judged = past.judged(informed, best_actions(informed.probabilities, table, amounts))
     without, each = best_actions(blind, table, amounts), np.arange(len(judged))
     judged, realised = replace(judged, versus=without), table.realised(judged.truth, amounts)
-    weights = _weights(judged, trainer)
+    weights = _weights(judged, past.prior)
     segmentation = Segmentation.of(table, described, amounts)
     places = segmentation.place(described, amounts)
-    segments, chosen, net = choose_segments(judged, segmentation, places, informed.folds, cost, trainer.prior)
+    segments, chosen, net = choose_segments(judged, segmentation, places, informed.folds, cost, past.prior)
     if past.unknown:
         note(f"Left out: {counted(past.unknown, 'case')} with no known outcome.")
-    shares = past.sample.class_shares() if trainer.prior is None else trainer.prior
+    shares = past.sample.class_shares() if past.prior is None else past.prior
     return WorthFigures(
         test=tested,
         price=cost,
         cases=len(judged),
-        worth=advantage_of(judged, trainer.prior),
-        ceiling=advantage_of(replace(judged, actions=realised.argmax(axis=1)), trainer.prior),
+        worth=advantage_of(judged, past.prior),
+        ceiling=advantage_of(replace(judged, actions=realised.argmax(axis=1)), past.prior),
         gain_without=float(weights @ realised[each, without]),
         gain_with=float(weights @ realised[each, judged.actions]),
         changed=float(weights @ (judged.actions != without)),
@@ -138,25 +139,19 @@ def _prepared(cases: Cases, table: GainTable, roles: Roles, test: list[str]) -> 
     return past, tested
 
 
-def _out_of_fold_by(trainer: Trainer, past: TrainingCases) -> tuple[Source, OutOfFold]:
-    trained = trainer.train(past)
-    if trained.out_of_fold is None:
-        raise TypeError("the trainer must have folds")
-    return trained.model, trained.out_of_fold
-
-
 def _known_beforehand(
-    past: TrainingCases, trainer: Trainer, informed: OutOfFold
+    past: TrainingCases, learner: Learner, informed: OutOfFold
 ) -> tuple[Source | None, FloatMatrix, FloatMatrix]:
     """The model without the test, and its probabilities: out of fold, and with tied blocks kept whole."""
     sample = past.sample
     if sample.features:
-        model, out_of_fold = _out_of_fold_by(trainer, past)
-        own = probabilities_of(model, sample.take(out_of_fold.rows))
-        return model, out_of_fold.probabilities, TiedBlocks.of(own).as_seen_by(out_of_fold.probabilities, own, None)
-    overall = np.tile(sample.class_shares() if trainer.prior is None else trainer.prior, (len(informed.rows), 1))
+        fitted = learner.learn(past, NO_LIMITS)
+        found = fitted.predictions
+        final = fitted.source.of_sample(sample.take(found.rows))
+        return fitted.source, found.probabilities, TiedBlocks.of(final).as_seen_by(found.probabilities, final, None)
+    overall = np.tile(sample.class_shares() if past.prior is None else past.prior, (len(informed.rows), 1))
     probabilities = overall.copy()
-    for fold in np.unique(informed.folds) if trainer.prior is None else ():
+    for fold in np.unique(informed.folds) if past.prior is None else ():
         rows, others = informed.rows[informed.folds == fold], np.ones(len(sample), dtype=bool)
         others[rows] = False
         earlier = others if sample.order is None else sample.order < sample.order[rows].min()
@@ -164,9 +159,9 @@ def _known_beforehand(
     return None, probabilities, overall
 
 
-def _weights(judged: EvaluationCases, trainer: Trainer) -> FloatVector:
+def _weights(judged: EvaluationCases, prior: FloatVector | None) -> FloatVector:
     counts = np.bincount(judged.truth, minlength=len(judged.table.classes))
-    if trainer.prior is not None and not counts.all():
+    if prior is not None and not counts.all():
         absent = quoted(judged.table.classes[int(counts.argmin())])
         raise InputError(f"The prior gives a share to {absent}, but no judged case has that class. Add some.")
-    return case_weights(judged.truth, judged.weights, trainer.prior)
+    return case_weights(judged.truth, judged.weights, prior)

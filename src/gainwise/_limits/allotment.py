@@ -13,7 +13,7 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, Rows, amounts_at, blocks
 from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import Constraint, ShareLimit
+from gainwise._decision.constraints import Constraint
 from gainwise._decision.expression import compute
 from gainwise._decision.kernel import TIE_TOLERANCE, first_best, working_scale
 from gainwise._limits.programme import Mix, Programme
@@ -197,7 +197,7 @@ class Batch:
         best = self.best_at(mix)
         moved = np.where((prices[actions] == 0) & ~np.isin(best, limited), best, actions)
         # Leaving an action can break a floor, even one that has no price.
-        return moved if all(isinstance(x, ShareLimit) for x in self.limits) or self.keeps(moved) else actions
+        return moved if not any(limit.parts for limit in self.limits) or self.keeps(moved) else actions
 
 
 def _is_split(mix: Mix) -> BoolVector:

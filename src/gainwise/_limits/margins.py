@@ -14,14 +14,12 @@ from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._decision.cases import WeightedCases, spread_of_sum
 from gainwise._decision.constraints import Constraint
-from gainwise._limits.mixing import nearest
 from gainwise._limits.pricing import Pricing
 
 # The aim is that a limit holds in nine fits of ten. The other half of that risk is spent on the gap between the
 # folds' models, which set the prices, and the final one. benchmarks/margins.py measures the result.
 RISK = 0.05
 _PROMISED_RISK = 0.1
-_ROUNDS = 2
 
 
 def cases_needed(rate: float, risk: float) -> int:
@@ -37,27 +35,6 @@ def errors_allowed(cases: int, rate: float, risk: float) -> int:
     return cases if rate >= 1 else within - 1
 
 
-def needs_margin(limit: Constraint) -> bool:
-    """`decide` keeps any other limit exactly. It keeps a ratio too, but the other engines rely on its saved prices."""
-    return limit.by_class or limit.pairwise
-
-
-def safe_bounds(pricing: Pricing, risk: float = RISK) -> FloatVector:
-    """The limits' bounds less their margins, if they are to have any."""
-    limits = pricing.limits
-    bounds = limits.bounds
-    if not (limits.margin and any(map(needs_margin, limits.each))):
-        return bounds
-    if all(limit.true_class is not None for limit in filter(needs_margin, limits.each)):
-        # An error rate's trials are the cases of its class, whatever the rule does with them.
-        return bounds - margins(pricing, pricing.trial(np.zeros(len(bounds))).actions, risk)
-    # Any other margin depends on the rule, which depends on the margin.
-    for _ in range(_ROUNDS):
-        mixture = nearest(pricing, bounds)
-        bounds = limits.bounds - margins(pricing, mixture.trials[int(mixture.shares.argmax())].actions, risk)
-    return bounds
-
-
 def margins(pricing: Pricing, actions: IntVector, risk: float) -> FloatVector:
     """For each limit, in the units of its mean usage."""
     cases, found = pricing.cases, []
@@ -66,7 +43,7 @@ def margins(pricing: Pricing, actions: IntVector, risk: float) -> FloatVector:
             size, share = _effective_trials(limit, cases, actions)
             allowed = max(0, errors_allowed(size, float(limit.rate), risk)) / size if size else 0.0
             found.append(max(0.0, float(limit.rate) - allowed) * share / (scope or 1))
-        elif needs_margin(limit):
+        elif limit.is_estimated:
             found.append(NormalDist().inv_cdf(1 - risk) * limit.standard_error(cases, actions))
         else:
             found.append(0.0)

@@ -8,18 +8,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gainwise._base.arrays import BoolVector, FloatVector, IntVector, amounts_at
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, amounts_at
 from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import Limits, ShareLimit
+from gainwise._decision.constraints import Limits
+from gainwise._decision.gains import GainTable
 from gainwise._decision.kernel import TIE_TOLERANCE, best_actions, working_scale
 from gainwise._decision.overrides import closed_actions
 from gainwise._decision.payoffs import Payoffs
-from gainwise._decision.policy import BayesPolicy, Branch
+from gainwise._limits.programme import Mix
 
 # A saved price stays this far, relatively, from the case that set it, so that no engine's rounding matters.
 CLEARANCE = 1e-6
 # A capacity of 0 charges this many times the largest gain seen, so that larger new cases are kept out too.
 _BAR = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One deterministic way to decide, taken by the cases whose draw is below `until` and in no earlier branch."""
+
+    until: float
+    prices: FloatVector  # one for each limit
+    class_weights: FloatVector  # all one, unless minimax
+
+    def priced(self, table: GainTable, limits: Limits) -> Payoffs:
+        """The Lagrangian: the gains, less each limit's usage at its price."""
+        charges = (limit.charge.scaled(-price) for limit, price in zip(limits.each, self.prices, strict=True))
+        return sum(charges, table.scaled(self.class_weights)).under(limits.overrides)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +47,11 @@ class Trial:
     gain: float  # expected, a case
     used: FloatVector  # one share for each limit
     class_gains: FloatVector  # empty unless minimax
+    by_cell: tuple[int, ...] = ()  # for a partition, each cell's action
+
+    @property
+    def figures(self) -> tuple[float, ...]:
+        return self.gain, *self.used, *self.class_gains
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,24 +140,41 @@ class Pricing:
 
     @cached_property
     def is_share(self) -> BoolVector:
-        return np.array([isinstance(limit, ShareLimit) for limit in self.limits.each], dtype=bool)
+        return np.array([not limit.parts for limit in self.limits.each], dtype=bool)
 
     @cached_property
     def _spreads(self) -> FloatVector:
         """About the standard error of each limit's use."""
         return np.array([max((np.linalg.norm(x - x.mean()) for x in own.values()), default=0.0) for own in self.loads])
 
-    def policy(self, mixture: Mixture) -> BayesPolicy:
+    def prices_of(self, mix: Mix) -> FloatVector:
+        """A programme's dual values are for a share of each limit's own cases, and a price is for one case."""
+        return mix.prices / np.where(self.scope_shares > 0, self.scope_shares, 1)
+
+    def worst_prior(self, mix: Mix) -> FloatVector:
+        prior = np.zeros(len(self.cases.class_shares))
+        prior[self.cases.class_shares > 0] = mix.worst_prior if self.limits.minimax else 0
+        return prior
+
+    def dense_loads(self) -> list[FloatMatrix]:
+        """For each limit, `[case, action]`."""
+        zero = np.zeros(len(self.cases))
+        actions = range(len(self.cases.table.actions))
+        return [np.column_stack([loads.get(a, zero) for a in actions]) for loads in self.loads]
+
+    def branches(self, mixture: Mixture) -> tuple[Branch, ...]:
         ends = [*np.cumsum(mixture.shares)[:-1].tolist(), 1.0]
         barred = np.array([limit.counts_cases and limit.bound == 0 for limit in self.limits.each]) * _BAR * self.scale
-        branches = (
-            Branch(end, t.prices + barred, t.class_weights) for end, t in zip(ends, mixture.trials, strict=True)
-        )
-        return BayesPolicy(self.cases.table, self.limits, tuple(branches))
+        pairs = zip(ends, mixture.trials, strict=True)
+        return tuple(Branch(end, trial.prices + barred, trial.class_weights) for end, trial in pairs)
 
     def trial(self, prices: FloatVector, class_weights: FloatVector | None = None) -> Trial:
-        cases, (gains, class_weights) = self.cases, self._priced(prices, class_weights)
-        actions = best_actions(cases.probabilities, gains, cases.amounts)
+        """The best response to some prices."""
+        gains, class_weights = self._priced(prices, class_weights)
+        return self.measured(best_actions(self.cases.probabilities, gains, self.cases.amounts), prices, class_weights)
+
+    def measured(self, actions: IntVector, prices: FloatVector, class_weights: FloatVector) -> Trial:
+        cases = self.cases
         gain = float(cases.shares @ cases.expected[np.arange(len(actions)), actions])
         classes = np.flatnonzero(cases.class_shares).tolist() if self.limits.minimax else []
         class_gains = [cases.members(c) @ cases.gains_in(c, actions) for c in classes]

@@ -1,8 +1,7 @@
 """The small linear programme behind every search for prices: share a few groups of cases among a few options."""
 
-import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +10,12 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector
-from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import on_command_line
 
 # Minimax also counts the mean gain a little, so that of two rules with the same worst case the better one wins.
 MEAN_GAIN_WEIGHT = 1e-6
 _HIGHS = {"presolve": False, "primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
 _HIGHS_WHOLE = {"mip_rel_gap": 1e-3, "mip_max_nodes": 500}
-_OTHERS_FIRST = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,28 +114,3 @@ def _output_dropped() -> Iterator[None]:
     finally:
         os.dup2(kept, 1)
         os.close(kept)
-
-
-def conflict(
-    names: Sequence[str], least_excess: Callable[[FloatVector], Mix], needed: Callable[[int, float], str], where: str
-) -> InputError:
-    """Names the limits that cannot all be kept. `needed` words a limit raised by some excess."""
-    together = least_excess(np.ones(len(names)))
-    involved = np.flatnonzero((together.prices > 1e-9) | (together.excess > 0)).tolist()
-    cures = []
-    for limit in involved:
-        alone = np.arange(len(names)) == limit
-        excess = least_excess(np.where(alone, 1, _OTHERS_FIRST)).excess
-        if excess[~alone].max(initial=0) < 1e-9:
-            cures.append(f"{quoted(names[limit])} to {needed(limit, excess[limit])}")
-    jointly = (f"{quoted(names[at])} to {needed(at, over)}" for at, over in enumerate(together.excess) if over > 0)
-    return InputError(
-        f"The limits on {' and '.join(quoted(names[limit]) for limit in involved)} cannot be met together {where}. "
-        f"The nearest that can: raise {', or '.join(cures) or ' and '.join(jointly)}."
-    )
-
-
-def percent_above(share: float) -> str:
-    """Rounded up, so that the value works when typed."""
-    step = 10.0 ** (math.floor(math.log10(max(share, 1e-9))) - 2)
-    return f"{min(1.0, math.ceil(share / step - 1e-6) * step) * 100:.3g}%"

@@ -16,7 +16,6 @@ from gainwise._checks.feed import FeedFault, feed_faults, watched
 from gainwise._checks.profile import ColumnProfile
 from gainwise._decision.inputs import Input
 from gainwise._decision.limit_report import LimitUse
-from gainwise._decision.stated_limits import GroupRatio
 from gainwise._evaluation.findings import Findings
 from gainwise._evaluation.intervals import Z
 from gainwise._monitoring.tallies import Watch
@@ -132,15 +131,11 @@ class Alarms:
                 yield Alarm("limit", None, text, _repricing(use), use.price * excess * scope / cases)
 
     def _of_stated(self, use: LimitUse, sums: FloatVector, multiple: float) -> Alarm | None:
-        limit, (cases, total, squares) = use.limit, sums[:3].tolist()
+        limit = use.limit
         if use.is_kept or use.excess <= _OVER_LIMIT * abs(use.at_most):
             return None
-        if isinstance(limit, GroupRatio):
-            # Its usage holds the groups' old shares of the cases, which may have changed.
-            (excess, error), harm = limit.excess(sums[3:]), use.price * use.excess * 100
-        else:
-            excess = total / cases - float(limit.bound)
-            error, harm = math.sqrt(max(0.0, squares / cases - (total / cases) ** 2) / cases), use.price * excess
+        excess, error = limit.excess(sums[0], sums[1], sums[2], sums[3:])
+        harm = use.price * (use.excess * 100 if limit.column else excess)
         if excess <= multiple * error:
             return None
         text = f"At the saved prices, the limit {quoted(limit.text)} is not kept: it is {limit.shown(use.used)} here."

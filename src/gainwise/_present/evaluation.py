@@ -12,19 +12,19 @@ from gainwise._estimation.outputs import Outputs
 from gainwise._evaluation.findings import Findings, Observed, Setting
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.unknown import AdvantageBounds
+from gainwise._policies.tree import TreePolicy
 from gainwise._present.blocks import Block, Grid
 from gainwise._present.breakdown import segment_blocks, swap_blocks
 from gainwise._present.charts.bars import draw_estimates
+from gainwise._present.importance import band_blocks
 from gainwise._present.plans import plan_sentence, spending_sentence, testing_grids
 from gainwise._present.policy import limit_blocks
 from gainwise._present.precision import digits_to_add_up
 from gainwise._present.readability import readability_sentences
 from gainwise._present.scorecard import card_blocks
 from gainwise._present.tree import tree_blocks
-from gainwise._rule.bands import Bands
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.data import RuleData
-from gainwise._rule.tree_policy import TreePolicy
 
 _MOST_MOVES = 12
 
@@ -197,7 +197,7 @@ def plot_gains(evaluation: Findings, ax: Axes | None) -> Axes:
 
 def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
     recipe = rule.recipe
-    if isinstance(rule.policy, Bands):
+    if recipe.model == "roc" and rule.revision is None:
         return [f"A rule of {recipe.description}.", rule.table.sentence()]
     size = f"{counted(recipe.cases - recipe.held_out, 'case')} and {counted(len(rule.source.inputs), 'column')}"
     unvalidated = ["The rule was not validated, so what it earns is unknown.", rule.table.sentence()]
@@ -209,7 +209,7 @@ def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
     return [
         *revision_blocks(rule),
         *findings[:1],
-        *(tree_blocks(rule.policy) if isinstance(rule.policy, TreePolicy) else ()),
+        *(tree_blocks(rule.policy) if isinstance(rule.policy, TreePolicy) else band_blocks(rule)),
         *(card_blocks(card) if card else ()),
         *findings[1:],
         *limit_blocks(rule.report),

@@ -4,16 +4,14 @@ import numpy as np
 
 from gainwise._base.errors import listed, quoted
 from gainwise._base.text import number, percent
-from gainwise._decision.policy import BayesPolicy, Policy
-from gainwise._estimation.scorecard import PointsModel
 from gainwise._explain.case_gains import CaseGains
 from gainwise._explain.reasoning import Reasoning
+from gainwise._policies.policy import Policy
+from gainwise._policies.tree import TreePolicy
 from gainwise._present.blocks import Block, Grid
 from gainwise._present.plans import advice_grids, advice_sentences
 from gainwise._present.precision import odds, percent_apart, probability, sides_of, signed
 from gainwise._present.tree import route_sentence
-from gainwise._rule.bands import Bands
-from gainwise._rule.tree_policy import TreePolicy
 
 _MOST_ROWS_SHOWN = 12
 _MOST_CLASSES_SIDE_BY_SIDE = 4
@@ -41,7 +39,7 @@ def explanation_sentences(why: Reasoning) -> list[str]:
     other = quoted(table.actions[stakes.best_other])
     if stakes.is_tied:
         comparison = f"the same as {other}"
-        if not stakes.has_prices and not stakes.overrides and isinstance(stakes.policy, BayesPolicy):
+        if not stakes.has_prices and not stakes.overrides and stakes.policy.by_probability:
             comparison += "; a tie goes to the action listed first"
     else:
         comparison = f"{number(abs(why.margin))} {'worse' if stakes.is_held_back else 'better'} than {other}"
@@ -52,10 +50,10 @@ def explanation_sentences(why: Reasoning) -> list[str]:
     if why._advice and why._rule.plan:
         # Where the action would flip is left out: near there, the plan would order a test instead.
         return [" ".join(advice_sentences(why._advice, why._rule.plan)), conclusion]
-    if isinstance(stakes.policy, Bands):
-        return [conclusion, _flip_sentence(why, None)]
-    if isinstance(stakes.policy, TreePolicy):
-        return [conclusion, *filter(None, [route_sentence(stakes.policy, stakes.amounts), _override_sentence(stakes)])]
+    if not stakes.policy.by_probability:
+        tree = stakes.policy if isinstance(stakes.policy, TreePolicy) else None
+        cell = route_sentence(tree, stakes.amounts) if tree else _flip_sentence(why, None)
+        return [conclusion, *filter(None, [cell, _override_sentence(stakes)])]
     flips = [_flip_sentence(why, c) for c in dict.fromkeys(flip.true_class for flip in why._flips)]
     unmoved = f"No probability of {quoted(why.for_class)} would change the action."
     return [
@@ -115,7 +113,7 @@ def _probability_grids(why: Reasoning) -> list[Grid]:
 
 
 def _points_grids(why: Reasoning) -> list[Grid]:
-    if why._points is None or not isinstance(card := why._rule.source, PointsModel):
+    if why._points is None or not (card := why._rule.source.card):
         return []
     rows = [[name, _shown(why, name), points] for name, points in why._points.items()]
     total = ["(total)", "", card.base + sum(why._points.values())]
@@ -177,7 +175,7 @@ def _price_sentence(stakes: CaseGains) -> str | None:
 def _cause(policy: Policy, actions: list[int]) -> str | None:
     """What sets these actions' prices, or None if it is capacity alone."""
     limits = policy.limits
-    if limits.has_stated and isinstance(policy, BayesPolicy):
+    if limits.has_stated and policy.by_probability:
         prices = np.max([branch.prices for branch in policy.branches], axis=0)
         priced = (limit for limit, price in zip(limits.each, prices, strict=True) if price)
         touching = (

@@ -10,11 +10,11 @@ from gainwise._base.text import counted, number, of_interest, percent
 from gainwise._estimation.bins import MISSING_BIN
 from gainwise._estimation.outputs import Outputs
 from gainwise._estimation.stated import StatedKnowledge
+from gainwise._policies.bands import Bands
 from gainwise._present.blocks import Block, Grid
 from gainwise._present.charts.bars import draw_evidence_grid, draw_odds, draw_ranking
 from gainwise._present.precision import sides_of, signed
 from gainwise._present.stated import source_grid
-from gainwise._rule.bands import Bands
 from gainwise._rule.data import Effect, Importance, RuleData
 
 MOST_DRAWN = 12
@@ -24,10 +24,8 @@ _MOST_IN_DETAIL = 5
 
 
 def importance_blocks(rule: RuleData) -> list[Block]:
-    if bands := band_rows(rule):
-        score = rule.columns[0]
-        sentence = f"Thresholds on {quoted(score)} alone decide."
-        return [sentence, Grid("Each band's action", [score, "action"], bands), rule.table.sentence()]
+    if bands := band_blocks(rule):
+        return [*bands, rule.table.sentence()]
     if isinstance(source := rule.source, Outputs):
         figures = zip(source.labels, source.scale, source.bias - source.bias.mean(), strict=True)
         lines = [
@@ -84,6 +82,13 @@ def _extremes(rule: RuleData, effect: Effect) -> list[str]:
 def _formulas(rule: RuleData) -> list[str]:
     columns = rule.table.columns
     return [f"The gains' formulas also shape each action, through {listed(map(quoted, columns))}."] * bool(columns)
+
+
+def band_blocks(rule: RuleData) -> list[Block]:
+    if not (rows := band_rows(rule)):
+        return []
+    score = rule.columns[0]
+    return [f"Thresholds on {quoted(score)} alone decide.", Grid("Each band's action", [score, "action"], rows)]
 
 
 def band_rows(rule: RuleData) -> list[tuple[str, Any]]:

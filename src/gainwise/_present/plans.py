@@ -12,7 +12,7 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.testing import TestingFigures
 from gainwise._exact.plan import Branching, PlanFigures, PlanStep
 from gainwise._explain.next_test import Advice
-from gainwise._planning.plan import Plan
+from gainwise._policies.sequential.planner import Plan
 from gainwise._present.blocks import Block, Grid, Lines
 
 _MOST_LINES = 63

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes as Axes
 
 from gainwise._base.arrays import FloatMatrix
 from gainwise._base.text import percent
-from gainwise._decision.regions import AmountMap, RegionFigures
+from gainwise._evaluation.regions import AmountMap, RegionFigures
 from gainwise._present.blocks import Grid
 from gainwise._present.charts.style import ACROSS, COLOURS, INK, MUTED, axes, legend, letters, plain, tint, wrapped
 

@@ -7,8 +7,8 @@ import numpy as np
 from gainwise._base.arrays import Amounts
 from gainwise._base.errors import quoted
 from gainwise._base.text import of_interest, percent
+from gainwise._policies.tree import Leaf, TreePolicy
 from gainwise._present.blocks import Block, Lines
-from gainwise._rule.tree_policy import Leaf, TreePolicy
 
 _INDENT = "    "
 _WIDEST_ALIGNED = 72

@@ -7,10 +7,8 @@ import numpy as np
 from gainwise._base.arrays import FloatVector
 from gainwise._decision.cases import case_weights
 from gainwise._estimation.counting import count
-from gainwise._estimation.model import Model
 from gainwise._estimation.sample import Sample
 from gainwise._estimation.source import Source
-from gainwise._estimation.terms import Cells, Lookup
 
 # Class shares are saved with the rule, so they must not describe a few individuals.
 _FEWEST_FOR_SHARES = 10
@@ -24,16 +22,12 @@ class BinCounts:
     shares: tuple[tuple[float, ...] | None, ...]  # of each class
 
 
-def is_additive(model: Model) -> bool:
-    return all(isinstance(term, Lookup) or (isinstance(term, Cells) and len(term.columns) == 1) for term in model.terms)
-
-
 def count_bins(source: Source, sample: Sample, class_shares: FloatVector | None) -> tuple[BinCounts, ...]:
     """`class_shares` are those of all the cases, where the sample is stratified."""
-    if not isinstance(source, Model) or not is_additive(source):
+    if (form := source.additive_form()) is None:
         return ()
     codes, weights = source.encode_sample(sample), case_weights(sample.truth, sample.weights, class_shares)
-    tables, found = count(source.columns, codes, sample.truth, weights, sample.class_count).by_column, []
+    tables, found = count(form.columns, codes, sample.truth, weights, sample.class_count).by_column, []
     for own, table in zip(codes, tables, strict=True):
         cases = np.bincount(own, minlength=len(table)).tolist()
         shares = (

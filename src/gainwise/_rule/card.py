@@ -7,16 +7,13 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from gainwise._base.arrays import FloatMatrix, FloatVector
+from gainwise._base.arrays import FloatMatrix
 from gainwise._base.errors import InputError
 from gainwise._base.text import number, of_interest
-from gainwise._decision.policy import BayesPolicy
 from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
-from gainwise._estimation.model import Model
-from gainwise._estimation.scorecard import PointsModel, Scale
-from gainwise._estimation.stated import StatedKnowledge, StatedResults
-from gainwise._estimation.terms import Cells, Lookup
-from gainwise._rule.bin_counts import BinCounts, is_additive
+from gainwise._estimation.scorecard import Scale
+from gainwise._policies.policy import Policy
+from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.data import RuleData
 from gainwise._tables.spellings import category_key
 
@@ -39,7 +36,7 @@ class CardRow:
 
 @dataclass(frozen=True, eq=False)
 class PointsCard:
-    policy: BayesPolicy
+    policy: Policy
     scale: Scale
     favoured: int | None  # of two classes, the one that more points make likelier
     whole: bool
@@ -55,25 +52,31 @@ def card_of(rule: RuleData) -> PointsCard:
     source, policy = rule.source, rule.policy
     if rule.plan is not None:
         _refuse("it is a plan of tests")
-    if not isinstance(policy, BayesPolicy):
+    if not policy.by_probability:
         _refuse(f"it decides by {'a tree' if rule.recipe.model == 'tree' else 'thresholds on a score'}")
     favoured: int | None
     tables: list[NDArray[Any]]
-    if isinstance(source, PointsModel):
-        scale, favoured, columns = source.scale, source.favoured, source.columns
-        base, tables = np.array([source.base]), [points[:, None] for points in source.points]
+    if (form := source.additive_form()) is None:
+        _refuse(f"its model ({rule.recipe.description}) weighs columns together, or reads them without bins")
+    if card := source.card:
+        scale = card.scale
+        favoured = card.favoured
+        base = np.array([card.base])
+        tables = [points[:, None] for points in card.points]
     else:
-        scale, (columns, intercept, scores) = Scale(), _added_up(rule)
+        scale = Scale()
+        intercept = form.intercept
         favoured = 1 - of_interest(source.prior) if len(intercept) == 2 else None
         # For two classes, the log odds; for more, each class's score less the mean.
         contrast = np.eye(len(intercept)) - 1 / len(intercept)
         contrast = (contrast if favoured is None else 2 * contrast[:, [favoured]]) / scale.unit
         base = intercept @ contrast + (0 if favoured is None else scale.points_at(0))
-        tables = [table @ contrast + 0.0 for table in scores]
-    counts, whole = rule.bin_counts or [None] * len(columns), isinstance(source, PointsModel)
+        tables = [table @ contrast + 0.0 for table in form.tables]
+    counts = rule.bin_counts or [None] * len(tables)
+    whole = card is not None
     rows = (
-        tuple(_rows(bins, table, own, digits=12 if whole else 6, others=isinstance(source, Model)))
-        for bins, table, own in zip(columns, tables, counts, strict=True)
+        tuple(_rows(bins, table, own, digits=12 if whole else 6, others=rule.recipe.model != "stated"))
+        for bins, table, own in zip(form.columns, tables, counts, strict=True)
         if table.any()
     )
     return PointsCard(policy, scale, favoured, whole, tuple(base.tolist()), tuple(rows))
@@ -84,27 +87,6 @@ def _refuse(cause: str) -> NoReturn:
         f"This rule has no card: it is not a sum of points for each column, since {cause}. "
         "Fit one with --model scorecard, or with --model additive."
     )
-
-
-def _added_up(rule: RuleData) -> tuple[tuple[Bins, ...], FloatVector, list[FloatMatrix]]:
-    """The columns, the intercept, and each column's scores by bin and class."""
-    source = rule.source
-    if isinstance(source, StatedKnowledge):
-        tests = [test for test in source.tests if isinstance(test, StatedResults) and test.likelihood.all()]
-        if len(tests) < len(source.tests):
-            _refuse("a test is continuous, or has a result that rules a class out")
-        return tuple(test.bins for test in tests), np.log(source.prior), [test.logs for test in tests]
-    if not isinstance(source, Model):
-        _refuse("it reads another model's outputs")
-    if not is_additive(source):
-        _refuse(f"its model ({rule.recipe.description}) weighs columns together")
-    tables = [np.zeros((bins.size, len(source.prior))) for bins in source.columns]
-    for term in source.terms:
-        if isinstance(term, Lookup):
-            tables[term.column] += term.values
-        elif isinstance(term, Cells):
-            tables[term.columns[0]][term.keys[:, 0]] += term.values
-    return source.columns, source.intercept, tables
 
 
 def _rows(bins: Bins, points: FloatMatrix, counts: BinCounts | None, *, digits: int, others: bool) -> Iterator[CardRow]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import counted, percent
-from gainwise._decision.constraints import Constraint, Limits, ShareLimit
+from gainwise._decision.constraints import Constraint, Limits
 from gainwise._decision.gains import GainTable
-from gainwise._decision.stated_limits import GroupRatio, StatedLimit
+from gainwise._decision.limits import share_limit
 from gainwise._decision.statements import parse_limit, parse_override
 from gainwise._rule.data import RuleData
 
@@ -34,15 +34,16 @@ def carried_limits(limits: Limits, table: GainTable) -> Limits:
     """A rule's limits and overrides, read again with other gains and named values."""
     each: list[Constraint] = []
     for limit in limits.stated:
-        if isinstance(limit, ShareLimit) and limit.written is None:
-            if (position := table.action_index.get(action := limit.to_dict()["action"])) is None:
+        if not limit.written:
+            action, true_class = (limit.to_dict()[key] for key in ("action", "class"))
+            if table.action_index.get(action) is None:
                 raise InputError(
                     f"The rule has a limit on {quoted(limit.name)}, and {table.source} has no action {quoted(action)}. "
                     "Add that action, or start afresh with --no-limits."
                 )
-            each.append(replace(limit, table=table, action=position))
+            each.append(share_limit(table, action if true_class is None else (true_class, action), limit.bound))
     try:
-        each += [parse_limit(limit.text, table) for limit in limits.stated if getattr(limit, "written", None)]
+        each += [parse_limit(limit.text, table) for limit in limits.stated if limit.written]
         overrides = tuple(parse_override(own.text, table, always=own.always) for own in limits.overrides)
     except InputError as error:
         raise InputError(f"The rule's own {error} Or start afresh with --no-limits or --no-overrides.") from None
@@ -69,7 +70,7 @@ def changes_between(old: RuleData, new: RuleData) -> Iterator[str]:
     yield from (f"The override {quoted(name)} is new." for name in has if name not in had)
     if had != has and sorted(had) == sorted(has):
         yield "The overrides are in another order."
-    was, now = ({_subject(limit): limit for limit in limits.stated} for limits in (before, after))
+    was, now = ({limit.topic: limit for limit in limits.stated} for limits in (before, after))
     yield from (f"The limit on {quoted(name)} is dropped." for name in was if name not in now)
     for name, limit in now.items():
         if name not in was or was[name].level != limit.level:
@@ -83,12 +84,6 @@ def changes_between(old: RuleData, new: RuleData) -> Iterator[str]:
         )
     if before.minimax != after.minimax:
         yield f"The rule is {'now' if after.minimax else 'no longer'} minimax."
-
-
-def _subject(limit: Constraint) -> str:
-    if not isinstance(limit, StatedLimit):
-        return limit.name
-    return " ".join(limit.subject.split()) + " from below" * (limit.at_least and not isinstance(limit, GroupRatio))
 
 
 def _gain_changes(old: GainTable, new: GainTable) -> Iterator[str]:

@@ -22,8 +22,8 @@ from gainwise._checks.feed import FeedTally
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.policy import Policy
 from gainwise._estimation.source import Encoded
+from gainwise._policies.policy import Orders, Policy
 
 _FEW_LABELS = range(2, 5)  # choosing among so few by masks is several times as fast as gathering
 
@@ -74,22 +74,6 @@ class Undecided:
 
 
 @dataclass(frozen=True, eq=False)
-class Orders:
-    """What a plan adds to the actions."""
-
-    names: tuple[str, ...]
-    next_tests: IntVector  # -1 to stop
-    costs: FloatVector  # of the tests that are done
-
-    def series(self) -> pl.Series:
-        return label_series("next_test", self.names, self.next_tests.clip(0)).set(pl.Series(self.next_tests < 0), None)
-
-    def counts(self) -> Counter[str]:
-        counts = np.bincount(self.next_tests + 1, minlength=len(self.names) + 1)[1:]
-        return +Counter(dict(zip(self.names, counts.tolist(), strict=True)))
-
-
-@dataclass(frozen=True, eq=False)
 class Choice:
     """Decisions as arrays."""
 
@@ -106,6 +90,7 @@ class Choice:
     points: IntVector | None = None  # a scorecard's totals
     undecided: Undecided | None = None
     shows_problems: bool = False  # with --otherwise
+    testing: FloatMatrix | None = None  # where a plan was played through, each case's record of tests
 
     def problems(self) -> pl.Series:
         if self.undecided is None:

@@ -2,39 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector
+from gainwise._base.arrays import Amounts, FloatVector
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.version import __version__
 from gainwise._checks.feed import watched
 from gainwise._checks.profile import PossibleValues, Profile, Vocabulary
 from gainwise._checks.rows import FEWEST_CASES
 from gainwise._checks.sketch import Sketch
-from gainwise._decision.constraints import Constraint, Limits
+from gainwise._decision.constraints import Constraint, Limits, formula_inputs
 from gainwise._decision.gains import GainTable
 from gainwise._decision.inputs import Input, Reading, merged_inputs
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.overrides import Override
-from gainwise._decision.policy import BayesPolicy, Policy, formula_inputs
 from gainwise._decision.priors import Prior, read_prior
+from gainwise._estimation.bins import read_inputs
 from gainwise._estimation.outputs import OutputColumns, Outputs
-from gainwise._estimation.source import Source
+from gainwise._estimation.source import Encoded, Source
 from gainwise._evaluation.findings import Findings
 from gainwise._evaluation.intervals import Interval
-from gainwise._planning.plan import Plan, Planner
-from gainwise._rule.bands import Bands
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.policy import Change, Policy
+from gainwise._policies.sequential.planner import Plan
 from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.safeguards import Safeguards
-from gainwise._rule.tree_policy import TreePolicy
+from gainwise._rule.samples import simulated
 from gainwise._tables.cases import absent_from
 from gainwise._tables.options import ReadOptions
+from gainwise._tables.population import TablePopulation, random_rows
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,10 @@ class Recipe:
     missing: tuple[str, ...] = ()
     decimal: str | None = None
     monotone: tuple[tuple[str, Label], ...] = ()  # more of the column never makes the class less likely
+    options: dict[str, Any] = field(default_factory=dict)  # the learner's other options, where they were given
 
 
+_MOST_REPRICED = 200_000  # cases
 _NO_EVIDENCE = 1e-4  # in log odds
 UNFITTED = Recipe(None, "given", "an outside model's probabilities, as they stand", 0, 0, 0, __version__)
 
@@ -118,12 +121,12 @@ class RuleData:
     calibration_worth: Interval | None = None  # for an outside model
     revision: Revision | None = None
     profile: Profile | None = None
-    plan: Plan | None = None  # which tests to order before the policy acts
+
     readability_cost: Interval | None = None  # what `auto` earns more than a scorecard or a tree
     bin_counts: tuple[BinCounts, ...] = ()  # for each of an additive model's columns
     safeguards: Safeguards = field(default_factory=Safeguards)
-    # The file of an earlier format that this came from. `replace` drops it, so only an unchanged rule has one.
-    original: bytes | None = field(default=None, init=False)
+    # That of the file it was opened from, by which revised rules name it in every release. `replace` drops it.
+    fingerprint: str | None = field(default=None, init=False)
 
     @property
     def table(self) -> GainTable:
@@ -132,6 +135,10 @@ class RuleData:
     @cached_property
     def reading(self) -> ReadOptions:
         return ReadOptions(missing=self.recipe.missing, decimal=self.recipe.decimal)
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.policy.plan
 
     @property
     def sketch(self) -> Sketch | None:
@@ -152,10 +159,6 @@ class RuleData:
         """What to read of a table with these columns."""
         absent = absent_from(names, self.measured)
         return [name for name in self.columns if name not in absent]
-
-    @cached_property
-    def planner(self) -> Planner | None:
-        return None if self.plan is None else Planner(self.plan, self.source, self.table)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -234,12 +237,6 @@ class RuleData:
         recipe = replace(self.recipe, prior_given=True)
         if np.allclose(shares, self.source.prior, rtol=1e-9, atol=0):
             return replace(self, recipe=recipe)
-        if self.plan is not None and self.plan.kind != "exact":
-            note("The plan's choice of tests was learned for other class shares. For the best, fit with this --prior.")
-        if isinstance(self.policy, Bands):
-            raise InputError("This rule's thresholds were set for one prior. Run roc again with the new --prior.")
-        if isinstance(self.policy, TreePolicy):
-            raise InputError("This tree's actions were chosen for one prior. Revise it, or fit again, with --prior.")
         if self.policy.limits.by_class:
             raise InputError(
                 "A new --prior would void this rule's error-rate limit or minimax choice. "
@@ -251,11 +248,34 @@ class RuleData:
                 "even on average. Revise it with cases and the new --prior, or decide with --batch.",
                 "limits",
             )
-        return replace(self, source=self.source.with_prior(shares), recipe=recipe)
+        source = self.source.with_prior(shares)
+        policy = self.repriced(self.table, self.policy.limits, source, shares / self.source.prior)
+        return replace(self, source=source, policy=policy, recipe=recipe)
+
+    def repriced(
+        self,
+        table: GainTable,
+        limits: Limits,
+        source: Source,
+        factors: FloatVector,
+        cases: TablePopulation | None = None,
+    ) -> Policy:
+        """The best policy of its form after a change. Without `cases`, any that it needs are simulated."""
+
+        def sample() -> tuple[Encoded, Amounts]:
+            further = replace(self.policy, table=table, limits=limits).inputs
+            inputs = merged_inputs([*source.inputs, *further])
+            some = None
+            if cases is not None:
+                some = cases.keep(partial(random_rows, _MOST_REPRICED / max(cases.total(len, None), 1)))[0]
+            some = some.with_empty(self.measured) if some else simulated(self.profile, inputs, source)
+            return source.encode(some), read_inputs(some, table, further)
+
+        return self.policy.reprice(Change(table, limits, source, factors, sample))
 
 
 def outside_rule(
     table: GainTable, columns: OutputColumns, trained: FloatVector | None, overrides: tuple[Override, ...] = ()
 ) -> RuleData:
     """The Bayes rule on another model's probabilities, as they stand."""
-    return RuleData(Outputs.of(table, columns, trained), BayesPolicy.plain(table, Limits(overrides=overrides)))
+    return RuleData(Outputs.of(table, columns, trained), BayesPolicy(table, Limits(overrides=overrides)))

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import collecting, note
+from gainwise._base.notes import collecting, note, progress
 from gainwise._base.text import counted
 from gainwise._decision.cases import WeightedCases, case_weights
 from gainwise._decision.constraints import Constraint, Limits
 from gainwise._decision.gains import GainTable
-from gainwise._decision.policy import BayesPolicy
 from gainwise._decision.rational import exact, share
 from gainwise._evaluation.findings import Findings
-from gainwise._limits.relaxed import FrontierPoint, frontier_of
+from gainwise._limits.relaxed import mean_gain
+from gainwise._policies.policy import Policy
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, spread_sample, table_for
-from gainwise._rule.tree_policy import TreePolicy
 from gainwise._tables.population import TablePopulation
 from gainwise._tables.table import Table
 
@@ -24,6 +23,13 @@ _MULTIPLES = ("0.5", "0.75", "0.9", "0.95", "1", "1.05", "1.1", "1.25", "1.5")
 _FROM_ZERO = ("0", "0.01", "0.02", "0.05", "0.1")
 _MOST_CASES, _MOST_FOR_A_PAGE = 100_000, 5_000
 _MOST_LIMITS = 4
+
+
+@dataclass(frozen=True)
+class FrontierPoint:
+    bound: float  # in the user's units
+    gain: float | None  # expected, a case; None where the limits cannot be met
+    shares: tuple[float, ...] | None  # by action
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,8 +48,6 @@ class FrontierFigures:
 
 
 def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence[object] | None) -> FrontierFigures:
-    if isinstance(rule.policy, TreePolicy):
-        raise InputError("A tree has no prices to move: each bound needs its own tree. Fit again with each bound.")
     limits = rule.policy.limits
     limit = _named(limits, wanted)
     if limits.minimax:
@@ -51,6 +55,8 @@ def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence
     levels = [(exact if limit.loosest is None else share)(value, "--at") for value in at or ()] or _levels(limit)
     with collecting() as notes:
         cases, runner = table_for(rule, cases), Runner(rule)
+        if not rule.policy.by_probability:
+            note("The rule tells cases apart no more finely at any other bound. One fitted afresh could do better.")
         sample, first = spread_sample(rule, cases), next(cases.chunks())
         runner.check(runner.tally(first, runner.decide(first)), TablePopulation(cases))
         if not len(sample):
@@ -62,23 +68,41 @@ def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence
             "These figures are what the rule's probabilities expect, with prices set on these cases. They use no "
             "outcomes and hold no guarantee. To validate a bound, revise the rule with it."
         )
-        points = frontier_of(sample, limits, limit, sorted({limit.level, *levels}))
+        points = frontier_of(sample, rule.policy, limit, sorted({limit.level, *levels}))
         return FrontierFigures(len(sample), tuple(notes), rule.table, limit, tuple(points))
 
 
 def main_frontiers(findings: Findings) -> list[FrontierFigures]:
     """Of the first limits, on some of the cases that were judged."""
     judged, setting, limits = findings._judged, findings._setting, findings._setting.limits
-    if judged is None or not isinstance(setting.policy, BayesPolicy) or limits.minimax or limits.confidence:
+    if (
+        judged is None
+        or (policy := setting.policy) is None
+        or not policy.by_probability
+        or limits.minimax
+        or limits.confidence
+    ):
         return []
     weights = case_weights(judged.truth, judged.weights, setting.prior)
     cases = WeightedCases(
         table=judged.table, amounts=judged.amounts, probabilities=judged.probabilities, weights=weights
     )
     cases = cases.take(slice(None, None, -(-len(cases) // _MOST_FOR_A_PAGE)))
-    found = ((x, frontier_of(cases, limits, x, sorted({*_levels(x)}))) for x in limits.stated[:_MOST_LIMITS])
+    found = ((x, frontier_of(cases, policy, x, sorted({*_levels(x)}))) for x in limits.stated[:_MOST_LIMITS])
     met = ((limit, points) for limit, points in found if any(point.gain is not None for point in points))
     return [FrontierFigures(len(cases), (), judged.table, limit, tuple(points)) for limit, points in met]
+
+
+def frontier_of(
+    cases: WeightedCases, policy: Policy, limit: Constraint, levels: Sequence[Fraction]
+) -> list[FrontierPoint]:
+    points: list[FrontierPoint] = []
+    for level in levels:
+        progress("Moving the limit", len(points), len(levels))
+        chances = policy.under(policy.table, policy.limits.moved(limit, level)).best_chances(cases)
+        shares = None if chances is None else tuple((cases.shares @ chances).tolist())
+        points.append(FrontierPoint(float(level), None if chances is None else mean_gain(cases, chances), shares))
+    return points
 
 
 def _levels(limit: Constraint) -> list[Fraction]:

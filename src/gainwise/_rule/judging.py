@@ -20,17 +20,17 @@ from gainwise._checks.sketch import Overlap, refuse_overlap
 from gainwise._checks.units import unit_among
 from gainwise._decision.cases import case_weights
 from gainwise._decision.gains import GainTable
-from gainwise._decision.policy import BayesPolicy
-from gainwise._decision.policy_tally import PolicyTally, came_to, measured_uses, override_uses
+from gainwise._decision.policy_tally import came_to, measured_uses
 from gainwise._decision.priors import Prior, read_prior
-from gainwise._estimation.counting import fingerprint
-from gainwise._estimation.outcomes import OutcomeReader, fingerprint_columns
+from gainwise._estimation.outcomes import OutcomeReader
 from gainwise._estimation.outputs import Outputs
 from gainwise._estimation.segmenting import Segmenter, read_segmenters, read_segments, segment_names
 from gainwise._evaluation.findings import Findings, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases, Tally
 from gainwise._evaluation.unknown import UnknownOutcomes
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.tally import PolicyTally, override_uses
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.played import offered_by, refuse_unknown_outcomes, tell_of_testing
@@ -51,9 +51,6 @@ class ActionColumn:
     def decide(self, cases: Cases) -> Choice:
         actions = cases.labels(self.column, self.table.action_index)
         return Choice(self.table, actions, np.empty((len(cases), 0)), read_amounts(cases, self.table))
-
-    def play(self, cases: Cases, truth: IntVector) -> tuple[Choice, None]:
-        return self.decide(cases), None
 
     def tally(self, cases: Cases, choice: Choice) -> DecisionTally:
         return replace(choice, actions=choice.actions[choice.actions >= 0]).tally()
@@ -84,6 +81,12 @@ class Judge:
     group: str | None = None
     by: tuple[Segmenter, ...] = ()
     scattered: bool = False  # a group's cases may lie in several chunks
+    widening: float = 1.0  # of the intervals, where the cases also trained the models
+
+    def __post_init__(self) -> None:
+        for role, runner in (("actor", self.actor), ("versus", self.versus)):
+            if isinstance(runner, Runner):
+                object.__setattr__(self, role, replace(runner, truth=self.truth))
 
     def broken_down(self, population: Population, by: str | Sequence[str] | None) -> "Judge":
         segmenters = read_segmenters(population, by)
@@ -115,8 +118,8 @@ class Judge:
     def _decided(self, cases: Cases) -> tuple[EvaluationCases, Choice]:
         table = self.setting.table
         truth = cases.labels(self.truth, table.class_index)
-        choice, testing = self.actor.play(cases, truth)
-        other = self.versus.play(cases, truth)[0] if self.versus else None
+        choice = self.actor.decide(cases)
+        other = self.versus.decide(cases) if self.versus else None
         weights = None if self.weight is None else read_weights(cases, self.weight)
         if choice.undecided and (unpriced := choice.undecided.unread & ~has_gains(cases, table)).any():
             note("Left out: the cases whose gains cannot be worked out, for want of an amount.")
@@ -131,7 +134,8 @@ class Judge:
             groups=self._groups(cases),
             scattered=self.scattered,
             versus=_in_table(other, table) if other else None,
-            testing=testing,
+            testing=choice.testing,
+            widening=self.widening,
             costs=self._costs(self.actor, choice, cases),
             versus_costs=self._costs(self.versus, other, cases) if self.versus and other else None,
             segments=read_segments(cases, self.by),
@@ -154,8 +158,9 @@ class Judge:
         if choice.orders is not None:
             return choice.orders.costs
         for runner in self._runners.values():
-            if planner := runner.rule.planner:
-                prices, done = planner.plan.prices, planner.done(planner.source.encode(runner.read(cases)))
+            if plan := runner.rule.plan:
+                prices = plan.prices
+                done = plan.done(runner.rule.source.encode(runner.read(cases)))
                 unread = absent_from(actor.rule.columns, prices.columns) if isinstance(actor, Runner) else []
                 return prices.cost(done & [not set(test.columns) <= set(unread) for test in prices.tests])
         return None
@@ -338,10 +343,9 @@ def is_training_set(rule: RuleData, cases: Table, count: int, truth: str, weight
     """Whether the table's `count` usable cases are the very ones that the rule was fitted on."""
     if count != rule.recipe.cases or absent_from(cases.columns, rule.measured):
         return False
-    outcomes, columns = OutcomeReader(rule.table, truth, weight), fingerprint_columns(rule.source)
-    chunks = cases.chunks([*outcomes.columns, *(bins.name for bins in columns)])
-    counts = (outcomes.counts(columns, False, chunk, weighted=False) for chunk in chunks)
-    return rule.recipe.fingerprint == fingerprint(reduce(operator.add, counts))
+    return rule.recipe.fingerprint == OutcomeReader(rule.table, truth, weight).fingerprint(
+        rule.source, TablePopulation(cases)
+    )
 
 
 def _cells(table: GainTable) -> dict[tuple[str, str], object]:
@@ -353,7 +357,7 @@ def _cells(table: GainTable) -> dict[tuple[str, str], object]:
 
 def outputs_judge(judge: Judge, outputs: Outputs, cases: Table) -> Judge:
     """The same judge, of the Bayes rule on an outside model's outputs."""
-    first, policy = next(cases.chunks()), BayesPolicy.plain(judge.setting.table)
+    first, policy = next(cases.chunks()), BayesPolicy(judge.setting.table)
     truth = first.labels(judge.truth, policy.table.class_index)
     screen_outputs(outputs, [values[truth >= 0] for values in outputs.encode(first)], truth[truth >= 0])
     return replace(judge, actor=Runner(RuleData(outputs, policy)), setting=replace(judge.setting, policy=policy))

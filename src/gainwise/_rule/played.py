@@ -2,33 +2,18 @@
 
 from typing import NoReturn
 
-import numpy as np
-
-from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, IntVector
 from gainwise._base.errors import InputError
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import percent
-from gainwise._decision.gains import GainTable
 from gainwise._evaluation.testing import Offered, TestingFigures
-from gainwise._planning.plan import Plan
-from gainwise._planning.playing import Played
+from gainwise._policies.sequential.planner import Plan
 
 _MUCH_DRAWN = 0.1
 
 
 def offered_by(plan: Plan | None) -> Offered | None:
     return None if plan is None else Offered(plan.prices.names, tuple(plan.prices.names[at] for at in plan.panel))
-
-
-def record_of(
-    table: GainTable, truth: IntVector, amounts: Amounts, played: Played, others: list[Played], lacking: BoolVector
-) -> FloatMatrix:
-    """For each case, the columns that `_evaluation/testing.py` names."""
-    realised, each = table.realised(truth, amounts), np.arange(len(truth))
-    nets = [realised[each, other.actions] - other.costs for other in others]
-    flags = [(played.done & lacking).any(axis=1), lacking.any(axis=1)]
-    return np.column_stack([*nets, played.costs, *flags, played.done])
 
 
 def tell_of_testing(figures: TestingFigures | None, versus: str | None) -> None:

@@ -13,10 +13,11 @@ from gainwise._decision.cases import WeightedCases
 from gainwise._decision.constraints import Limits
 from gainwise._decision.limit_report import LimitReport
 from gainwise._decision.named_values import NamedValue
-from gainwise._decision.policy import Policy
-from gainwise._decision.policy_tally import PolicyTally, came_to, gap_sentences, measured_uses, override_uses
+from gainwise._decision.policy_tally import came_to, measured_uses
 from gainwise._decision.rational import brief
 from gainwise._limits.relaxed import MOST_FOR_RANGES, ranges_on
+from gainwise._policies.policy import Policy
+from gainwise._policies.tally import PolicyTally, gap_sentences, override_uses
 from gainwise._rule.choice import Choice
 from gainwise._tables.policy_columns import count_strays, note_strays
 

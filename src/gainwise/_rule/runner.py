@@ -17,20 +17,18 @@ from gainwise._checks.feed import check_feed, tally_feed
 from gainwise._checks.label_shift import check_label_shift
 from gainwise._checks.sketch import Overlap
 from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import NO_LIMITS, Limits
+from gainwise._decision.constraints import NO_LIMITS, Limits, formula_inputs
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.policy import Policy, formula_inputs
 from gainwise._decision.priors import Prior, estimated_prior
 from gainwise._estimation.bins import read_values
-from gainwise._limits.batch import decide_batch, with_a_place
-from gainwise._planning.playing import baselines, completed, play
-from gainwise._rule.choice import Choice, DecisionTally, Orders
+from gainwise._policies.batch import decide_batch, with_a_place
+from gainwise._policies.policy import Policy
+from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.data import RuleData
-from gainwise._rule.played import record_of
 from gainwise._rule.policy_figures import PolicyWatch
 from gainwise._rule.samples import ValueSample, as_cases
-from gainwise._rule.screening import choice_for, screen
+from gainwise._rule.screening import choice_for, screen, with_stand_ins
 from gainwise._rule.stakes import Appraiser
 from gainwise._rule.undecided import settle
 from gainwise._tables.cases import Cases, absent_from
@@ -73,6 +71,7 @@ class Runner:
     stops: bool = True  # at a case that cannot be decided; or else that case gets no action
     further: Limits = NO_LIMITS  # for one table, besides the rule's own
     allotment: Allotment | None = None
+    truth: str | None = None  # of past cases, on which a plan is played through and sees only what it asks for
 
     def over(self, table: Table, *, batch: bool = False) -> "Runner":
         """The runner for this table, on which it keeps the limits exactly.
@@ -82,11 +81,6 @@ class Runner:
         rule, batch = self.rule, batch or bool(self.further)
         if not (batch or rule.batch_limits):
             return self
-        if rule.plan is not None:
-            raise InputError(
-                "A rule with a plan of tests decides each case by itself, so it cannot keep limits on a batch. "
-                "Leave out --batch, --places and --limit."
-            )
         if not len(first := next(table.chunks())):
             return self
         runner = replace(self, further=with_groups(self.further, TablePopulation(table), saved=False))
@@ -131,11 +125,19 @@ class Runner:
         rows = slice(cases.start, cases.start + len(cases))
         with accepting(rule.safeguards.accept):
             screened = screen(rule, cases, found, self.further)
+            testing = None
+            if self.truth is not None and rule.plan:
+                truth = cases.labels(self.truth, rule.table.class_index)
+                amounts = with_stand_ins(rule.table, screened, len(cases))
+                seen = rule.policy.play(screened.encoded, amounts, truth, cases.start)
+                screened = replace(screened, encoded=seen.encoded, amounts=seen.amounts)
+                testing = seen.testing
             draws = self._draws(cases) if rule.policy.randomised else None
             choice = choice_for(rule, screened, draws, allotment.probabilities[rows] if allotment else None)
             choice = settle(
                 rule, cases, screened, choice, None if self.alone else partial(self._sways, cases), stop=self.stops
             )
+        choice = replace(choice, testing=testing)
         if allotment is None:
             return choice
         return replace(choice, actions=allotment.actions[rows], report=allotment.report, policy=allotment.policy)
@@ -143,24 +145,6 @@ class Runner:
     def _sways(self, cases: Cases, problem: CaseProblem) -> bool:
         sample = ValueSample.of(self.rule.inputs, _MOST_APPRAISED, cases.take(np.flatnonzero(problem.rows)))
         return Appraiser(self.rule, sample).matters(problem.column or "", None)
-
-    def play(self, cases: Cases, truth: IntVector) -> tuple[Choice, FloatMatrix | None]:
-        """On past cases. A plan sees only the results that it asks for, and gives each case's record too."""
-        source, policy, planner = self.rule.source, self.rule.policy, self.rule.planner
-        if planner is None:
-            return self.decide(cases), None
-        cases, so_far = self.read(cases), self.decide(cases)
-        amounts, encoded = so_far.amounts, so_far.encoded
-        whole, lacking = completed(planner, encoded, truth, cases.start)
-        played = play(planner, whole, amounts)
-        orders = Orders(planner.plan.prices.names, np.full(len(cases), -1), played.costs)
-        choice = Choice(
-            policy.table, played.actions, played.probabilities, amounts, source.unknown(encoded), orders=orders
-        )
-        if (undecided := so_far.undecided) is not None:
-            actions = np.where(undecided.rows, so_far.actions, choice.actions)
-            choice = replace(choice, actions=actions, undecided=undecided)
-        return choice, record_of(policy.table, truth, amounts, played, baselines(planner, whole, amounts), lacking)
 
     def tally(self, cases: Cases, choice: Choice) -> DecisionTally:
         with accepting(self.rule.safeguards.accept):

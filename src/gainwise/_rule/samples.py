@@ -7,10 +7,16 @@ import numpy as np
 import polars as pl
 
 from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.errors import InputError, listed, quoted
+from gainwise._checks.feed import watched
+from gainwise._checks.profile import ColumnProfile, Profile
 from gainwise._decision.draws import lowest_draws, uniform_draws
 from gainwise._decision.inputs import Input
-from gainwise._estimation.bins import read_values
+from gainwise._estimation.bins import as_positions, read_values
+from gainwise._estimation.source import Source
 from gainwise._tables.cases import Cases
+
+_SIMULATED = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +55,25 @@ def as_cases(values: Mapping[str, FloatVector], inputs: Sequence[Input]) -> Case
             series = pl.Series([unseen, *each.categories]).gather((series.clip(-1) + 1).cast(pl.Int64))
         columns[each.name] = series.cast(pl.Boolean) if each.kind == "boolean" else series
     return Cases(pl.DataFrame(columns), "the sample")
+
+
+def typical_values(column: Input, profile: ColumnProfile) -> FloatVector:
+    """One for each of the profile's bins."""
+    if column.kind == "text":
+        return as_positions(np.arange(len(profile.shares)))
+    return np.array([np.nan, np.nan, *(profile.medians or [np.nan])])
+
+
+def simulated(profile: Profile | None, inputs: Sequence[Input], source: Source) -> Cases:
+    """Cases like the training cases in each column by itself, where there are no real ones to go by."""
+    random = np.random.default_rng(0)
+    values = {column.name: np.full(_SIMULATED, np.nan) for column in inputs}
+    for column, known in watched(profile, inputs):
+        shares = np.array(known.shares)
+        values[column.name] = random.choice(typical_values(column, known), _SIMULATED, p=shares / shares.sum())
+    if lacking := [quoted(x.name) for x in inputs if x.needed_for and np.isnan(values[x.name]).any()]:
+        raise InputError(
+            f"The best actions depend on {listed(lacking)}, and the rule has no record of such values. "
+            "Revise it with cases like those that it will meet."
+        )
+    return as_cases(source.made_valid(values), inputs)

@@ -12,9 +12,8 @@ from gainwise._decision.expression import compute, leaves_of
 from gainwise._decision.gains import GainTable
 from gainwise._decision.inputs import Reading
 from gainwise._estimation.bins import UNSEEN_BIN, Bins, read_inputs
-from gainwise._estimation.scorecard import PointsModel
 from gainwise._estimation.source import Encoded
-from gainwise._rule.choice import Choice, Orders
+from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
 from gainwise._tables.cases import Cases
 from gainwise._tables.policy_columns import check_cases
@@ -62,13 +61,11 @@ def choice_for(
     """By the saved prices, and as if every case were sound."""
     source, policy, encoded = rule.source, rule.policy, screened.encoded
     probabilities = source.probabilities(encoded) if probabilities is None else probabilities
-    amounts, orders = with_stand_ins(policy.table, screened, len(probabilities)), None
+    amounts = with_stand_ins(policy.table, screened, len(probabilities))
     actions = policy.choose(probabilities, amounts, draws)
-    if planner := rule.planner:
-        prices = planner.plan.prices
-        orders = Orders(prices.names, planner.next_tests(encoded, amounts), prices.cost(planner.done(encoded)))
+    orders = policy.orders(encoded, amounts)
     unknown = source.unknown(encoded)
-    points = source.total(encoded) if isinstance(source, PointsModel) else None
+    points = source.card and source.card.total(encoded)
     choice = Choice(
         policy.table, actions, probabilities, amounts, unknown, draws, None, orders, policy, encoded, points
     )

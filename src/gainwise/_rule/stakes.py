@@ -10,14 +10,12 @@ from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.notes import muted
 from gainwise._checks.feed import watched
 from gainwise._checks.profile import ColumnProfile, Zone
-from gainwise._decision.constraints import Limits
+from gainwise._decision.constraints import Limits, formula_inputs
 from gainwise._decision.inputs import Input
-from gainwise._decision.policy import formula_inputs
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, as_positions
-from gainwise._estimation.outputs import Outputs
+from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
-from gainwise._rule.samples import ValueSample, as_cases
+from gainwise._rule.samples import ValueSample, as_cases, typical_values
 from gainwise._rule.screening import choice_for, screen
 from gainwise._tables.roles import read_draws
 
@@ -87,9 +85,7 @@ class Appraiser:
         else:
             wanted = (_by_surplus if column.kind == "text" else _by_rank)(values, codes, shares, random)
             moved = wanted != codes
-        typical = as_positions(np.arange(len(shares)))
-        if column.kind != "text":
-            typical = np.r_[np.nan, np.nan, past.medians or np.nan]
+        typical = typical_values(column, past)
         then, now = self._decided({**self._values, column.name: np.where(moved, typical[wanted], values)}), self._now
         instead = np.take_along_axis(then.expected_gains(), now.actions[:, None], axis=1)[:, 0]
         # A rule under limits leaves gain on the table on purpose, so breaking them must not pass for a profit.
@@ -101,13 +97,7 @@ class Appraiser:
         return Stake(float(regret), float(shift), float(differ.mean()), bool(sways))
 
     def _decided(self, values: Mapping[str, FloatVector]) -> Choice:
-        source = self.rule.source
-        if isinstance(source, Outputs) and not source.logits and len(source.columns) > 1:
-            total = np.maximum(
-                sum(values[name] for name in source.columns.values()) + 1e-9 * len(source.columns), 1e-300
-            )
-            values = {**values, **{name: (values[name] + 1e-9) / total for name in source.columns.values()}}
-        cases = as_cases(values, self.rule.inputs)
+        cases = as_cases(self.rule.source.made_valid(values), self.rule.inputs)
         with muted():
             return choice_for(self.rule, screen(self.rule, cases), read_draws(cases, None, self.rule.recipe.seed))
 

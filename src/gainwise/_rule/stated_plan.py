@@ -5,10 +5,11 @@ import numpy as np
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import counted
 from gainwise._base.version import __version__
-from gainwise._decision.policy import BayesPolicy
 from gainwise._estimation.stated import StatedKnowledge
 from gainwise._exact.plan import PlanFigures
-from gainwise._planning.plan import Plan
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.sequential.planner import Plan
+from gainwise._policies.sequential.policy import SequentialPolicy
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.stated import as_floats
 
@@ -33,4 +34,5 @@ def stated_plan_rule(solved: PlanFigures) -> RuleData:
         "No cases have validated that."
     )
     recipe = Recipe(None, "stated", description, 0, 0, 0, __version__)
-    return RuleData(source, BayesPolicy.plain(table), recipe, notes=(promise,), plan=plan)
+    policy = SequentialPolicy.of(BayesPolicy(table, solved._limits), plan, source.as_mixture(len(prices)))
+    return RuleData(source, policy, recipe, notes=(promise,))

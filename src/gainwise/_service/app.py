@@ -12,7 +12,6 @@ from starlette.requests import ClientDisconnect
 
 from gainwise._base.errors import quoted
 from gainwise._decision.labels import Label
-from gainwise._estimation.scorecard import PointsModel
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import MOST_REASONS
 from gainwise._rule.data import RuleData
@@ -47,7 +46,7 @@ def create_app(
     rule.require_no_batch("The service")
     answerer = Answerer(rule, draw, reason_codes)
     pool = Pool(answerer.answer)
-    tests, points = rule.plan.prices.names if rule.plan else (), isinstance(rule.source, PointsModel)
+    tests, points = rule.plan.prices.names if rule.plan else (), rule.source.card is not None
     schema = openapi(
         rule.table,
         answerer.fields,

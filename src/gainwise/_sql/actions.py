@@ -8,7 +8,8 @@ from gainwise._base.errors import InputError
 from gainwise._decision.gains import GainTable
 from gainwise._decision.kernel import TIE_TOLERANCE
 from gainwise._decision.payoffs import Payoffs
-from gainwise._decision.policy import BayesPolicy, Policy
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.policy import Policy
 from gainwise._sql.columns import needed_number
 from gainwise._sql.dialect import Dialect
 from gainwise._sql.formulas import formula_sql

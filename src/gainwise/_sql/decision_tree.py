@@ -5,7 +5,8 @@ import re
 from gainwise._decision.inputs import Reading
 from gainwise._estimation.bins import FIRST_BIN, Bins
 from gainwise._estimation.source import Source
-from gainwise._rule.tree_policy import Query, TreePolicy
+from gainwise._policies.cells import CellPolicy
+from gainwise._policies.tree import Query, TreePolicy
 from gainwise._sql.actions import action_labels, closed_tests
 from gainwise._sql.columns import bin_of, optional_number
 from gainwise._sql.formulas import formula_sql
@@ -17,7 +18,7 @@ _LONGEST_HINT = 40
 
 
 def tree_action(steps: Steps, policy: TreePolicy, source: Source) -> str:
-    labels, closed = action_labels(steps.dialect, policy.table), closed_tests(steps, policy)
+    labels = action_labels(steps.dialect, policy.table)
     # Python reads all of the source's columns, so one that is unreadable leaves a case without an action.
     for each in source.inputs:
         if each.kind != "text":
@@ -28,8 +29,13 @@ def tree_action(steps: Steps, policy: TreePolicy, source: Source) -> str:
         (" AND ".join(tests[query] for query, yes in leaf.route if yes), labels[leaf.action]) for leaf in policy.leaves
     )
     whens = "".join(f"\n    WHEN {test} THEN {label}" for test, label in lines)
-    chosen = f"CASE{whens}\n    ELSE {last}\n  END" if lines else last
-    if not closed:
+    return f"CASE{whens}\n    ELSE {last}\n  END" if lines else last
+
+
+def overridden(steps: Steps, policy: CellPolicy, chosen: str) -> str:
+    """`chosen` is the action of the case's cell."""
+    labels = action_labels(steps.dialect, policy.table)
+    if not (closed := closed_tests(steps, policy)):
         return chosen
     chosen, is_open = steps.let("tree", chosen), {a: f"NOT ({test})" for a, test in closed.items()}
     kept = [(f"{chosen} = {label} AND {is_open.get(a, 'TRUE')}", label) for a, label in enumerate(labels)]

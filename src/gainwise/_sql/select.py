@@ -5,15 +5,15 @@ from typing import Any
 
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.refusals import accepting, is_accepted
-from gainwise._decision.policy import BayesPolicy
 from gainwise._decision.priors import Prior
 from gainwise._estimation.scorecard import PointsModel
-from gainwise._rule.bands import Bands
+from gainwise._policies.bands import Bands
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.tree import TreePolicy
 from gainwise._rule.data import RuleData
-from gainwise._rule.tree_policy import TreePolicy
 from gainwise._sql.actions import action_labels, best_action, formula_cells
 from gainwise._sql.columns import bin_of
-from gainwise._sql.decision_tree import tree_action
+from gainwise._sql.decision_tree import overridden, tree_action
 from gainwise._sql.dialect import Dialect
 from gainwise._sql.for_duckdb import DuckDb
 from gainwise._sql.for_postgres import Postgres
@@ -82,11 +82,13 @@ def _action(steps: Steps, rule: RuleData, draw: str | None) -> str:
     if isinstance(policy, BayesPolicy):
         return best_action(steps, policy, source_probabilities(steps, rule.source), draw)
     if isinstance(policy, TreePolicy):
-        return tree_action(steps, policy, rule.source)
+        return overridden(steps, policy, tree_action(steps, policy, rule.source))
     if isinstance(policy, Bands):
         formula_cells(steps, rule.table)
         labels = action_labels(steps.dialect, rule.table)
-        return case([(str(code), labels[a]) for code, a in enumerate(policy.actions)], of=bin_of(steps, policy.bins))
+        bands = policy.merged()
+        lines = [(str(code), labels[a]) for code, a in enumerate(bands.actions)]
+        return overridden(steps, policy, case(lines, of=bin_of(steps, bands.bins)))
     raise InputError("SQL cannot run this kind of policy. Use decide, serve or gainwise.spark.")
 
 

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 
 from gainwise._base.notes import collecting
 from gainwise._base.refusals import refuse
@@ -18,14 +17,6 @@ def checksum(record: RuleRecord) -> str:
     """Of the values as the schema reads them, so that reformatting the JSON changes nothing. It is no signature."""
     content = msgspec.structs.replace(record, notes=(), checksum=None)
     return hashlib.sha256(msgspec.msgpack.encode(content, order="deterministic")).hexdigest()[:16]
-
-
-def gains_fit_validation(rule: RuleData) -> bool:
-    """For format 1, which has no checksum: with numbers for gains, the confusion matrix implies the gain."""
-    if rule.validation is None or rule.table.formulas:
-        return True
-    terms = rule.validation._shares * rule.table.constants
-    return bool(abs(terms.sum() - rule.validation.gain.value) <= 1e-6 * np.abs(terms).sum())
 
 
 def as_edited(rule: RuleData, name: str) -> RuleData:

@@ -3,15 +3,18 @@
 from fractions import Fraction
 from typing import Literal
 
-from gainwise._decision.policy import BayesPolicy, Policy
+from gainwise._decision.gains import GainTable
 from gainwise._decision.price_list import MOST_MEASURED, PricedTest, PriceList
 from gainwise._decision.rational import exact
 from gainwise._estimation.mixture import LatentClasses
 from gainwise._estimation.source import Source
-from gainwise._estimation.stated import StatedKnowledge, StatedResults
-from gainwise._exact.sequential import Axis, check_size
-from gainwise._planning.graph import Graph
-from gainwise._planning.plan import Plan
+from gainwise._estimation.stated import StatedKnowledge
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.policy import Policy
+from gainwise._policies.sequential.graph import Graph
+from gainwise._policies.sequential.induction import Axis, check_size
+from gainwise._policies.sequential.planner import Plan
+from gainwise._policies.sequential.policy import SequentialPolicy
 from gainwise._storage.record import Record, require
 from gainwise._storage.source_schema import Position
 
@@ -39,20 +42,24 @@ def plan_record(plan: Plan) -> PlanRecord:
     return PlanRecord(tests, plan.kind, plan.panel, graph.nodes, entries)
 
 
-def plan_from(record: PlanRecord | None, source: Source, policy: Policy) -> Plan | None:
+def with_plan(record: PlanRecord | None, source: Source, policy: Policy) -> Policy:
     if record is None:
         require(not isinstance(source, LatentClasses), "the model of the tests has no plan")
-        return None
+        return policy
+    require(isinstance(policy, BayesPolicy), "a plan of tests has to end in the Bayes rule")
+    plan = _plan_from(record, source, policy.table)
+    return SequentialPolicy.of(policy, plan, source.as_mixture(len(plan.prices)))
+
+
+def _plan_from(record: PlanRecord, source: Source, table: GainTable) -> Plan:
     prices = PriceList(
         tuple(PricedTest(x.name, _price(x.price), x.columns, x.setup, _price(x.setup_price)) for x in record.tests)
     )
-    count, table = len(prices.columns), policy.table
-    plain = isinstance(policy, BayesPolicy) and not policy.limits and not policy.limits.overrides
-    require(plain, "a plan of tests cannot have limits or overrides")
+    count = len(prices.columns)
     require(len(set(prices.names)) == len(prices) and all(x.columns for x in prices.tests), "the tests do not fit")
     require(0 < count <= MOST_MEASURED and all(at < len(prices) for at in record.panel), "the plan names no such test")
     if isinstance(source, StatedKnowledge):
-        tests = [test for test in source.tests if isinstance(test, StatedResults)]
+        tests = source.discrete
         fits = (
             record.kind == "exact" and len(tests) == len(source.tests) and count == len(prices) and not table.formulas
         )

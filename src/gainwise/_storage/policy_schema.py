@@ -12,18 +12,22 @@ from gainwise._decision.constraints import Constraint, Limits, ShareLimit
 from gainwise._decision.gains import GainTable, parse_table
 from gainwise._decision.limit_report import LimitReport, LimitUse, OverrideUse, RangeUse
 from gainwise._decision.named_values import read_let
-from gainwise._decision.policy import BayesPolicy, Branch, Policy
 from gainwise._decision.rational import share, written
 from gainwise._decision.stated_limits import GroupRatio, StatedLimit
 from gainwise._decision.statements import parse_limit, parse_override
-from gainwise._rule.bands import Bands
-from gainwise._rule.tree_policy import TreePolicy
+from gainwise._estimation.source import Source
+from gainwise._limits.pricing import Branch
+from gainwise._policies.bands import Bands
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.policy import Policy
+from gainwise._policies.tree import TreePolicy
 from gainwise._storage.record import Record, require
 from gainwise._storage.source_schema import ColumnRecord, Position, bins_from, column_record
 from gainwise._storage.tree_schema import NodeRecords, leaves_from, node_records
 from gainwise._tables.policy_columns import MOST_GROUPS
 
 LabelRecord = str | int | bool
+Confidence = Annotated[float, Meta(ge=0.5, lt=1)]
 Price = Annotated[float, Meta(ge=-1e200, le=1e200)]
 
 
@@ -63,7 +67,7 @@ class BranchRecord(Record):
 
 class BayesRecord(Record, tag="bayes"):
     limits: list[ShareLimitRecord | StatedLimitRecord]
-    confidence: Annotated[float, Meta(ge=0.5, lt=1)] | None
+    confidence: Confidence | None
     minimax: bool
     branches: list[BranchRecord]
     overrides: tuple[OverrideRecord, ...] = ()
@@ -72,6 +76,11 @@ class BayesRecord(Record, tag="bayes"):
 class BandsRecord(Record, tag="bands"):
     column: ColumnRecord
     actions: tuple[Position, ...]
+    fallbacks: tuple[Position, ...] = ()
+    limits: tuple[ShareLimitRecord | StatedLimitRecord, ...] = ()
+    overrides: tuple[OverrideRecord, ...] = ()
+    confidence: Confidence | None = None
+    minimax: bool = False
 
 
 class TreePolicyRecord(Record, tag="tree"):
@@ -79,6 +88,8 @@ class TreePolicyRecord(Record, tag="tree"):
     fallbacks: tuple[Position, ...]
     limits: list[ShareLimitRecord | StatedLimitRecord]
     overrides: tuple[OverrideRecord, ...]
+    confidence: Confidence | None = None
+    minimax: bool = False
 
 
 PolicyRecord: TypeAlias = BayesRecord | BandsRecord | TreePolicyRecord
@@ -101,34 +112,38 @@ def gains_record(table: GainTable) -> GainsRecord:
 
 
 def policy_record(policy: Policy) -> PolicyRecord:
-    if isinstance(policy, Bands):
-        return BandsRecord(column_record(policy.bins), policy.actions)
+
     limits = policy.limits
     overrides = tuple(OverrideRecord("always" if each.always else "never", each.text) for each in limits.overrides)
     stated = [_limit_record(limit, limits) for limit in limits.stated]
+    rest = overrides, limits.confidence, limits.minimax
+    if isinstance(policy, Bands):
+        return BandsRecord(column_record(policy.bins), policy.actions, policy.fallbacks, tuple(stated), *rest)
     if isinstance(policy, TreePolicy):
-        return TreePolicyRecord([*node_records(policy.grown, policy.table)], policy.fallbacks, stated, overrides)
+        return TreePolicyRecord([*node_records(policy.grown, policy.table)], policy.fallbacks, stated, *rest)
     if not isinstance(policy, BayesPolicy):
         raise TypeError(f"the rule file has no form for a {type(policy).__name__}")
     branches = [BranchRecord(each.until, each.prices.tolist(), each.class_weights.tolist()) for each in policy.branches]
     return BayesRecord(stated, limits.confidence, limits.minimax, branches, overrides)
 
 
-def policy_from(record: PolicyRecord, table: GainTable) -> Policy:
-    if isinstance(record, BandsRecord):
-        bins = bins_from(record.column)
-        require(len(record.actions) == bins.size and max(record.actions) < len(table.actions), "the bands do not fit")
-        return Bands(table, bins, record.actions)
+def policy_from(record: PolicyRecord, table: GainTable, source: Source) -> Policy:
     rows = tuple(row for limit in record.limits for row in _constraints_from(limit, table))
     overrides = tuple(parse_override(each.text, table, always=each.kind == "always") for each in record.overrides)
-    if isinstance(record, TreePolicyRecord):
-        require(sorted(record.fallbacks) == [*range(len(table.actions))], "the fallbacks are not the actions")
-        return TreePolicy(table, Limits(rows, overrides=overrides), leaves_from(record.nodes, table), record.fallbacks)
+    limits = Limits(rows, record.confidence, record.minimax, overrides)
+    if not isinstance(record, BayesRecord):
+        fallbacks = record.fallbacks or tuple(range(len(table.actions)))
+        require(sorted(fallbacks) == [*range(len(table.actions))], "the fallbacks are not the actions")
+        if isinstance(record, TreePolicyRecord):
+            return TreePolicy.of(table, limits, leaves_from(record.nodes, table), fallbacks)
+        bins = bins_from(record.column)
+        fits = len(record.actions) == bins.size and max(record.actions) < len(table.actions)
+        require(fits and [column.size for column in source.fingerprinted] == [bins.size], "the bands do not fit")
+        return replace(Bands.of(table, source, bins, record.actions), fallbacks=fallbacks).under(table, limits)
     ends = [0.0, *(branch.until for branch in record.branches)]
     require(ends[-1] == 1 and all(low < high for low, high in pairwise(ends)), "the branches' shares do not add up")
     shapes = {(len(branch.prices), len(branch.class_weights)) for branch in record.branches}
     require(shapes == {(len(rows), len(table.classes))}, "the prices have the wrong shape")
-    limits = Limits(rows, record.confidence, record.minimax, overrides)
     branches = (Branch(each.until, np.array(each.prices), np.array(each.class_weights)) for each in record.branches)
     return BayesPolicy(table, limits, tuple(branches))
 
@@ -171,13 +186,15 @@ def _limit_record(limit: Constraint, limits: Limits) -> ShareLimitRecord | State
         return StatedLimitRecord(limit.text)
     if not isinstance(limit, ShareLimit):
         raise TypeError(f"the rule file has no form for a {type(limit).__name__}")
-    return ShareLimitRecord(limit.to_dict()["action"], limit.to_dict()["class"], written(limit.bound), limit.written)
+    return ShareLimitRecord(
+        limit.to_dict()["action"], limit.to_dict()["class"], written(limit.bound), limit.written or None
+    )
 
 
 def limit_from(record: ShareLimitRecord, table: GainTable) -> ShareLimit:
     true_class = None if record.true_class is None else table.class_index.find(record.true_class, "a limit")
     action, bound = table.action_index.find(record.action, "a limit"), share(record.bound, "a limit")
-    return ShareLimit(table=table, action=action, true_class=true_class, bound=bound, written=record.text)
+    return ShareLimit(table=table, action=action, true_class=true_class, bound=bound, written=record.text or "")
 
 
 def gains_from(record: GainsRecord) -> GainTable:

@@ -11,7 +11,7 @@ import numpy as np
 from gainwise._base.bounds import MAX_RULE_FILE_BYTES, MAX_RULE_FILE_NESTING
 from gainwise._base.errors import InputError
 from gainwise._rule.data import RuleData
-from gainwise._storage.edits import as_edited, checksum, gains_fit_validation
+from gainwise._storage.edits import as_edited, checksum
 from gainwise._storage.format_1 import Format1, migrated
 from gainwise._storage.record import DamagedError, require
 from gainwise._storage.rule_schema import FORMAT, VERSION, RuleRecord, rule_from, rule_record
@@ -51,9 +51,6 @@ def read_rule(path: str | os.PathLike[str]) -> RuleData:
 
 
 def encode_rule(rule: RuleData) -> bytes:
-    """An unchanged rule keeps the format that it was saved in, and so its fingerprint."""
-    if rule.original is not None:
-        return msgspec.json.encode(msgspec.json.decode(rule.original)) + b"\n"
     # The checksum is of the record as it will be read.
     content = msgspec.json.encode(rule_record(rule), enc_hook=lambda scalar: scalar.item())
     record = msgspec.json.decode(content, type=RuleRecord)
@@ -62,7 +59,7 @@ def encode_rule(rule: RuleData) -> bytes:
 
 
 def rule_fingerprint(rule: RuleData) -> str:
-    return hashlib.sha256(encode_rule(rule)).hexdigest()
+    return rule.fingerprint or hashlib.sha256(encode_rule(rule)).hexdigest()
 
 
 def decode_rule(content: bytes, name: str) -> RuleData:
@@ -77,13 +74,14 @@ def decode_rule(content: bytes, name: str) -> RuleData:
             require(header.version >= 1, "it has no format version")
             if header.version == 1:
                 rule = rule_from(migrated(msgspec.json.decode(content, type=Format1)))
-                intact = gains_fit_validation(rule)
+                intact = True  # that format has no checksum
             else:
                 # Format 3 only adds fields with defaults, so a file of format 2 is read as it stands.
                 rule = rule_from(record := msgspec.json.decode(content, type=RuleRecord))
                 intact = record.checksum == checksum(record)
-            if header.version < VERSION:
-                object.__setattr__(rule, "original", content)
+            compact = msgspec.json.format(content, indent=-1).rstrip() + b"\n"
+            object.__setattr__(rule, "fingerprint", hashlib.sha256(compact).hexdigest())
+
     except (msgspec.DecodeError, UnicodeDecodeError, DamagedError, InputError) as error:
         raise InputError(
             f"{name}: the rule file is damaged ({error}). Restore a copy, or fit the rule again."

@@ -1,17 +1,18 @@
 """A whole rule in the rule file, in the current format."""
 
-from dataclasses import asdict, astuple
-from typing import Annotated, Literal
+from dataclasses import asdict, astuple, replace
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from gainwise._decision.inputs import merged_inputs
 from gainwise._estimation.model import Model
+from gainwise._estimation.scorecard import CardOptions
 from gainwise._estimation.source import Source
 from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.data import Effect, Importance, Recipe, Revision, RuleData
 from gainwise._rule.safeguards import Safeguards
-from gainwise._storage.plan_schema import PlanRecord, plan_from, plan_record
+from gainwise._storage.plan_schema import PlanRecord, plan_record, with_plan
 from gainwise._storage.policy_schema import (
     GainsRecord,
     LabelRecord,
@@ -60,6 +61,7 @@ class RecipeRecord(Record):
     missing: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
     monotone: tuple[tuple[str, LabelRecord], ...] = ()
+    options: dict[str, int | float | str] = msgspec.field(default_factory=dict)
 
 
 class ImportanceRecord(Record):
@@ -131,12 +133,17 @@ def rule_record(rule: RuleData) -> RuleRecord:
 
 def rule_from(record: RuleRecord) -> RuleData:
     table = gains_from(record.gains)
-    policy, classes = policy_from(record.policy, table), len(table.classes)
+    source = source_from(record.source, table)
+    policy = with_plan(record.plan, source, policy_from(record.policy, table, source))
+    classes = len(table.classes)
+    recipe = Recipe(**msgspec.structs.asdict(record.recipe))
+    if record.version < 3 and source.card:
+        recipe = replace(recipe, options=_card_options(source.card.options))
     report = report_from(record.report, policy.limits) if record.report else None
     return RuleData(
-        source := source_from(record.source, table),
+        source,
         policy,
-        Recipe(**msgspec.structs.asdict(record.recipe)),
+        recipe,
         report,
         validation_from(record.validation, policy, report) if record.validation else None,
         notes_from(record.notes),
@@ -144,11 +151,16 @@ def rule_from(record: RuleRecord) -> RuleData:
         interval_from(record.calibration_worth) if record.calibration_worth else None,
         Revision(**msgspec.structs.asdict(record.revision)) if record.revision else None,
         profile_from(record.profile, merged_inputs([*source.inputs, *policy.inputs])) if record.profile else None,
-        plan_from(record.plan, source, policy),
         interval_from(record.readability_cost) if record.readability_cost else None,
         _bin_counts_from(record.bin_counts, source),
         Safeguards(**msgspec.structs.asdict(record.safeguards or SafeguardsRecord())),
     )
+
+
+def _card_options(card: CardOptions) -> dict[str, Any]:
+    """Format 2 kept a scorecard's options only in its source."""
+    sizes = {"max_bins": card.max_bins} | ({"max_columns": card.max_columns} if card.max_columns else {})
+    return sizes | {"points": f"{card.scale.points}@{card.scale.odds}", "pdo": card.scale.pdo}
 
 
 def _bin_counts_from(records: tuple[BinCountsRecord, ...], source: Source) -> tuple[BinCounts, ...]:

@@ -2,7 +2,7 @@
 
 from dataclasses import astuple, replace
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import numpy as np
 from msgspec import Meta
@@ -244,7 +244,7 @@ SourceRecord = ModelRecord | ScorecardRecord | OutputsRecord | StatedRecord | Mi
 
 def _mixture_record(source: LatentClasses) -> MixtureRecord:
     columns, tables = [*map(column_record, source.columns)], [table.tolist() for table in source.likelihoods]
-    opening = model_record(source.opening) if source.opening else None
+    opening = model_record(cast(Model, source.opening)) if source.opening else None
     owners, shares, prior = (each.tolist() for each in (source.owners, source.shares, source.prior))
     return MixtureRecord(columns, source.measured, owners, shares, tables, prior, opening)
 

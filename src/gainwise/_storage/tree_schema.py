@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from gainwise._decision.gains import GainTable
 from gainwise._estimation.terms import MAX_LEAVES
-from gainwise._rule.tree_policy import Asks, Leaf, Query, Route
+from gainwise._policies.tree import Asks, Leaf, Query, Route
 from gainwise._storage.record import Record, require
 
 Share = Annotated[float, Meta(ge=0, le=1.001)]

@@ -9,13 +9,13 @@ from msgspec import Meta, convert, structs
 
 from gainwise._base.notes import WARNING, Doubt
 from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.policy import Policy
 from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, Swap
 from gainwise._evaluation.calibration import CalibrationFigures, ReliabilityPoint
 from gainwise._evaluation.findings import Findings, Observed, Setting, SingleAction, by_class_and_action
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.testing import TestingFigures
 from gainwise._evaluation.unknown import AdvantageBounds
+from gainwise._policies.policy import Policy
 from gainwise._storage.policy_schema import LabelRecord
 from gainwise._storage.record import Record, require
 from gainwise._storage.source_schema import Position

@@ -14,12 +14,10 @@ from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, name_key
-from gainwise._decision.constraints import Constraint, Limits
+from gainwise._decision.constraints import Constraint, Limits, formula_inputs
 from gainwise._decision.gains import GainTable
 from gainwise._decision.inputs import Input, Reading
 from gainwise._decision.overrides import NO_ACTION_LEFT, closed_actions, in_force, no_action_left
-from gainwise._decision.policy import formula_inputs
-from gainwise._decision.stated_limits import GroupRatio
 from gainwise._tables.cases import Cases
 from gainwise._tables.population import Population
 from gainwise._tables.problems import CaseProblem
@@ -40,7 +38,7 @@ def with_groups(limits: Limits, cases: Population | Cases, *, saved: bool = True
     """
     each: list[Constraint] = []
     for limit in limits.each:
-        if isinstance(limit, GroupRatio) and not limit.groups:
+        if limit.column and not limit.groups:
             count: Callable[[Cases], Counter[str]] = partial(_spellings, limit.column)
             found = count(cases) if isinstance(cases, Cases) else cases.total(count, [limit.column])
             each += limit.between(_groups(limit, found, FEWEST_UNITS if saved else 1))
@@ -55,7 +53,7 @@ def _spellings(column: str, cases: Cases) -> Counter[str]:
     return +Counter({text: count for text, count in zip(distinct.spellings, counts, strict=True) if text is not None})
 
 
-def _groups(limit: GroupRatio, spellings: Counter[str], fewest: int) -> list[str]:
+def _groups(limit: Constraint, spellings: Counter[str], fewest: int) -> list[str]:
     sizes = _by_category(spellings)
     place = f"--limit: {quoted(limit.text)}"
     if not 2 <= len(sizes) <= MOST_GROUPS:
@@ -159,7 +157,7 @@ def count_strays(limits: Limits, amounts: Amounts) -> Counter[str]:
     """By a ratio's column, the cases that are in none of its groups."""
     strays: Counter[str] = Counter()
     for limit in limits.stated:
-        if isinstance(limit, GroupRatio) and limit.groups:
+        if limit.groups:
             member = np.any([amounts[each.key] == 1 for each in limit.members], axis=0)
             strays[limit.column] = int((~member).sum())
     return +strays

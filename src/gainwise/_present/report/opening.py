@@ -12,9 +12,9 @@ from gainwise._base.text import counted, number, of_interest, percent
 from gainwise._decision.constraints import Constraint, Limits
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
-from gainwise._decision.regions import RegionFigures
 from gainwise._evaluation.findings import Findings
 from gainwise._evaluation.intervals import Interval
+from gainwise._evaluation.regions import RegionFigures
 from gainwise._present.charts.style import tint
 from gainwise._present.evaluation import (
     bounds_sentences,

@@ -7,7 +7,7 @@ from gainwise._decision.constraints import NO_LIMITS
 from gainwise._evaluation.findings import Findings
 from gainwise._evaluation.testing import TestingFigures
 from gainwise._exact.plan import Branching, PlanFigures
-from gainwise._planning.plan import Plan
+from gainwise._policies.sequential.planner import Plan
 from gainwise._present import plans
 from gainwise._present.blocks import Grid
 from gainwise._present.charts.style import tint

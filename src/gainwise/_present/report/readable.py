@@ -6,6 +6,7 @@ from itertools import groupby
 
 from gainwise._base.text import percent
 from gainwise._decision.labels import Label
+from gainwise._policies.tree import Leaf, TreePolicy
 from gainwise._present.blocks import Grid
 from gainwise._present.charts.style import tint
 from gainwise._present.report.opening import after_overrides, steps_panel
@@ -14,7 +15,6 @@ from gainwise._present.report.sections import full_panels
 from gainwise._present.scorecard import card_blocks, cutoff_blocks, points_span
 from gainwise._present.tree import chance_words, override_blocks
 from gainwise._rule.card_figures import CardFigures
-from gainwise._rule.tree_policy import Leaf, TreePolicy
 
 
 def tree_panel(policy: TreePolicy) -> Panel:

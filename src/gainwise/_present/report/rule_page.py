@@ -6,11 +6,12 @@ from functools import partial
 
 from gainwise._base.errors import quoted
 from gainwise._base.text import counted
-from gainwise._decision.regions import RegionFigures
 from gainwise._evaluation.findings import Findings
+from gainwise._evaluation.regions import RegionFigures
 from gainwise._evaluation.views import Review
+from gainwise._policies.tree import TreePolicy
 from gainwise._present.evaluation import calibration_sentences, plot_gains, revision_blocks
-from gainwise._present.importance import MOST_DRAWN, plot_effects, plot_ranking
+from gainwise._present.importance import MOST_DRAWN, band_blocks, plot_effects, plot_ranking
 from gainwise._present.plans import plan_sentence
 from gainwise._present.readability import readability_sentences
 from gainwise._present.report import opening, what_if
@@ -26,11 +27,9 @@ from gainwise._present.report.sections import (
     source_of,
     stakes_section,
 )
-from gainwise._rule.bands import Bands
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.data import RuleData
 from gainwise._rule.frontier import FrontierFigures
-from gainwise._rule.tree_policy import TreePolicy
 
 _MOST_EFFECTS = 5
 _LACKING = (
@@ -55,6 +54,9 @@ def with_readable(page: Page, data: RuleData, card: CardFigures | None, findings
     """A tree or a scorecard is its own instruction."""
     if isinstance(data.policy, TreePolicy):
         return replace(page, opening=[tree_panel(data.policy), *page.opening[1:]])
+    if data.revision and (bands := band_blocks(data)):
+        panel = opening.after_overrides(Panel("What to do", bands), data.policy.limits)
+        return replace(page, opening=[panel, *page.opening[1:]])
     if card is None:
         return page
     panel = card_panel(card, opening.action_shares(findings.confusion, data.table) if findings else None)
@@ -101,7 +103,7 @@ def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Pag
 
 
 def _unvalidated_page(data: RuleData, regions: RegionFigures | None) -> Page:
-    table, limits, prior, bands = data.table, data.policy.limits, data.source.prior, isinstance(data.policy, Bands)
+    table, limits, prior, bands = data.table, data.policy.limits, data.source.prior, data.recipe.model == "roc"
     steps = Panel("What to do", [f"Apply the {data.recipe.description}."]) if bands else None
     sections = [stakes_section(table, None)]
     sections += [regions_section(regions, table)] if regions else []

@@ -12,8 +12,8 @@ from gainwise._base.text import number, percent
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.regions import RegionFigures
 from gainwise._evaluation.breakdown import Breakdown
+from gainwise._evaluation.regions import RegionFigures
 from gainwise._evaluation.roc.area import Auc
 from gainwise._evaluation.roc.curves import CurveSet
 from gainwise._present.blocks import Block, Grid

@@ -10,8 +10,8 @@ from gainwise._base.text import counted, number, percent
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
 from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.regions import RegionFigures
 from gainwise._estimation.stated import StatedKnowledge
+from gainwise._evaluation.regions import RegionFigures
 from gainwise._evaluation.what_if import WhatIfFigures
 from gainwise._exact.solution import SolutionFigures
 from gainwise._present.blocks import Grid, Lines

@@ -1,1 +1,0 @@
-"""Fitting on all of very many cases, from sums over their chunks. `steps.py` has the steps in order."""

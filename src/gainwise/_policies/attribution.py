@@ -1,0 +1,158 @@
+"""How far each column, override and limit moved each of many cases toward its action.
+
+Some classes speak for the action and some for the best other one. The action wins where the expected gain from the
+first outweighs the expected loss from the second. A column's attribution is what it adds to the log of that ratio.
+With two classes that is its weight of evidence. With more, each class counts by its part in the gain or the loss.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector
+from gainwise._decision.constraints import Constraint, Limits
+from gainwise._decision.kernel import best_actions
+from gainwise._decision.overrides import closed_actions
+from gainwise._decision.payoffs import Payoffs
+from gainwise._policies.policy import Policy
+
+# Overrides come before limits, and limits before any column.
+_OVERRIDE, _LIMIT, _MOST = 1e200, 1e100, 1e9
+_LEAST_PROBABILITY = 1e-150  # a class that is ruled out still needs a side, or a certain case would have no reason
+_MINIMAX = "minimax"
+
+
+def limit_name(limit: Constraint) -> str:
+    return f"limit {limit.text}"
+
+
+def policy_names(limits: Limits) -> list[str]:
+    """The reasons that are not columns."""
+    names = [*(each.name for each in limits.overrides), *map(limit_name, limits.each), *[_MINIMAX] * limits.minimax]
+    return list(dict.fromkeys(names))
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Each case's action against its best other one. All the cases drew the same branch of the policy."""
+
+    policy: Policy
+    branch: int
+    actions: IntVector
+    probabilities: FloatMatrix
+    amounts: Amounts
+
+    @cached_property
+    def rivals(self) -> IntVector:
+        """The action that the rule would take next or, where overrides left no other, the best that they closed."""
+        if len(self.policy.table.actions) == 2:
+            return self.actions ^ 1
+        values = self._expected.copy()
+        if self._gains.overrides:
+            values[(self._closed & ~self._forced).T] = -np.inf
+        values[self._cases, self.actions] = -np.inf
+        rivals: IntVector = values.argmax(axis=1)
+        return rivals
+
+    def class_weights(self) -> FloatMatrix:
+        """`[class, case]`: the slope of the log ratio in each class's score; zero where the classes play no part."""
+        stakes, (gain, loss) = self._stakes, _sides(self._stakes)
+        matters = (gain > 0) & (loss > 0) & self._heeded
+        weights: FloatMatrix = stakes / np.where(matters, np.where(stakes > 0, gain, loss), np.inf)
+        return weights
+
+    def of_amount(self, column: str, typical: float) -> FloatVector:
+        """For a column that the gains read: against the same case with a typical value there."""
+        if column not in self._gains.columns:
+            return np.zeros(len(self.actions))
+        with np.errstate(all="ignore"):
+            usual = self._stakes_at({**self.amounts, column: np.full(len(self.actions), typical)})
+            (gain, loss), (usual_gain, usual_loss) = _sides(self._stakes), _sides(usual)
+            change = np.log(gain / loss) - np.log(usual_gain / usual_loss)
+        pushes: FloatVector = np.nan_to_num(change).clip(-_MOST, _MOST) * self._heeded
+        return pushes
+
+    def of_policy(self) -> Iterator[tuple[str, FloatVector]]:
+        yield from self._of_overrides()
+        if self.policy.limits:
+            yield from self._of_limits()
+
+    def _of_overrides(self) -> Iterator[tuple[str, FloatVector]]:
+        """Those that left the case one action, or closed a better one."""
+        overrides, count = self._gains.overrides, len(self.actions)
+        settled = np.zeros(count, dtype=bool)
+        for each in sorted(overrides, key=lambda each: not each.always):
+            decided = each.matches(self.amounts, count) & ~settled
+            if each.always:
+                settled |= decided
+            else:
+                better = self._expected[:, each.action] > self._expected[self._cases, self.actions]
+                decided &= self._forced | better | (self._free == each.action)
+            yield each.name, np.where(decided, _OVERRIDE, 0.0)
+
+    def _of_limits(self) -> Iterator[tuple[str, FloatVector]]:
+        """Where prices kept a case from its best action: the limits that charge more for that one."""
+        limits, table = self.policy.limits, self.policy.table
+        best = best_actions(self.probabilities, table.under(limits.overrides), self.amounts)
+        held, named = best != self.actions, np.zeros(len(best), dtype=bool)
+        prices = self.policy.branches[self.branch].prices
+        extra = [self._charge(limit, best) for limit in limits.each]
+        priced = sum((price * own > 0 for price, own in zip(prices, extra, strict=True)), named)
+        for limit, price, own in zip(limits.each, prices, extra, strict=True):
+            # A batch's last places can be short although they have no price.
+            push = np.where(priced, price * own, 0 if limits.minimax else own).clip(0) * held
+            named = named | (push > 0)
+            yield limit_name(limit), _LIMIT * push
+        if limits.minimax:
+            yield _MINIMAX, _LIMIT * (held & ~named)
+
+    def _charge(self, limit: Constraint, best: IntVector) -> FloatVector:
+        charges = limit.charge.expected(self.probabilities, self.amounts)
+        extra: FloatVector = charges[self._cases, best] - charges[self._cases, self.actions]
+        return extra
+
+    def _stakes_at(self, amounts: Amounts) -> FloatMatrix:
+        """`[class, case]`: each class's part in the action's lead."""
+        leads = self._gains.of_actions(self.actions, amounts) - self._gains.of_actions(self.rivals, amounts)
+        return np.multiply(leads.T, np.maximum(self.probabilities.T, _LEAST_PROBABILITY, dtype=np.float64), order="C")
+
+    @cached_property
+    def _stakes(self) -> FloatMatrix:
+        return self._stakes_at(self.amounts)
+
+    @property
+    def _gains(self) -> Payoffs:
+        return self.policy.payoffs[self.branch]
+
+    @cached_property
+    def _cases(self) -> IntVector:
+        return np.arange(len(self.actions))
+
+    @cached_property
+    def _expected(self) -> FloatMatrix:
+        return self._gains.expected(self.probabilities, self.amounts)
+
+    @cached_property
+    def _closed(self) -> BoolVector:
+        return closed_actions(self._gains.overrides, self.amounts, len(self.policy.table.actions), len(self.actions))
+
+    @cached_property
+    def _forced(self) -> BoolVector:
+        forced: BoolVector = (~self._closed).sum(axis=0) == 1
+        return forced
+
+    @cached_property
+    def _free(self) -> IntVector:
+        """The action without overrides."""
+        return best_actions(self.probabilities, self._gains.under(()), self.amounts)
+
+    @cached_property
+    def _heeded(self) -> BoolVector | bool:
+        """Columns are no reason for an action that was forced against them."""
+        return ~self._forced | (self._free == self.actions) if self._gains.overrides else True
+
+
+def _sides(stakes: FloatMatrix) -> tuple[FloatVector, FloatVector]:
+    return np.maximum(stakes, 0).sum(axis=0), np.maximum(-stakes, 0).sum(axis=0)
