@@ -37,6 +37,8 @@ def export(
     draw: o.Draw = None,
     action: Annotated[str, o.option("COL", "The name of the added column (action).", "--action")] = "action",
     otherwise: o.Otherwise = None,
+    always: o.AlwaysTexts = None,
+    never: o.NeverTexts = None,
     on_average: o.OnAverage = False,
     output: Annotated[str | None, o.option("FILE", "Write the SQL here.", "--output", "-o")] = None,
     as_json: o.Json = False,
@@ -53,6 +55,8 @@ def export(
     """
     check_outputs([output, scorecard], [rule, gains, losses])
     shares = o.prior_from(prior)
+    outside = {"--probability": probability, "--gains": gains, "--losses": losses, "--let": let}
+    outside |= {"--always": always, "--never": never, "--trained-prior": trained_prior}
     if scorecard is not None:
         for_sql = {
             "--sql": sql,
@@ -63,21 +67,13 @@ def export(
             "--otherwise": otherwise,
         }
         refuse_beside("--scorecard", "that writes the card to its own file, and no SQL", dict(for_sql))
-        given_too = {"--probability": probability, "--gains": gains, "--losses": losses, "--let": let}
-        refuse_beside("--scorecard", "a card is made from --rule", {**given_too, "--trained-prior": trained_prior})
+        refuse_beside("--scorecard", "a card is made from --rule", outside)
         return _export_card(rule, shares, scorecard, as_json=as_json)
     if sql is None or table is None:
         raise InputError("Give --sql DIALECT with --table NAME, or --scorecard FILE.")
     with collecting() as notes:
         if rule is not None:
-            others: dict[str, object] = {
-                "--probability": probability,
-                "--gains": gains,
-                "--losses": losses,
-                "--let": let,
-            }
-            others["--trained-prior"] = trained_prior
-            refuse_beside("--rule", "a rule carries its own model and gains, which fit sets", others)
+            refuse_beside("--rule", "a rule carries its own model and gains, which fit sets", outside)
             data = read_rule(rule).guarded(otherwise, on_average)
             text = rule_to_sql(data, sql, table=table, draw=draw, prior=shares, action=action, reading=reading)
             note(data.table.sentence())
@@ -85,7 +81,7 @@ def export(
                 note(sentence)
         elif columns := o.output_columns(probability):
             refuse_beside("--probability", "without limits nothing is randomised", {"--draw": draw})
-            given = o.load_gains(gains, losses, reading, o.classes_named(columns, None), let)
+            given = o.load_gains(gains, losses, reading, o.classes_named(columns, None))
             trained = o.prior_from(trained_prior, "--trained-prior")
             text = to_sql(
                 columns,
@@ -95,6 +91,9 @@ def export(
                 prior=shares,
                 trained_prior=trained,
                 action=action,
+                let=o.let_from(let),
+                always=always,
+                never=never,
                 otherwise=otherwise,
             )
             note(table_of(given).sentence())

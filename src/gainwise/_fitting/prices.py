@@ -145,6 +145,8 @@ def require_classes(past: TrainingCases, limits: Limits) -> None:
 
 def caveats(policy: Policy) -> list[str]:
     sentences = ratio_caveats(policy.limits)
+    if not policy.by_probability:
+        sentences.append("The rule moves in steps, so part of a limit may go unused. One fitted afresh may earn more.")
     if policy.plan:
         sentences.append("The limits price the final action. The choice of tests, and the baselines, leave them out.")
     if policy.randomised:

@@ -19,6 +19,8 @@ from gainwise._policies.bands import Bands
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._tables.options import NO_OPTIONS
 
+_MOST_BINS = 100
+_FEWEST_IN_A_BIN = 10  # cases, on average, since the edges are saved with the rule
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -43,9 +45,13 @@ def threshold_rule(best: BestCuts, instruction: str) -> RuleData:
     truth = np.repeat(stakes.classes, [side.count for side in study.sides])
     sample = Sample((values,), truth, 2, np.concatenate([side.total * side.shares() for side in study.sides]))
     curve = fit_monotone(sample)
-    fine = bins if score.column.boolean else replace(bins, edges=tuple(sorted({*bins.edges, *curve.columns[0].edges})))
+    edges = curve.columns[0].edges
+    step = len(edges) // max(1, min(_MOST_BINS, len(sample) // _FEWEST_IN_A_BIN)) + 1
+    edges = edges[step - 1 :: step]
+    fine = bins if score.column.boolean else replace(bins, edges=tuple(sorted({*bins.edges, *edges})))
     lowest = np.r_[np.nan, np.nan, -np.inf, fine.edges]
-    model = Model((fine,), np.zeros(2), (Lookup(0, curve.scores([curve.columns[0].of_numbers(lowest)])),), curve.prior)
+    middles = np.r_[lowest[:-1] / 2 + lowest[1:] / 2, lowest[-1]]
+    model = Model((fine,), np.zeros(2), (Lookup(0, curve.scores([curve.columns[0].of_numbers(middles)])),), curve.prior)
     model = model.with_prior(sample.class_shares())
     if best._prior is not None:
         model = model.with_prior(best._prior)

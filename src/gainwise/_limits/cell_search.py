@@ -105,24 +105,30 @@ def best_whole_actions(programme: Programme, relaxed: Mix, ladder: Ladder | None
     priced = gains - usage @ relaxed.prices + programme.class_gains @ relaxed.worst_prior
     scale = max(np.ptp(priced, axis=1).max(), np.ptp(gains, axis=1).max()) or 1
     least_to_come = usage.min(axis=1).sum(axis=0) - usage.min(axis=1).cumsum(axis=0)
-    choices = np.zeros((1, 0), dtype=np.uint8)
-    used = np.zeros((1, usage.shape[2]))
-    scores = np.zeros(1)
+    # For each partial choice: its priced gain, its gain, its usage of each limit, and its gain in each class.
+    figures = np.concatenate([priced[:, :, None] / scale, gains[:, :, None], usage, programme.class_gains], axis=2)
+    limits = slice(2, 2 + usage.shape[2])
+    sums = np.zeros((1, figures.shape[2]))
+    steps: list[tuple[IntVector, IntVector]] = []
     for cell in range(cells):
-        parent, action = np.divmod(np.arange(len(scores) * actions), actions)
-        used = used[parent] + usage[cell, action]
-        scores = scores[parent] + priced[cell, action] / scale
-        allowed = (used + least_to_come[cell] <= programme.bounds + 1e-12).all(axis=1)
+        parent, action = np.divmod(np.arange(len(sums) * actions), actions)
         if ladder is not None and cell > ladder.first:
-            allowed &= ladder.ranks[action] >= ladder.ranks[choices[parent, -1]]
-        kept = np.flatnonzero(allowed)
-        kept = np.sort(kept[np.argsort(-scores[kept].round(_DIGITS), kind="stable")[:_BEAM]])
-        choices = np.column_stack([choices[parent[kept]], action[kept].astype(np.uint8)])
-        used = used[kept]
-        scores = scores[kept]
-    if not len(choices):
+            in_order = ladder.ranks[action] >= ladder.ranks[steps[-1][1][parent]]
+            parent, action = parent[in_order], action[in_order]
+        elif not np.ptp(figures[cell, :, 2:], axis=0).any() and (ladder is None or cell < ladder.first):
+            # No limit depends on this cell's action.
+            parent, action = np.arange(len(sums)), np.full(len(sums), gains[cell].argmax())
+        sums = sums[parent] + figures[cell, action]
+        kept = np.flatnonzero((sums[:, limits] + least_to_come[cell] <= programme.bounds + 1e-12).all(axis=1))
+        if len(kept) > _BEAM:
+            kept = np.sort(kept[np.argsort(-sums[kept, 0].round(_DIGITS), kind="stable")[:_BEAM]])
+        sums = sums[kept]
+        steps.append((parent[kept], action[kept]))
+    if not len(sums):
         return None
-    totals = gains[np.arange(cells), choices].sum(axis=1)
-    if len(programme.earned):
-        totals += programme.class_gains[np.arange(cells), choices].sum(axis=1).min(axis=1)
-    return np.asarray(choices[(totals / scale).round(_DIGITS).argmax()], dtype=np.intp)
+    worst = sums[:, limits.stop :].min(axis=1) if len(programme.earned) else 0
+    best = ((sums[:, 1] + worst) / scale).round(_DIGITS).argmax()
+    chosen = np.empty(cells, dtype=np.intp)
+    for cell, (parent, action) in reversed(list(enumerate(steps))):
+        chosen[cell], best = action[best], parent[best]
+    return chosen

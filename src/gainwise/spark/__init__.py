@@ -4,6 +4,7 @@ The single machine's kernels run on each partition. The driver gets sums and sam
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from gainwise._api.evaluation import Evaluation
@@ -13,10 +14,14 @@ from gainwise._api.monitoring import Monitoring
 from gainwise._api.rule import Rule, data_of
 from gainwise._base.errors import InputError
 from gainwise._base.refusals import Accept, accepting
-from gainwise._decision.gains import checking
+from gainwise._decision.gains import checking, with_let
 from gainwise._decision.labels import Label
+from gainwise._decision.limits import Statements, read_limits, texts_in
+from gainwise._decision.named_values import Let
 from gainwise._decision.priors import Prior, read_trained_prior
 from gainwise._estimation.outputs import OutputColumns
+from gainwise._explain.reason_codes import ReasonCodes
+from gainwise._explain.reasons import check_count
 from gainwise._monitoring.monitor import Watched, monitor_rule
 from gainwise._rule.data import RuleData, outside_rule
 from gainwise._rule.judging import column_judge, rule_judge
@@ -42,6 +47,11 @@ def decide(
     trained_prior: Prior | None = None,
     draw: str | None = None,
     seed: int | None = None,
+    let: Let | None = None,
+    always: Statements = None,
+    never: Statements = None,
+    reasons: int | None = None,
+    reason_codes: ReasonCodes | None = None,
     otherwise: Label | None = None,
     on_average: bool = False,
     accept: Accept = None,
@@ -58,24 +68,29 @@ def decide(
         draw: A column of uniform numbers for a randomised rule; by default they follow from the seed and the row's
             place in its partition.
         seed: For the draws; by default the seed that the rule was fitted with.
+        let: With `probability`: named values for formulas. `always` and `never` are overrides, as in `fit`.
+        reasons: Give each case at most this many reasons. `reason_codes` words them, as in `Rule.decide`.
         otherwise: The action for a case that cannot be decided, in place of null. It adds the column `problem`.
         on_average: Keep the rule's limits only on average. Without this, a rule with a capacity is refused.
         accept: Checks to overrule.
     """
-    partitions = Partitions.of(cases)
+    check_count(reasons, reason_codes)
+    decided = partial(decide_partitions, Partitions.of(cases), reasons=reasons, codes=reason_codes)
     if isinstance(prior, str) and prior == "estimate":
         raise InputError('prior="estimate" is for one machine. Run rule.decide on a sample, and give its shares here.')
     if rule is not None:
         _refuse_beside("a rule", probability=probability, gains=gains, trained_prior=trained_prior)
+        _refuse_beside("a rule", let=let, always=always, never=never)
         with accepting(accept):
-            return decide_partitions(partitions, _for_spark(rule, otherwise, on_average).with_prior(prior), draw, seed)
+            return decided(_for_spark(rule, otherwise, on_average).with_prior(prior), draw, seed)
     if not probability or gains is None:
         raise InputError('Give a rule, or probability={"class": "column"} with gains=.')
     _refuse_beside("probability=", draw=draw, seed=seed)
-    table = table_of(gains)
+    table = with_let(table_of(gains), let, texts_in(always, never))
     with checking(table, accept):
-        outside = outside_rule(table, probability, read_trained_prior(prior, trained_prior, table.class_index))
-        return decide_partitions(partitions, outside.guarded(otherwise).with_prior(prior), None, None)
+        trained = read_trained_prior(prior, trained_prior, table.class_index)
+        outside = outside_rule(table, probability, trained, read_limits(table, always=always, never=never).overrides)
+        return decided(outside.guarded(otherwise).with_prior(prior), None, None)
 
 
 def _for_spark(rule: Rule, otherwise: Label | None, on_average: bool) -> RuleData:
@@ -162,9 +177,9 @@ def monitor(
 def fit(cases: "DataFrame", *, truth: str, gains: Gains, **options: Any) -> Rule:
     """`gainwise.fit`, with the same options.
 
-    The executors sum over every case for the counts, the additive model, the calibration, the prices and the
-    validation. The driver places bins on a sample, and grows trees on as many cases as `memory` holds.
-    It reads the DataFrame about ten times, so cache one that is dear to compute or whose rows may change order.
+    The executors sum over every case for the counts and the validation. The driver does the rest on a sample, and
+    grows trees on as many cases as `memory` holds.
+    It reads the DataFrame several times, so cache one that is dear to compute or whose rows may change order.
     """
     return _fit(SparkPopulation(Partitions.of(cases)), truth=truth, gains=gains, **options)
 

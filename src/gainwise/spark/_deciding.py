@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from gainwise._explain.reason_codes import ReasonCodes
+from gainwise._explain.reasons import Reasons
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner
 from gainwise._storage.rule_file import decode_rule, encode_rule
@@ -17,14 +19,25 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-def decide_partitions(cases: Partitions, rule: RuleData, draw: str | None, seed: int | None) -> "DataFrame":
+def decide_partitions(
+    cases: Partitions,
+    rule: RuleData,
+    draw: str | None,
+    seed: int | None,
+    *,
+    reasons: int | None,
+    codes: ReasonCodes | None,
+) -> "DataFrame":
     read, shipped = (
         cases.only([*(rule.columns_among(cases.names) or cases.names[:1]), *([draw] if draw else [])]),
         Shipped.of(rule),
     )
 
+    why = None if reasons is None else Reasons(shipped.opened(), codes, columns=cases.names)
+
     def decided(chunk: Cases) -> pl.DataFrame:
-        return Runner(shipped.opened(), draw, seed, alone=True, stops=False).decide(chunk).frame()
+        choice = Runner(shipped.opened(), draw, seed, alone=True, stops=False).decide(chunk)
+        return choice.frame() if why is None or reasons is None else choice.frame().hstack(why.of(choice, reasons))
 
     # Deciding no cases gives the schema, and raises at once whatever does not depend on a row.
     example, names, needed = decided(read.head(0)), cases.names, read.names

@@ -16,6 +16,7 @@ from gainwise._base.threads import each
 from gainwise._checks.rows import is_missing
 from gainwise._decision.constraints import NO_LIMITS, Limits
 from gainwise._decision.gains import GainTable
+from gainwise._decision.inputs import Reading
 from gainwise._decision.price_list import PriceList
 from gainwise._estimation.folds import comparable, make_folds
 from gainwise._estimation.ordering import shuffled
@@ -33,6 +34,7 @@ from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.policy import Seen
 from gainwise._policies.sequential.planner import Plan, PlanKind
 from gainwise._policies.sequential.policy import MOST_PLANNED, SequentialPolicy
+from gainwise._policies.sequential.requirements import measured_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,13 @@ class PlanLearner(Learner):
     def learn(self, training: TrainingCases, limits: Limits) -> Fitted:
         """Each fold's model and way of testing are chosen by its inner folds, and the rule's by all the folds."""
         self._check_results(training.sample)
+        # An override that reads a result also asks whether there is one yet.
+        gaps = {name_key(name): is_missing(training.sample.feature(name)) for name in self.prices.columns}
+        awaited = {
+            Reading(x.name, "missing").key: 1.0 * gaps[name_key(x.name)]
+            for _, x in measured_inputs(limits.inputs, self.prices)
+        }
+        training = replace(training, amounts={**awaited, **training.amounts})
         asked, seed = self.options.folds, self.options.seed
         mixed = shuffled(training.sample, seed)
         opening = self._opening(training, mixed.rows)
