@@ -70,12 +70,14 @@ def main(folder: Path, millions: int) -> None:
     peak = process_peak_mb([sys.executable, "-m", "gainwise", "fit", *map(str, [folder / "cases", *options])])
     middle, (new, risk) = time.perf_counter(), world(500_000, 2_000)
     peer = expected_loss(peer_risk(folder / "cases", new) > 1 / (1 + MISS), risk)
-    times = f"{middle - start:.0f} s with validation, against {time.perf_counter() - middle:.0f} s without"
+    peer_time = time.perf_counter() - middle
     rule = gw.load(folder / "rule.json")
     ours = expected_loss((rule.decide(new).action == "decline").to_numpy(), risk)
     detail = f"{ours:.5f} against {peer:.5f}; the least possible is {expected_loss(risk > 1 / (1 + MISS), risk):.5f}"
     show(f"fit on {millions}M rows: loss above LightGBM's, %", 100 * (ours / peer - 1), detail, at_most=0)
-    show(f"fit on {millions}M rows: peak memory, GB", peak / 1000, times, at_most=4)
+    times = f"{middle - start:.0f} s with validation, against {peer_time:.0f} s without"
+    show(f"fit on {millions}M rows: time over LightGBM's", (middle - start) / peer_time, times, at_most=4)
+    show(f"fit on {millions}M rows: peak memory, GB", peak / 1000, "", at_most=4)
 
 
 if __name__ == "__main__":

@@ -58,9 +58,6 @@ class Best(BestCuts, Result):
 class OperatingPoint(RateCut, Result):
     """Flag every score beyond `threshold`, and a score equal to it with `probability_at_threshold`."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
-
     def _blocks(self) -> list[Block]:
         return [point_sentence(self), NO_GUARANTEE]
 

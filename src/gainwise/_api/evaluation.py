@@ -1,7 +1,7 @@
 """`evaluate`, and its result."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
 import polars as pl
@@ -9,10 +9,11 @@ from matplotlib.axes import Axes as Axes
 
 from gainwise._api.curves import Curve
 from gainwise._api.gains import Gains, table_of
-from gainwise._api.result import Result, as_plain
+from gainwise._api.result import Result
 from gainwise._api.views import Regions, WhatIf
 from gainwise._base.errors import InputError
-from gainwise._base.notes import note, notes_dict
+from gainwise._base.figures import Figures
+from gainwise._base.notes import note
 from gainwise._base.refusals import Accept
 from gainwise._decision.gains import checking, with_let
 from gainwise._decision.labels import Label
@@ -33,18 +34,12 @@ from gainwise._tables.population import TablePopulation
 from gainwise._tables.table import Tabular
 
 
-class Calibration(CalibrationFigures):
+class Calibration(CalibrationFigures, Figures):
     """The reliability curve, the log loss, and the gain a case that recalibrating would add."""
 
     def to_frame(self) -> pl.DataFrame:
         """The reliability curve: for each class, the mean predicted and the observed share in bands of cases."""
         return pl.DataFrame(self.to_dict()["reliability"], strict=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        points = [
-            dict(zip(("class", "predicted", "observed", "cases"), astuple(p), strict=False)) for p in self.reliability
-        ]
-        return {"log_loss": self.log_loss, "gain_lost": self.gain_lost.to_dict(), "reliability": points}
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the reliability curve."""
@@ -57,6 +52,8 @@ class Evaluation(Findings, Result):
 
     calibration: Calibration | None
     _rule: RuleData | None = None
+
+    _derived = ("tests", "test_cost", "baselines", "class_rates")
 
     @property
     def segments(self) -> dict[str, dict[str, dict[str, Any]]]:
@@ -88,26 +85,17 @@ class Evaluation(Findings, Result):
     def to_dict(self) -> dict[str, Any]:
         table, prior, bounds = self._setting.table, self._setting.prior, self.advantage_bounds
         return {
-            "cases": self.cases,
-            "observed": self.observed and self.observed.to_dict(),
-            "counts": as_plain(self.counts),
-            "unknown_outcomes": self.unknown_outcomes,
-            "gain": self.gain.to_dict(),
-            "gain_where_known": self.gain_where_known and self.gain_where_known.to_dict(),
-            "promised_gain": self.promised_gain,
-            "tests": self.tests,
-            "test_cost": self.test_cost,
-            "baselines": self.baselines,
-            "best_single_action": {"action": self.best_single_action.action, "gain": self.best_single_action.gain},
-            "advantage": self.advantage and self.advantage.to_dict(),
-            **(bounds.to_dict() if bounds else {"advantage_bounds": None, "break_even": None}),
-            "confusion": as_plain(self.confusion),
-            "class_rates": as_plain(self.class_rates),
+            **super().to_dict(),
+            **(bounds.to_dict() if bounds else {"break_even": None}),
             **self._breakdown.to_dict(table),
-            "calibration": self.calibration and self.calibration.to_dict(),
             "prior": None if prior is None else dict(zip(map(str, table.classes), prior.tolist(), strict=True)),
-            **notes_dict(self.notes),
         }
+
+    @classmethod
+    def _keys(cls) -> list[str]:
+        """Those of its JSON, for a rule that has no validation."""
+        public = (field.name for field in fields(cls) if field.name[0] != "_")
+        return [*public, *cls._derived, "break_even", "segments", "segment_ratios", "swaps"]
 
     def _blocks(self) -> list[Block]:
         return evaluation_blocks(self)

@@ -5,7 +5,6 @@ from typing import Any
 from matplotlib.axes import Axes as Axes
 
 from gainwise._api.result import Result
-from gainwise._base.notes import notes_dict
 from gainwise._present.blocks import Block
 from gainwise._present.frontier import frontier_blocks, plot_frontier
 from gainwise._rule.frontier import FrontierFigures
@@ -31,8 +30,7 @@ class Frontier(FrontierFigures, Result):
     def plot(self, ax: Axes | None = None) -> Axes:
         return plot_frontier(self, ax)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"limit": self.limit, "cases": self.cases, "points": self.points, **notes_dict(self.notes)}
+    _derived = ("limit", "points")
 
     def _blocks(self) -> list[Block]:
         return frontier_blocks(self)

@@ -8,10 +8,11 @@ from typing import Any
 
 from matplotlib.axes import Axes as Axes
 
-from gainwise._api.result import Result, as_plain
+from gainwise._api.result import Result
 from gainwise._api.rule import Rule
 from gainwise._api.stated import is_nested, name_of
 from gainwise._base.errors import InputError
+from gainwise._base.figures import as_plain
 from gainwise._base.notes import notes_dict
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label

@@ -1,24 +1,21 @@
 """What every result shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from fractions import Fraction
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any, Self
 
+from gainwise._base.figures import Figures
 from gainwise._base.notes import doubts_among
 from gainwise._present.blocks import Block, as_html, as_text
 
 
-class Result(ABC):
+class Result(Figures, ABC):
     """Prints in a terminal and a notebook, and gives the command's JSON."""
 
     @abstractmethod
     def _blocks(self) -> Sequence[Block]:
         """The conclusion in a plain sentence, then tables and further sentences."""
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data, equal to the command's `--json` output."""
 
     @property
     def warnings(self) -> list[dict[str, Any]]:
@@ -27,10 +24,8 @@ class Result(ABC):
 
     @classmethod
     def _of(cls, figures: Any, **further: Any) -> Self:
-        """A result around the figures that a lower layer computed, with any that it has cached since."""
-        result = object.__new__(cls)
-        vars(result).update(vars(figures), **further)
-        return result
+        """A result around the figures that a lower layer computed."""
+        return cls(**{field.name: getattr(figures, field.name) for field in fields(figures)} | further)
 
     def __repr__(self) -> str:
         return as_text(self._with_notes())
@@ -44,12 +39,3 @@ class Result(ABC):
 
 def blocks_of(result: Result) -> Sequence[Block]:
     return result._blocks()
-
-
-def as_plain(value: Any) -> Any:
-    """Fractions as floats, and keys as text, as JSON has them."""
-    if isinstance(value, Mapping):
-        return {str(key): as_plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_plain(item) for item in value]
-    return float(value) if isinstance(value, Fraction) else value

@@ -50,27 +50,6 @@ from gainwise._tables.population import TablePopulation
 from gainwise._tables.remembered import table_as_fitted
 from gainwise._tables.table import Tabular, open_table
 
-_VALIDATION_KEYS = (
-    "gain",
-    "gain_where_known",
-    "promised_gain",
-    "tests",
-    "test_cost",
-    "baselines",
-    "best_single_action",
-    "observed",
-    "counts",
-    "advantage",
-    "advantage_bounds",
-    "break_even",
-    "confusion",
-    "class_rates",
-    "segments",
-    "segment_ratios",
-    "swaps",
-    "calibration",
-)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule(Result):
@@ -354,7 +333,7 @@ class Rule(Result):
 
     def to_dict(self) -> dict[str, Any]:
         data, recipe = self._data, self._data.recipe
-        unvalidated = {"cases": recipe.cases, "unknown_outcomes": None} | dict.fromkeys(_VALIDATION_KEYS)
+        unvalidated = dict.fromkeys(Evaluation._keys()) | {"cases": recipe.cases}
         return {
             **(self.validation.to_dict() if self.validation else unvalidated),
             "model": recipe.model,

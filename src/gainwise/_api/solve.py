@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, get_args, overload
@@ -10,11 +10,12 @@ from typing import Any, Literal, get_args, overload
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.limit_keys import LimitKeys
 from gainwise._api.planned import PlanSolution, solve_in_sequence
-from gainwise._api.result import Result, as_plain
+from gainwise._api.result import Result
 from gainwise._api.rule import Rule
 from gainwise._api.stated import is_nested, name_of, read_problem
 from gainwise._api.views import Regions, WhatIf
 from gainwise._base.errors import InputError, listed, quoted, refuse_beside
+from gainwise._base.figures import as_plain
 from gainwise._base.notes import collecting, notes_dict
 from gainwise._base.refusals import Accept
 from gainwise._decision.gains import checking, with_let
@@ -39,6 +40,7 @@ from gainwise._tables.table import Tabular
 _FIGURES = (
     *("expected_gain", "exact_expected_gain", "accuracy", "rule", "ties", "posterior", "confusion", "class_rates"),
     *("gain_without_measurement", "worth_of_measurement", "worth_of_knowing_class"),
+    *("thresholds", "boundaries", "versus", "approximation", "steps"),
 )
 
 
@@ -80,20 +82,11 @@ class Solution(SolutionFigures, LimitKeys, Result):
         return Rule(stated_rule(self))
 
     def to_dict(self) -> dict[str, Any]:
-        thresholds = None if self.thresholds is None else asdict(self.thresholds)
+
         # JSON has no infinity.
         roc = [{key: None if x == math.inf else x for key, x in vars(point).items()} for point in self.roc or ()]
-        content = {name: getattr(self, name) for name in _FIGURES} | {
-            "thresholds": thresholds and {"class": thresholds.pop("true_class"), **thresholds},
-            "boundaries": None if self.boundaries is None else [*map(asdict, self.boundaries)],
-            "roc": roc or None,
-            "versus": self.versus and asdict(self.versus),
-            "approximation": self.approximation and asdict(self.approximation),
-            **self._limit_report().to_dict(),
-            "steps": self.steps,
-            **notes_dict(self.notes),
-        }
-        return dict(as_plain(content))
+        content = {name: as_plain(getattr(self, name)) for name in _FIGURES} | {"roc": as_plain(roc or None)}
+        return content | self._limit_report().to_dict() | notes_dict(self.notes)
 
     def _figure(self, value: Fraction) -> Number:
         return float(value) if self.approximation else value
@@ -107,9 +100,6 @@ class Solution(SolutionFigures, LimitKeys, Result):
 
 class BestAction(OutcomeFigures, Result):
     """The action with the highest expected gain, in exact fractions."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return dict(as_plain(vars(self)))
 
     def _blocks(self) -> list[Block]:
         return outcome_blocks(self)

@@ -1,12 +1,12 @@
 """Further views of an evaluation or a solution."""
 
-from dataclasses import asdict
 from typing import Any
 
 import polars as pl
 from matplotlib.axes import Axes as Axes
 
-from gainwise._api.result import Result, as_plain
+from gainwise._api.result import Result
+from gainwise._base.figures import as_plain
 from gainwise._evaluation.regions import RegionFigures
 from gainwise._evaluation.what_if import WhatIfFigures
 from gainwise._present.blocks import Block
@@ -49,10 +49,8 @@ class WhatIf(WhatIfFigures, Result):
     """
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("action", "given", "tolerance", "near_best")
-        content = {"class": self.true_class} | {name: getattr(self, name) for name in names}
-        scenarios = [{key: value for key, value in asdict(x).items() if key[0] != "_"} for x in self.scenarios]
-        return dict(as_plain(content | {"scenarios": scenarios, "notes": self.notes}))
+        names = ("action", "given", "tolerance", "near_best", "scenarios", "notes")
+        return {"class": self.true_class} | {name: as_plain(getattr(self, name)) for name in names}
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each scenario."""

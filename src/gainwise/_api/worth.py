@@ -9,7 +9,6 @@ import polars as pl
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.result import Result
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import notes_dict
 from gainwise._base.refusals import Accept
 from gainwise._decision.gains import checking, with_let
 from gainwise._decision.named_values import Let
@@ -32,21 +31,7 @@ class Worth(WorthFigures, Result):
         """For each new case, whether to measure it. The cases need only the columns already known."""
         return self._selector(open_table(cases).read())
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "test": list(self.test),
-            "price": self.price,
-            "cases": self.cases,
-            "worth": self.worth.to_dict(),
-            "beats_price": self.beats_price,
-            "ceiling": self.ceiling.to_dict(),
-            "gain_without": self.gain_without,
-            "gain_with": self.gain_with,
-            "changed": self.changed,
-            "segments": [segment.to_dict() for segment in self.segments],
-            "selective_net": self.selective_net.to_dict(),
-            **notes_dict(self.notes),
-        }
+    _derived = ("beats_price",)
 
     def _blocks(self) -> list[Block]:
         return worth_blocks(self)

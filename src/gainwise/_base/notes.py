@@ -39,9 +39,7 @@ class Doubt(str):
 
 
 def doubts_among(notes: Iterable[str]) -> list[Doubt]:
-    """Rule files of format 1 hold their warnings as plain text."""
-    found = (text for text in notes if text.startswith(WARNING))
-    return [text if isinstance(text, Doubt) else Doubt.of(text.removeprefix(WARNING)) for text in found]
+    return [text for text in notes if isinstance(text, Doubt)]
 
 
 def notes_dict(notes: Sequence[str]) -> dict[str, Any]:

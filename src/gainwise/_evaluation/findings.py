@@ -7,6 +7,7 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector
 from gainwise._base.errors import InputError, listed
+from gainwise._base.figures import Figures
 from gainwise._base.notes import note
 from gainwise._base.text import counted
 from gainwise._decision.cases import case_weights
@@ -44,14 +45,11 @@ class SingleAction:
 
 
 @dataclass(frozen=True)
-class Observed:
+class Observed(Figures):
     """What these cases earned with these actions, and their own class shares: nothing is reweighed to a prior."""
 
     gain: Interval
     prior: dict[Label, float]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"gain": self.gain.to_dict(), "prior": {str(name): share for name, share in self.prior.items()}}
 
 
 @dataclass(frozen=True, eq=False)

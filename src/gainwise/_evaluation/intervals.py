@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 
 from gainwise._base.arrays import FloatVector
+from gainwise._base.figures import Figures
 from gainwise._base.text import number
 
 TAIL = 0.025
@@ -16,7 +17,7 @@ Z = 1.959963984540054  # the normal quantile that leaves that tail
 
 
 @dataclass(frozen=True)
-class Interval:
+class Interval(Figures):
     """An estimate and its 95% interval. The bounds are None where they are undefined."""
 
     value: float
@@ -27,9 +28,6 @@ class Interval:
     def _side(self) -> int:
         """1 or -1 where the interval lies to one side of zero; otherwise 0."""
         return 0 if self.low is None or self.high is None else (self.low > 0) - (self.high < 0)
-
-    def to_dict(self) -> dict[str, float | None]:
-        return {"value": self.value, "low": self.low, "high": self.high}
 
     def __str__(self) -> str:
         return self._text(3)

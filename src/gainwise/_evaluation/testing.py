@@ -1,8 +1,8 @@
 """What a plan's tests came to on some cases, and what three simpler ways of testing would have earned."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from gainwise._base.figures import Figures
 from gainwise._evaluation.intervals import Interval
 
 BASELINES = ("no_test", "every_test", "best_fixed_set")
@@ -19,13 +19,10 @@ class Offered:
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Baseline(Figures):
     tests: tuple[str, ...]
     gain: float  # net of prices
     advantage: Interval  # the plan's over it, case by case
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"tests": list(self.tests), "gain": self.gain, "advantage": self.advantage.to_dict()}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """For which cases a test pays: segments of cases that look alike before it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector
+from gainwise._base.figures import Figures
 from gainwise._decision.cases import case_weights
 from gainwise._decision.gains import GainTable
 from gainwise._decision.kernel import best_actions
@@ -19,7 +19,7 @@ _FEWEST_CASES = 100  # in a band, where there are several
 
 
 @dataclass(frozen=True)
-class Segment:
+class Segment(Figures):
     """Cases with the same best action before the test, and a similar amount at stake."""
 
     action: Label
@@ -28,16 +28,6 @@ class Segment:
     share: float
     worth: float
     measure: bool
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "action": self.action,
-            "at_stake": list(self.at_stake),
-            "probabilities": {str(name): list(span) for name, span in self.probabilities.items()},
-            "share": self.share,
-            "worth": self.worth,
-            "measure": self.measure,
-        }
 
 
 @dataclass(frozen=True, eq=False)

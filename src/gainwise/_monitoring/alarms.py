@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import quoted
+from gainwise._base.figures import Figures
 from gainwise._base.text import number, percent
 from gainwise._checks.drift import ColumnDrift
 from gainwise._checks.feed import FeedFault, feed_faults, watched
@@ -31,7 +31,7 @@ _OVER_LIMIT = 0.1  # of the limit
 
 
 @dataclass(frozen=True)
-class Alarm:
+class Alarm(Figures):
     kind: str
     column: str | None
     _finding: str
@@ -43,9 +43,7 @@ class Alarm:
     def text(self) -> str:
         return f"{self._finding} {self._cure}"
 
-    def to_dict(self) -> dict[str, Any]:
-        figures = {name: getattr(self, name) for name in ("kind", "column", "text", "at_stake")}
-        return figures | {"periods": list(self.periods)}
+    _derived = ("text",)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,16 +1,16 @@
 """What the user chose in place of the safe defaults."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from gainwise._base.errors import quoted
+from gainwise._base.figures import Figures
 from gainwise._base.refusals import accepted
 from gainwise._decision.gains import GainTable
 from gainwise._decision.labels import Label
 
 
 @dataclass(frozen=True)
-class Safeguards:
+class Safeguards(Figures):
     accept: tuple[str, ...] = ()  # the checks that are overruled
     otherwise: Label | None = None  # the action for a case that the rule cannot decide
     on_average: bool = False  # limits need hold only on average
@@ -27,9 +27,6 @@ class Safeguards:
             self.otherwise if later.otherwise is None else later.otherwise,
             self.on_average or later.on_average,
         )
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"accept": list(self.accept), "otherwise": self.otherwise, "on_average": self.on_average}
 
     def sentences(self) -> list[str]:
         said = [f"These checks were overruled: {', '.join(self.accept)}."] if self.accept else []

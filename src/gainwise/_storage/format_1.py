@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from gainwise._base.notes import WARNING
 from gainwise._decision.constraints import LEAST_PROBABILITY, ShareLimit
 from gainwise._decision.gains import GainTable
 from gainwise._storage.policy_schema import (
@@ -23,7 +24,7 @@ from gainwise._storage.policy_schema import (
 from gainwise._storage.record import Record, require
 from gainwise._storage.rule_schema import ImportanceRecord, RecipeRecord, RuleRecord
 from gainwise._storage.source_schema import ModelRecord, Position
-from gainwise._storage.validation_schema import ValidationRecord
+from gainwise._storage.validation_schema import ValidationRecord, WarningRecord
 
 
 class _Branch1(Record):
@@ -76,8 +77,12 @@ def migrated(old: Format1) -> RuleRecord:
     if old.bands is not None:
         require(old.model.columns, "the model has no columns")
         policy = BandsRecord(old.model.columns[0], old.bands)
+    # That format held its warnings as plain text.
+    notes = tuple(
+        WarningRecord("input", (), x.removeprefix(WARNING)) if x.startswith(WARNING) else x for x in old.notes
+    )
     return RuleRecord(
-        old.format, 2, old.recipe, old.notes, gains, policy, report, old.validation, old.importance, old.model
+        old.format, 2, old.recipe, notes, gains, policy, report, old.validation, old.importance, old.model
     )
 
 

@@ -1,11 +1,11 @@
 """A test's accuracy at one threshold, as STARD asks for it, and a score's figures in each segment."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, IntMatrix
+from gainwise._base.figures import Figures
 from gainwise._evaluation.breakdown import (
     SMALL,
     Breakdown,
@@ -24,7 +24,7 @@ FIGURES = ("sensitivity", "specificity", "ppv", "npv", "lr_positive", "lr_negati
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class Accuracy(Figures):
     """Scores at or beyond `threshold` are flagged. A figure is None where it would divide by zero."""
 
     threshold: float
@@ -36,10 +36,6 @@ class Accuracy:
     npv: Interval | None
     lr_positive: Interval | None
     lr_negative: Interval | None
-
-    def to_dict(self) -> dict[str, Any]:
-        figures = {name: (own := getattr(self, name)) and own.to_dict() for name in FIGURES}
-        return {"threshold": self.threshold, "chosen": self.chosen, "counts": dict(self.counts), **figures}
 
 
 def accuracy_at(score: Score, threshold: float, *, chosen: bool) -> Accuracy:

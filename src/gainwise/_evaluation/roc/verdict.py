@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from gainwise._base.arrays import FloatVector
+from gainwise._base.figures import Figures
 from gainwise._evaluation.intervals import TAIL, Interval
 from gainwise._evaluation.roc.area import auc_p_value, multiple_for
 from gainwise._evaluation.roc.best import BestCuts
@@ -33,7 +33,7 @@ class RatioRange:
 
 
 @dataclass(frozen=True)
-class Pair:
+class Pair(Figures):
     """Two scores on the same cases. `advantage` is the first's gain minus the second's, on new cases."""
 
     first: str
@@ -42,9 +42,6 @@ class Pair:
     better: str | None = None
     advantage: Interval | None = None  # with gains
     cost_ratios: tuple[RatioRange, ...] | None = None  # without
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"cost_ratios": self.cost_ratios and [*map(asdict, self.cost_ratios)]}
 
 
 def pairs_for_gains(bests: Sequence[BestCuts]) -> tuple[Pair, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from gainwise._base.notes import WARNING
+from gainwise._base.notes import WARNING, Doubt, doubts_among
 from gainwise._base.text import harmless, percent
 from gainwise._base.version import __version__
 from gainwise._present.report.parts import Page
@@ -30,8 +30,8 @@ def render(page: Page, command: str | None, fingerprints: Sequence[str]) -> str:
     style, script = (files(__package__).joinpath("templates", name).read_text() for name in ("page.css", "slider.js"))
     return environment.get_template("page.html").render(
         page=page,
-        warnings=[text.removeprefix(WARNING) for text in page.notes if text.startswith(WARNING)],
-        notes=[text for text in page.notes if not text.startswith(WARNING)],
+        warnings=[text.removeprefix(WARNING) for text in doubts_among(page.notes)],
+        notes=[text for text in page.notes if not isinstance(text, Doubt)],
         command=command,
         fingerprints=fingerprints,
         date=date.today().isoformat(),
