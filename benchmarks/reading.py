@@ -24,8 +24,8 @@ from benchmarks.harness import process_peak_mb, seconds, show
 
 _STREAM = """
 import sys
-from gainwise._tables.table import open_table
-from gainwise._tables.writing import beside, write_table
+from gainwise._data.table import open_table
+from gainwise._data.writing import beside, write_table
 chunks = open_table(sys.argv[1]).chunks()
 write_table((beside(cases, cases.frame[:, :0], sys.argv[2]) for cases in chunks), sys.argv[2])
 """

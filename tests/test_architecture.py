@@ -59,10 +59,8 @@ def test_no_class_name_is_defined_twice():
 
 
 def test_presentation_calls_no_function_that_computes():
-    formatting = ("gainwise._base", "gainwise._present", "gainwise._decision.rational")
-    taken = {
-        pair for name, tree in TREES.items() if name.startswith("gainwise._present") for pair in imports(tree.body)
-    }
+    formatting = ("gainwise._base", "gainwise._report", "gainwise._core.rational")
+    taken = {pair for name, tree in TREES.items() if name.startswith("gainwise._report") for pair in imports(tree.body)}
     lower = [(module, name) for module, name in taken if module in TREES and not module.startswith(formatting)]
     assert lower
     assert [

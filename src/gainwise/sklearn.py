@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from gainwise._base.refusals import Accept, accepting, refuse, refusing_together
 from gainwise._checks.rows import FEWEST_CASES
 from gainwise._checks.values import balances_classes
-from gainwise._decision.gains import check_gains
-from gainwise._decision.labels import Label
-from gainwise._estimation.directions import read_directions
-from gainwise._fitting.learners.choosing import learner_for
-from gainwise._fitting.options import ModelOptions, known_prior, read_options
-from gainwise._fitting.training_cases import Roles, directed
+from gainwise._core.gains import check_gains
+from gainwise._core.labels import Label
+from gainwise._fit.learners.choosing import learner_for
+from gainwise._fit.options import ModelOptions, known_prior, read_options
+from gainwise._fit.training_cases import Roles, directed
+from gainwise._models.directions import read_directions
 
 try:
     from sklearn import get_config
@@ -47,20 +47,20 @@ from gainwise._api.gains import Gains, as_gains, table_of
 from gainwise._api.scorecard import Scorecard
 from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed
-from gainwise._decision.constraints import NO_LIMITS
-from gainwise._decision.gains import GainTable, parse_table
-from gainwise._decision.priors import Prior, read_prior, read_trained_prior
-from gainwise._estimation.sample import Sample
-from gainwise._fitting.training_cases import TrainingCases
+from gainwise._core.constraints import NO_LIMITS
+from gainwise._core.gains import GainTable, parse_table
+from gainwise._core.priors import Prior, read_prior, read_trained_prior
+from gainwise._data.cases import Cases
+from gainwise._data.roles import read_amounts, read_groups, read_weights, usable
+from gainwise._data.table import Tabular, open_table
+from gainwise._fit.training_cases import TrainingCases
+from gainwise._models.sample import Sample
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.tree import TreePolicy
-from gainwise._present.blocks import as_text
-from gainwise._present.tree import tree_blocks
+from gainwise._report.blocks import as_text
+from gainwise._report.text.tree import tree_blocks
 from gainwise._rule.card_figures import card_figures
 from gainwise._rule.data import UNFITTED, RuleData
-from gainwise._tables.cases import Cases
-from gainwise._tables.roles import read_amounts, read_groups, read_weights, usable
-from gainwise._tables.table import Tabular, open_table
 
 __all__ = ["BayesDecisionClassifier", "DiscreteBayesClassifier", "gain_scorer"]
 
@@ -186,8 +186,12 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         otherwise: Label | None = None,
         accept: Accept = None,
     ) -> None:
-        self.otherwise, self.accept = otherwise, accept
-        self.estimator, self.gains, self.prior, self.trained_prior = estimator, gains, prior, trained_prior
+        self.otherwise = otherwise
+        self.accept = accept
+        self.estimator = estimator
+        self.gains = gains
+        self.prior = prior
+        self.trained_prior = trained_prior
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """`params`, such as `sample_weight`, go to the estimator."""
@@ -227,7 +231,10 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
                     "prior= and trained_prior=.",
                     "weights",
                 )
-        self.estimator_, self.classes_, self._table, self._positions = estimator, classes, table, positions
+        self.estimator_ = estimator
+        self.classes_ = classes
+        self._table = table
+        self._positions = positions
         return self
 
     def decide(self, X: Any, *, cases: Tabular | None = None, **options: Any) -> Decisions:
@@ -252,7 +259,8 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
     def predict(self, X: Any) -> NDArray[Any]:
         """The class whose action gains most, which need not be the most probable. Every action must be a class."""
         check_is_fitted(self)
-        table, own = self._table, dict(zip(self._positions, self.classes_, strict=True))
+        table = self._table
+        own = dict(zip(self._positions, self.classes_, strict=True))
         named = [table.class_index.get(action) for action in table.actions]
         if others := [action for action, at in zip(table.actions, named, strict=True) if at is None]:
             raise InputError(f"predict gives classes, and these actions are not classes: {listed(others)}. Use decide.")
@@ -289,8 +297,10 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags, tags.non_deterministic = inner.input_tags, inner.non_deterministic
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator)
+        tags.input_tags = inner.input_tags
+        tags.non_deterministic = inner.non_deterministic
         if inner.classifier_tags is not None:
             tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
             tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
@@ -320,7 +330,8 @@ class _GainScorer:
     _weight_request: bool | str | None = True
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        table, (last, inputs) = table_of(self._gains), last_step(estimator, X)
+        table = table_of(self._gains)
+        (last, inputs) = last_step(estimator, X)
         actions = self._actions(last, inputs, X)
         truth = one_column("y", _targets(y), len(actions)).labels("y", table.class_index, needed_for="a score")
         source = formula_source(table, X)

@@ -9,8 +9,8 @@ import pytest
 import gainwise as gw
 from gainwise._api.rule import data_of
 from gainwise._checks import sketch
+from gainwise._data import table
 from gainwise._service.answers import Answerer
-from gainwise._tables import table
 from tests.checks.books import GAINS, book, fit, kinds, usual_rule
 from tests.support import ROOT, loan_gains, loans, noted, refused
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 
 import gainwise as gw
 from gainwise._cli.app import build
-from gainwise._decision.priors import estimate_prior
+from gainwise._core.priors import estimate_prior
 from tests.support import loan_gains, loans
 
 HUGE = {"good": {"a": 100, "b": 0, "c": 50}, "bad": {"a": -400, "b": 0, "c": -999999999999999}}

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._tables import table
+from gainwise._data import table
 from tests.checks.books import GAINS, book, fit, usual_rule
 
 pytestmark = pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")

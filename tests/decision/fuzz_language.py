@@ -11,11 +11,11 @@ import numpy as np
 
 with atheris.instrument_imports(include=["gainwise"]):
     from gainwise._base.errors import InputError
-    from gainwise._decision.expression import compute, leaves_of
-    from gainwise._decision.gains import parse_table
-    from gainwise._decision.inputs import Reading
-    from gainwise._decision.named_values import read_let
-    from gainwise._decision.statements import parse_limit, parse_override
+    from gainwise._core.expression import compute, leaves_of
+    from gainwise._core.gains import parse_table
+    from gainwise._core.inputs import Reading
+    from gainwise._core.named_values import read_let
+    from gainwise._core.statements import parse_limit, parse_override
 
 VALUES = read_let({"k": 2, "r": "0..1"})
 TABLE = parse_table({"good": {"a": "r", "b": 0}, "bad": {"a": -3, "b": 0}}, "gain", values=VALUES)

@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gainwise._limits import cell_search
-from gainwise._limits.programme import Programme
+from gainwise._optimize import cell_search
+from gainwise._optimize.programme import Programme
 
 
 @pytest.mark.parametrize("beam", [20_000, 300])

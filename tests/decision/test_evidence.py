@@ -81,7 +81,7 @@ def test_results_that_are_not_listed_give_the_same_fractions(classes, monkeypatc
         options |= [{}, {"at_most": random_limits(random, gains)}, {"prior": None, "minimax": True}][trial % 3]
         wanted = gw.solve(tests, gains, **options)
         with monkeypatch.context() as patch:
-            patch.setattr("gainwise._exact.spaces._MOST_LISTED", 1)
+            patch.setattr("gainwise._stated.spaces._MOST_LISTED", 1)
             found = gw.solve(tests, gains, **options)
         assert (found.rule, found.approximation) == ({}, None)
         assert (found.expected_gain, found.class_rates, found.limits) == (
@@ -124,8 +124,8 @@ def test_a_simulation_stays_within_its_stated_error(at_most, monkeypatch):
     options = {"given": "evidence", "prior": random_prior(random, gains.classes), "at_most": at_most}
     tests = random_evidence(random, gains.classes, 7)
     wanted = gw.solve(tests, gains, **options)
-    monkeypatch.setattr("gainwise._exact.spaces._MOST_LISTED", 1)
-    monkeypatch.setattr("gainwise._exact.spaces._MOST_MERGED_CELLS", 1)
+    monkeypatch.setattr("gainwise._stated.spaces._MOST_LISTED", 1)
+    monkeypatch.setattr("gainwise._stated.spaces._MOST_MERGED_CELLS", 1)
     found = gw.solve(tests, gains, **options)
     assert (found.approximation.method, found.exact_expected_gain) == ("simulation", None)
     assert abs(found.expected_gain - wanted.expected_gain) < found.approximation.gain_error < 0.01
@@ -172,7 +172,7 @@ def test_what_if_figures_for_unlisted_results(at_most, monkeypatch):
     def solve(share):
         return gw.solve(tests, LOSSES, given="evidence", prior={"ill": share}, at_most=at_most)
 
-    monkeypatch.setattr("gainwise._exact.spaces._MOST_LISTED", 1)
+    monkeypatch.setattr("gainwise._stated.spaces._MOST_LISTED", 1)
     for each in solve(0.1).what_if("ill").scenarios[::4]:
         assert each.best_gain == pytest.approx(float(solve(each.value).expected_gain), rel=2e-3)
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gainwise as gw
-from gainwise._decision.expression import columns_of, compute
-from gainwise._decision.formula import parse_formula
+from gainwise._core.expression import columns_of, compute
+from gainwise._core.formula import parse_formula
 from tests.support import loan_gains, noted, refused
 
 

@@ -12,17 +12,17 @@ import polars as pl
 import gainwise as gw
 from gainwise._api.gains import table_of
 from gainwise._base.notes import muted
-from gainwise._decision.limits import read_limits
-from gainwise._estimation.bins import Bins, read_inputs
-from gainwise._estimation.model import Model
-from gainwise._estimation.terms import Cells, Lookup, Split, Tree
-from gainwise._limits.pricing import Branch
+from gainwise._core.limits import read_limits
+from gainwise._data.table import open_table
+from gainwise._models.binning.bins import Bins, read_inputs
+from gainwise._models.model import Model
+from gainwise._models.terms import Cells, Lookup, Split, Tree
+from gainwise._optimize.pricing import Branch
 from gainwise._policies.bands import Bands
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.tree import Leaf, Query, TreePolicy
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.safeguards import Safeguards
-from gainwise._tables.table import open_table
 from tests.rules.handmade import random_network
 from tests.stated import CLINIC, LOSSES, random_shares, simulated
 from tests.support import loan_gains, loans, shared_task

@@ -11,14 +11,14 @@ import pytest
 
 import gainwise as gw
 from gainwise import spark as on_spark
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, Bins
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
+from gainwise._export.sql.columns import bin_of
+from gainwise._export.sql.select import DIALECTS
+from gainwise._export.sql.steps import Steps
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, Bins
 from gainwise._service.app import create_app
 from gainwise._service.fields import fields_of, read_rows
-from gainwise._sql.columns import bin_of
-from gainwise._sql.select import DIALECTS
-from gainwise._sql.steps import Steps
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
 from tests.deployment.engines import PYSPARK_ON_PANDAS
 from tests.deployment.problems import Problem, revealing_rule, sql_actions
 from tests.deployment.test_sql import wide_rule

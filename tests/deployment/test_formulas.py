@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 
 from gainwise._base.errors import InputError
-from gainwise._decision.expression import compute, inputs_of
-from gainwise._decision.formula import parse_formula
-from gainwise._sql.formulas import formula_sql
-from gainwise._sql.select import DIALECTS
-from gainwise._sql.steps import Steps
-from gainwise._tables.cases import Cases
-from gainwise._tables.roles import read_answers
+from gainwise._core.expression import compute, inputs_of
+from gainwise._core.formula import parse_formula
+from gainwise._data.cases import Cases
+from gainwise._data.roles import read_answers
+from gainwise._export.sql.formulas import formula_sql
+from gainwise._export.sql.select import DIALECTS
+from gainwise._export.sql.steps import Steps
 from tests.deployment.problems import sql_actions
 
 POOLS = {

@@ -10,9 +10,9 @@ import pytest
 
 import gainwise as gw
 from gainwise import spark as on_spark
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 from gainwise._service.app import create_app
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
 from tests.deployment.engines import PYSPARK_ON_PANDAS
 from tests.deployment.problems import PROBLEMS, Problem, default_rule, sql_actions
 from tests.support import loan_gains, loans

@@ -9,12 +9,12 @@ from polars.testing import assert_frame_equal
 
 import gainwise as gw
 from gainwise import spark as on_spark
-from gainwise._estimation.counting import count
-from gainwise._estimation.outcomes import OutcomeReader
+from gainwise._data.cases import Cases
 from gainwise._evaluation import sampling
-from gainwise._fitting import large
-from gainwise._fitting.memory import Room
-from gainwise._tables.cases import Cases
+from gainwise._fit import loading as large
+from gainwise._fit.memory import Room
+from gainwise._models.additive.counting import count
+from gainwise._models.outcomes import OutcomeReader
 from gainwise.spark._partitions import Partitions
 from gainwise.spark._population import SparkPopulation
 from tests.deployment.engines import PYSPARK_ON_PANDAS

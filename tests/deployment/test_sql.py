@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._estimation.bins import Bins
-from gainwise._estimation.terms import Lookup, Split, Tree
+from gainwise._models.binning.bins import Bins
+from gainwise._models.terms import Lookup, Split, Tree
 from tests.deployment.problems import (
     CATEGORIES,
     Problem,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gainwise._estimation.sample import NumberFeature, Sample, TextFeature
+from gainwise._models.sample import NumberFeature, Sample, TextFeature
 
 METHODS = ["auto", "additive", "boosted", "naive", "table"]
 

@@ -3,8 +3,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from gainwise._estimation.round_cuts import round_cuts, roundest
-from gainwise._estimation.step_functions import best_steps, with_trend
+from gainwise._models.binning.round_cuts import round_cuts, roundest
+from gainwise._models.scorecard.step_functions import best_steps, with_trend
 
 
 def cost(values, weights, cuts, price):

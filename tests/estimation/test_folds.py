@@ -3,8 +3,8 @@ import pytest
 
 from gainwise import InputError
 from gainwise._base.notes import collecting
-from gainwise._estimation.folds import make_folds
-from gainwise._estimation.training import train
+from gainwise._models.folds import make_folds
+from gainwise._models.training import train
 from tests.estimation.samples import predicted, sample_of, sigmoid
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from gainwise._decision.calibrator import fit_logistic
-from gainwise._estimation.training import train
+from gainwise._core.calibrator import fit_logistic
+from gainwise._models.training import train
 from tests.estimation.samples import divergence, drawn, predicted, sample_of, sigmoid
 
 SCALES = {

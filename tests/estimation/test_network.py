@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from gainwise._estimation import network_training
-from gainwise._estimation.attribution import Attribution
-from gainwise._estimation.merging import merged
-from gainwise._estimation.model import Model
-from gainwise._estimation.network import Network, read
-from gainwise._estimation.network_training import Optimiser
-from gainwise._estimation.placement import binned
-from gainwise._estimation.training import train
+from gainwise._models.attribution import Attribution
+from gainwise._models.binning.placement import binned
+from gainwise._models.merging import merged
+from gainwise._models.model import Model
+from gainwise._models.network import training as network_training
+from gainwise._models.network.network import Network, read
+from gainwise._models.network.training import Optimiser
+from gainwise._models.training import train
 from tests.estimation.samples import divergence, drawn, mixed, predicted, sample_of, sigmoid
 from tests.rules.handmade import COLUMNS, random_codes, random_network
 
@@ -42,7 +42,7 @@ def test_the_slope_is_that_of_the_penalised_loss(monkeypatch):
     sample = mixed(300)[0]
     learner, outcomes = learned(sample, 1), binned(sample).outcomes
     learner._random = np.random.default_rng(1)
-    slope, rows = learner._slope(), np.random.default_rng(1).integers(300, size=network_training._BATCH)
+    slope, rows = learner._gradient(), np.random.default_rng(1).integers(300, size=network_training._BATCH)
 
     def loss(point):
         first, second, intercept = learner._layers(point)

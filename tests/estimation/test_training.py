@@ -6,8 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import CategoricalNB
 
 from gainwise._base.notes import collecting
-from gainwise._estimation.terms import Lookup, Tree
-from gainwise._estimation.training import train
+from gainwise._models.terms import Lookup, Tree
+from gainwise._models.training import train
 from tests.estimation.samples import METHODS, divergence, drawn, mixed, predicted, sample_of, sigmoid
 
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import gainwise as gw
-from gainwise._decision.payoffs import Payoffs
-from gainwise._estimation.decision_tree import leaves_of, reached
-from gainwise._estimation.placement import binned
-from gainwise._estimation.questions import Questions, questions_for
-from gainwise._estimation.sample import NumberFeature, Sample, TextFeature
-from gainwise._estimation.tree_moves import Climber
-from gainwise._estimation.tree_search import Search
+from gainwise._core.payoffs import Payoffs
+from gainwise._models.binning.placement import binned
+from gainwise._models.sample import NumberFeature, Sample, TextFeature
+from gainwise._models.tree.local_search import LocalSearch
+from gainwise._models.tree.questions import Questions, questions_for
+from gainwise._models.tree.search import Search
+from gainwise._models.tree.structure import leaves_of, reached
 from tests.support import loan_gains, loans
 
 CASES = 80
@@ -30,7 +30,7 @@ def problem(seed):
 
 
 def enumerated(questions, gains, leaves):
-    answers = [each.answers(questions.codes[each.column]) for each in questions.each]
+    answers = [each.answers(questions.codes[each.column]) for each in questions.offered]
 
     def best(rows, size):
         splits = (best(rows & yes, n) + best(rows & ~yes, size - n) for yes in answers for n in range(1, size))
@@ -55,8 +55,8 @@ def test_the_usual_effort_closes_most_of_the_gap_from_greedy_to_exact():
     totals = np.zeros(3)
     for seed in range(12):
         questions, gains = problem(seed)
-        climber, search = Climber(questions, gains[:, :, None], np.empty(0), 0.0, 4), Search(questions, gains, 0.0)
-        trees = [search.trees(4, 1)[0], climber.best(search.trees(4, 16)[0]), search.trees(4, math.inf)[0]]
+        local, search = LocalSearch(questions, gains[:, :, None], np.empty(0), 0.0, 4), Search(questions, gains, 0.0)
+        trees = [search.trees(4, 1)[0], local.best(search.trees(4, 16)[0]), search.trees(4, math.inf)[0]]
         totals += [earned(tree, questions, gains) for tree in trees]
     greedy, usual, exact = totals
     assert exact + 1e-9 >= usual > greedy + 0.7 * (exact - greedy) > greedy
@@ -67,7 +67,7 @@ def test_local_moves_reach_a_bound_from_a_tree_that_breaks_it(seed):
     questions, gains = problem(seed)
     gains, usage = gains + np.array([1, 0, 0]), np.tile([1.0, 0, 0], (CASES, 1))
     start = Search(questions, gains, 0.0).trees(5, 16)[0]
-    tree = Climber(questions, np.stack([gains, usage], axis=2), np.array([30.0]), 0.0, 5).best(start)
+    tree = LocalSearch(questions, np.stack([gains, usage], axis=2), np.array([30.0]), 0.0, 5).best(start)
     assert earned(start, questions, usage) > 30 >= earned(tree, questions, usage) > 15
     assert len(leaves_of(tree)) <= 5
 
@@ -94,6 +94,6 @@ def test_noise_in_the_last_digits_of_the_sums_changes_no_tree(options, monkeypat
 
     clean, random = leaves(), np.random.default_rng(0)
     monkeypatch.setattr(Questions, "sums", noisy(Questions.sums))
-    monkeypatch.setattr(Climber, "totals", noisy(Climber.totals))
+    monkeypatch.setattr(LocalSearch, "totals", noisy(LocalSearch.totals))
     monkeypatch.setattr(Payoffs, "expected", noisy(Payoffs.expected))
     assert [leaves() for _ in range(3)] == [clean] * 3

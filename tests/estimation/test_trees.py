@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from gainwise import InputError
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
-from gainwise._estimation.boosting import Grower, growths_for
-from gainwise._estimation.forest import Forest
-from gainwise._estimation.merging import merged
-from gainwise._estimation.placement import binned
-from gainwise._estimation.terms import MAX_LEAVES, Split, Tree
-from gainwise._estimation.training import train
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
+from gainwise._models.binning.placement import binned
+from gainwise._models.boosting.forest import Forest
+from gainwise._models.boosting.growing import Grower, growths_for
+from gainwise._models.merging import merged
+from gainwise._models.terms import MAX_LEAVES, Split, Tree
+from gainwise._models.training import train
 from tests.estimation.samples import mixed, predicted, sample_of
 
 

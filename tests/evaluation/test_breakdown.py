@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 import gainwise as gw
-from gainwise._tables import table
+from gainwise._data import table
 from tests.checks.books import book, fit, usual_rule
 from tests.support import assert_close, loan_gains, refused, shared
 

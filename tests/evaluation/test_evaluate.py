@@ -5,9 +5,9 @@ from scipy.stats import binomtest
 from sklearn.metrics import log_loss
 
 import gainwise as gw
+from gainwise._data.table import Table
 from gainwise._evaluation import sampling
 from gainwise._evaluation.group_sums import GroupSums
-from gainwise._tables.table import Table
 from tests.support import assert_close, loan_gains, loans
 
 CORRECT = gw.Gains({0: {0: 1, 1: 0}, 1: {0: 0, 1: 1}})
@@ -104,7 +104,7 @@ def test_groups_scattered_over_chunks_give_the_figures_of_the_whole(customers, m
     )
     options = {"cases": cases, "group": "customer", "versus": "theirs", "weight": "amount", "by": "region"}
     whole = gw.evaluate("outcome", "mine", loan_gains(), **options)
-    monkeypatch.setattr("gainwise._tables.table.CHUNK_ROWS", 200)
+    monkeypatch.setattr("gainwise._data.table.CHUNK_ROWS", 200)
     monkeypatch.setattr(Table, "read", None)
     assert_close(gw.evaluate("outcome", "mine", loan_gains(), **options).to_dict(), whole.to_dict())
 

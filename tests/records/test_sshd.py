@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import gainwise as gw
 from examples.make_sshd_log import Server
-from gainwise._records.sshd import connections, files
+from gainwise._data.records.sshd import connections, files
 from tests.records.logs import FAILED, PAM, UNKNOWN, A, B, stamped, table
 from tests.support import shared
 

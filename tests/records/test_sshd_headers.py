@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 import gainwise as gw
-from gainwise._records.sshd import files
+from gainwise._data.records.sshd import files
 from tests.records.logs import FAILED, PAM, A, B, stamped, table
 
 WHEN = datetime(2023, 3, 3, 10, 0, 5)

@@ -10,7 +10,7 @@ import pytest
 
 import gainwise as gw
 from examples.make_sshd_log import Server
-from gainwise._records.sshd import connections, files, order
+from gainwise._data.records.sshd import connections, files, order
 from tests.records.logs import FAILED, A, B, stamped, table
 from tests.support import shared
 

@@ -8,13 +8,13 @@ import polars as pl
 
 from gainwise._api.gains import table_of
 from gainwise._api.rule import Rule
-from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.limits import read_limits
-from gainwise._estimation.bins import FIRST_BIN, Bins
-from gainwise._estimation.model import Model
-from gainwise._estimation.network import Network, Signal, on_grid
-from gainwise._estimation.terms import Cells, Lookup, Split, Tree
-from gainwise._limits.pricing import Branch
+from gainwise._core.limit_report import LimitReport
+from gainwise._core.limits import read_limits
+from gainwise._models.binning.bins import FIRST_BIN, Bins
+from gainwise._models.model import Model
+from gainwise._models.network.network import Network, Signal, on_grid
+from gainwise._models.terms import Cells, Lookup, Split, Tree
+from gainwise._optimize.pricing import Branch
 from gainwise._policies.bands import Bands
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._rule.data import Recipe, RuleData

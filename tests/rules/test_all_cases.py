@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._fitting import large
-from gainwise._fitting.memory import Memory, Room
+from gainwise._fit import loading as large
+from gainwise._fit.memory import Memory, Room
 from tests.support import assert_close, loan_gains, loans, refused
 
 SAMPLE, CASES = 1_500, 30_000
@@ -16,7 +16,7 @@ SAMPLE, CASES = 1_500, 30_000
 def small_sample(monkeypatch):
     monkeypatch.setattr(large, "MOST_CASES", SAMPLE)
     monkeypatch.setattr(Room, "as_read", SAMPLE)
-    monkeypatch.setattr("gainwise._tables.table.CHUNK_ROWS", 7_000)
+    monkeypatch.setattr("gainwise._data.table.CHUNK_ROWS", 7_000)
 
 
 @pytest.fixture

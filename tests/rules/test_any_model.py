@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 import gainwise as gw
-from gainwise._fitting.memory import Room
+from gainwise._fit.memory import Room
 from tests.deployment.engines import Sqlite, sqlite_connection
 from tests.deployment.problems import sql_actions
 from tests.support import loan_gains, loans, refused, shared, shared_task

@@ -4,10 +4,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from gainwise._estimation.attribution import Attribution
-from gainwise._estimation.bins import FIRST_BIN, Bins
-from gainwise._estimation.model import Model
-from gainwise._estimation.terms import Split, Tree
+from gainwise._models.attribution import Attribution
+from gainwise._models.binning.bins import FIRST_BIN, Bins
+from gainwise._models.model import Model
+from gainwise._models.terms import Split, Tree
 from tests.rules.handmade import COLUMNS, random_codes, random_model, random_tree
 
 

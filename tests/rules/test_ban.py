@@ -11,8 +11,8 @@ import pytest
 from scipy.stats import dirichlet_multinomial
 
 from examples.make_sshd_log import Server
-from gainwise._ban.assumptions import Assumptions
-from gainwise._records.sshd import files
+from gainwise._data.records.sshd import files
+from gainwise._sshd.assumptions import Assumptions
 from tests.support import ROOT, need, shared
 
 A = "192.0.2.1"

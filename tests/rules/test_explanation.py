@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._estimation.bins import Bins
-from gainwise._present.precision import sides_of
+from gainwise._models.binning.bins import Bins
+from gainwise._report.text.precision import sides_of
 from tests.rules.handmade import awkward_cases, random_model, rule_of, scorecard
 from tests.support import loan_gains, loans
 

@@ -6,9 +6,9 @@ import pytest
 from sklearn.naive_bayes import CategoricalNB
 
 import gainwise as gw
-from gainwise._fitting import large
-from gainwise._fitting.memory import Room
-from gainwise._tables.table import Table
+from gainwise._data.table import Table
+from gainwise._fit import loading as large
+from gainwise._fit.memory import Room
 from tests.support import loan_gains, loans, noted, refused, shared_task
 
 FEATURES = ["debt", "owner", "region"]

@@ -11,9 +11,9 @@ import pytest
 
 import gainwise as gw
 from gainwise._api.gains import table_of
-from gainwise._decision.draws import uniform_draws
-from gainwise._storage.rule_file import decode_rule, rule_fingerprint
-from gainwise._storage.rule_schema import VERSION
+from gainwise._core.draws import uniform_draws
+from gainwise._export.storage.rule_file import decode_rule, rule_fingerprint
+from gainwise._export.storage.rule_schema import VERSION
 from tests.deployment.engines import Sqlite, sqlite_connection
 from tests.deployment.problems import sql_actions
 from tests.support import assert_close, loan_gains, released_keys
@@ -94,4 +94,4 @@ def test_prices_are_recovered_from_the_charges(prices):
     content["policy"]["branches"] = [{"until": 1, "class_weights": [1, 1], "charges": charges.tolist()}]
     policy = decode_rule(json.dumps(content).encode(), "rule.json").policy
     assert policy.branches[0].prices == pytest.approx(list(prices.values()), rel=1e-12, abs=1e-12)
-    assert {limit.bound for limit in policy.limits.each} == {Fraction(1, 3)}
+    assert {limit.bound for limit in policy.limits.constraints} == {Fraction(1, 3)}

@@ -8,8 +8,8 @@ import pytest
 
 import gainwise as gw
 from gainwise._base.notes import muted
-from gainwise._storage.rule_file import rule_fingerprint
-from gainwise._storage.rule_schema import RuleRecord
+from gainwise._export.storage.rule_file import rule_fingerprint
+from gainwise._export.storage.rule_schema import RuleRecord
 from tests.deployment.engines import Sqlite, sqlite_connection
 from tests.support import assert_close, released_keys
 

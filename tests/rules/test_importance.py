@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gainwise._estimation.bins import Bins
-from gainwise._estimation.sample import NumberFeature, Sample, TextFeature, read_feature
-from gainwise._fitting.importance import column_importance
-from gainwise._tables.table import open_table
+from gainwise._data.table import open_table
+from gainwise._fit.importance import column_importance
+from gainwise._models.binning.bins import Bins
+from gainwise._models.sample import NumberFeature, Sample, TextFeature, read_feature
 from tests.rules.handmade import COLUMNS, random_model, scorecard
 from tests.support import loans
 

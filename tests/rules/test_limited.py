@@ -7,7 +7,7 @@ from scipy.stats import binom, norm
 
 import gainwise as gw
 from gainwise._api.rule import data_of
-from gainwise._limits.margins import cases_needed, errors_allowed
+from gainwise._optimize.margins import cases_needed, errors_allowed
 from tests.programmes import whole_programme
 from tests.support import loan_gains, loans, refused
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._tables import table
+from gainwise._data import table
 from tests.checks.books import book, fit
 from tests.support import ROOT, assert_close, loan_gains, loans
 

@@ -4,7 +4,7 @@ import pytest
 
 import gainwise as gw
 from gainwise._evaluation.intervals import Interval
-from gainwise._present.readability import readability_sentences
+from gainwise._report.text.readability import readability_sentences
 
 GAINS = gw.Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -2, "decline": 0}})
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._estimation.bins import Bins
+from gainwise._models.binning.bins import Bins
 from tests.deployment.problems import PROBLEMS
 from tests.rules.handmade import rule_of, scorecard
 from tests.service.test_routes import get, post

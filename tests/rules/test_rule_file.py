@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import gainwise as gw
 from gainwise._api.rule import Rule
-from gainwise._storage import rule_file
+from gainwise._export.storage import rule_file
 from tests.support import loan_gains, loans
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "format-1"

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._decision.expression import compute, inputs_of
-from gainwise._decision.formula import Parser
-from gainwise._estimation.bins import read_inputs
-from gainwise._tables.table import open_table
+from gainwise._core.expression import compute, inputs_of
+from gainwise._core.formula import Parser
+from gainwise._data.table import open_table
+from gainwise._models.binning.bins import read_inputs
 from tests.support import loan_gains, loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")

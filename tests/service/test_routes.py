@@ -9,7 +9,7 @@ import pytest
 
 import gainwise as gw
 from gainwise._api.rule import data_of
-from gainwise._estimation.bins import Bins
+from gainwise._models.binning.bins import Bins
 from gainwise._rule.runner import Runner
 from gainwise._service.app import MAX_BODY_BYTES, MAX_EXPLAINED_CASES, create_app
 from tests.rules.handmade import awkward_cases, random_model, rule_of, scorecard

@@ -1,6 +1,6 @@
 import pytest
 
-from gainwise._tables import files
+from gainwise._data import files
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ import pytest
 
 import gainwise as gw
 from gainwise._base.notes import collecting
-from gainwise._tables import files
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
+from gainwise._data import files
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 from tests.tables.forms import saved, workbook
 
 

@@ -6,9 +6,9 @@ import pytest
 
 import gainwise as gw
 from gainwise._api.gains import table_of
-from gainwise._tables.grids import read_outcomes, read_probability_table
-from gainwise._tables.spellings import category_key
-from gainwise._tables.table import open_table
+from gainwise._data.grids import read_outcomes, read_probability_table
+from gainwise._data.spellings import category_key
+from gainwise._data.table import open_table
 from tests.tables.forms import FORMS
 
 each_form = pytest.mark.parametrize("save", FORMS.values(), ids=FORMS)

@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._tables.cases import Cases
-from gainwise._tables.frames import as_series
-from gainwise._tables.table import open_table
+from gainwise._data.cases import Cases
+from gainwise._data.frames import as_series
+from gainwise._data.table import open_table
 
 
 def spelled(cases, column):
@@ -70,7 +70,7 @@ def test_pandas_without_pyarrow():
 import sys
 sys.modules["pyarrow"] = None
 import pandas as pd
-from gainwise._tables.table import as_frame
+from gainwise._data.table import as_frame
 frame = pd.DataFrame({"s": ["a", None], "c": pd.Categorical(["b", None]), "n": pd.array([1, None], "Int8")})
 assert as_frame(frame).rows() == [("a", "b", 1), (None, None, None)]
 """

@@ -7,9 +7,9 @@ import pytest
 import gainwise as gw
 from gainwise._api.gains import table_of
 from gainwise._base.notes import muted
-from gainwise._tables import cells
-from gainwise._tables.grids import read_gain_table, read_outcomes, read_probability_table
-from gainwise._tables.options import ReadOptions
+from gainwise._data import cells
+from gainwise._data.grids import read_gain_table, read_outcomes, read_probability_table
+from gainwise._data.options import ReadOptions
 from tests.tables.forms import saved, workbook
 
 BY_ROW = {"a": {"a": 2, "b": -1}, "b": {"a": -9, "b": 1}}

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 import gainwise as gw
 from gainwise._api.gains import table_of
-from gainwise._tables import files
-from gainwise._tables.cases import Cases
-from gainwise._tables.grids import read_outcomes, read_probability_table
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.retyping import passed_through
-from gainwise._tables.table import open_table
+from gainwise._data import files
+from gainwise._data.cases import Cases
+from gainwise._data.grids import read_outcomes, read_probability_table
+from gainwise._data.options import ReadOptions
+from gainwise._data.retyping import passed_through
+from gainwise._data.table import open_table
 from tests.tables.forms import FORMS, text_of
 
 PIECES = [

@@ -10,7 +10,7 @@ import pytest
 
 import gainwise as gw
 from benchmarks.reading import OVERSIZE, prepare
-from gainwise._tables.writing import write_table
+from gainwise._data.writing import write_table
 from tests.support import loan_gains, loans
 from tests.tables.forms import saved
 

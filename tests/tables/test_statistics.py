@@ -13,8 +13,8 @@ from scipy.io import arff
 
 import gainwise as gw
 from gainwise._base.notes import collecting
-from gainwise._tables import statistics
-from gainwise._tables.table import open_table
+from gainwise._data import statistics
+from gainwise._data.table import open_table
 from tests.tables.forms import saved
 
 HEAD = """% Synthetic

@@ -8,9 +8,9 @@ import pytest
 
 import gainwise as gw
 from gainwise._base.notes import collecting
-from gainwise._tables.cases import Cases
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
+from gainwise._data.cases import Cases
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 from tests.support import refused
 from tests.tables.forms import saved, text_of, workbook
 

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.table import open_table
-from gainwise._tables.writing import beside, write_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.table import open_table
+from gainwise._data.writing import beside, write_table
 from tests.tables.forms import saved
 
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(1)", "\t=1", "-", "-inf", "'=kept"]

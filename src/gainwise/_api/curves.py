@@ -17,9 +17,9 @@ from gainwise._base.notes import notes_dict
 from gainwise._evaluation.roc.best import BestCuts, Range, RateCut, find_best, operating_point
 from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve, Tables
 from gainwise._evaluation.roc.verdict import Pair
-from gainwise._present.blocks import Block
-from gainwise._present.charts.roc import draw_cost, draw_hull, draw_net_benefit, draw_precision_recall, draw_roc
-from gainwise._present.roc import NO_GUARANTEE, best_blocks, point_sentence, points_grid, roc_blocks
+from gainwise._report.blocks import Block
+from gainwise._report.charts.roc import draw_cost, draw_hull, draw_net_benefit, draw_precision_recall, draw_roc
+from gainwise._report.text.roc import NO_GUARANTEE, best_blocks, point_sentence, points_grid, roc_blocks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,14 +107,14 @@ class Analysis(Result):
 
     def hull(self) -> DerivedCurve:
         """The convex hull's vertices: the only thresholds that are best for some costs."""
-        return self._derived("Convex hull", self._set.hulls, draw_hull)
+        return self._curve_of("Convex hull", self._set.hulls, draw_hull)
 
     def precision_recall(self) -> DerivedCurve:
-        return self._derived("Precision and recall", self._set.precision_recall, draw_precision_recall)
+        return self._curve_of("Precision and recall", self._set.precision_recall, draw_precision_recall)
 
     def cost_curve(self) -> DerivedCurve:
         """The lowest cost on these cases at each balance of class shares and costs."""
-        return self._derived("Cost curve", self._set.costs, partial(draw_cost, self._set.study.shares))
+        return self._curve_of("Cost curve", self._set.costs, partial(draw_cost, self._set.study.shares))
 
     def net_benefit(self, risks: Sequence[float] | None = None) -> DerivedCurve:
         """The decision curve, at the risks from which someone would act; by default 1% to 99%.
@@ -122,7 +122,7 @@ class Analysis(Result):
         `net_benefit` reads the score as a probability, and is null if it cannot be one. `best_net_benefit`
         cuts the score wherever is best on these cases. Each has a 95% band, as `_low` and `_high`.
         """
-        return self._derived("Net benefit", self._set.net_benefit(risks), draw_net_benefit)
+        return self._curve_of("Net benefit", self._set.net_benefit(risks), draw_net_benefit)
 
     def to_dict(self) -> dict[str, Any]:
         study = self._set.study
@@ -144,7 +144,7 @@ class Analysis(Result):
     def _joined(self, tables: Tables) -> pl.DataFrame:
         return pl.concat(table.select(pl.lit(name).alias("score"), pl.all()) for name, table in tables.items())
 
-    def _derived(self, title: str, tables: Tables, draw: Callable[[Tables, Axes | None], Axes]) -> DerivedCurve:
+    def _curve_of(self, title: str, tables: Tables, draw: Callable[[Tables, Axes | None], Axes]) -> DerivedCurve:
         return DerivedCurve(title, self._joined(tables), partial(draw, tables))
 
 
@@ -210,9 +210,11 @@ def _summary(curve: ScoreCurve) -> dict[str, Any]:
 def _segments(curve: ScoreCurve) -> dict[str, Any]:
     priced = curve._breakdown.to_dict(curve._best._stakes.table) if curve._best else {}
     segments = priced.get("segments", {})
-    for each in curve._segments:
-        own = segments.setdefault(each.column, {}).setdefault(each.value, {"cases": each.cases, "small": each.small})
-        own |= {"auc": each.auc.to_dict(), "at_threshold": each.accuracy and each.accuracy.to_dict()}
+    for segment in curve._segments:
+        own = segments.setdefault(segment.column, {}).setdefault(
+            segment.value, {"cases": segment.cases, "small": segment.small}
+        )
+        own |= {"auc": segment.auc.to_dict(), "at_threshold": segment.accuracy and segment.accuracy.to_dict()}
     return {"segments": segments, "segment_ratios": priced.get("segment_ratios", {})}
 
 

@@ -13,15 +13,27 @@ from gainwise._api.gains import Gains, table_of
 from gainwise._base.arrays import Amounts, FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.refusals import Accept
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import formula_inputs
-from gainwise._decision.gains import GainTable, checking, with_let
-from gainwise._decision.kernel import NotProbabilitiesError, best_actions
-from gainwise._decision.labels import Label
-from gainwise._decision.limits import AtMost, Places, Statements, read_limits, texts_in
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior, estimated_prior, read_prior, read_trained_prior, shifted
-from gainwise._estimation.outputs import (
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import formula_inputs
+from gainwise._core.gains import GainTable, checking, with_let
+from gainwise._core.kernel import NotProbabilitiesError, best_actions
+from gainwise._core.labels import Label
+from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior, estimated_prior, read_prior, read_trained_prior, shifted
+from gainwise._data.cases import Cases
+from gainwise._data.policy_columns import (
+    check_named_values,
+    check_new_spellings,
+    count_strays,
+    note_strays,
+    with_groups,
+)
+from gainwise._data.problems import CaseProblem
+from gainwise._data.roles import read_draws
+from gainwise._data.table import Tabular, open_table
+from gainwise._export.sql.select import rule_to_sql, stated_prior
+from gainwise._models.external.outputs import (
     OutputColumns,
     class_positions,
     in_class_order,
@@ -36,18 +48,6 @@ from gainwise._rule.policy_figures import PolicyWatch
 from gainwise._rule.runner import note_undecided
 from gainwise._rule.screening import screen, with_stand_ins
 from gainwise._rule.undecided import settle
-from gainwise._sql.select import rule_to_sql, stated_prior
-from gainwise._tables.cases import Cases
-from gainwise._tables.policy_columns import (
-    check_named_values,
-    check_new_spellings,
-    count_strays,
-    note_strays,
-    with_groups,
-)
-from gainwise._tables.problems import CaseProblem
-from gainwise._tables.roles import read_draws
-from gainwise._tables.table import Tabular, open_table
 
 
 def decide(
@@ -98,7 +98,7 @@ def decide(
         )
         matrix = _matrix(probabilities, classes, table, strict=otherwise is None)
         if cases is None and (
-            needed := [*(each.name for each in formula_inputs(table, limits)), *([draw] if draw else [])]
+            needed := [*(column.name for column in formula_inputs(table, limits)), *([draw] if draw else [])]
         ):
             raise InputError(
                 f"There is no table to read {listed(map(quoted, needed))} from. Pass cases=. A named value needs let=."
@@ -115,7 +115,9 @@ def decide(
         screened = screen(rule, given, further=limits, encoded=())
         amounts = with_stand_ins(table, screened, len(matrix))
         note_strays(count_strays(limits, amounts))
-        policy, shares, report = BayesPolicy(table, rule.policy.limits), None, None
+        policy = BayesPolicy(table, rule.policy.limits)
+        shares = None
+        report = None
         matrix, actions = _checked_actions(matrix, policy, amounts, screened.unreadable)
         if trained is not None:
             stated: Any = prior
@@ -227,7 +229,8 @@ def to_sql(
         otherwise: The action for a case that cannot be decided, in place of NULL. It adds the column `problem`.
         accept: Checks to overrule.
     """
-    stated, prior = with_let(table_of(gains), let, texts_in(always, never)), stated_prior(prior)
+    stated = with_let(table_of(gains), let, texts_in(always, never))
+    prior = stated_prior(prior)
     with checking(stated, accept):
         trained = read_trained_prior(prior, trained_prior, stated.class_index)
         rule = outside_rule(stated, probabilities, trained, read_limits(stated, always=always, never=never).overrides)

@@ -11,12 +11,12 @@ from gainwise._api.limit_keys import LimitKeys
 from gainwise._api.result import Result
 from gainwise._base.arrays import FloatMatrix, FloatVector
 from gainwise._base.notes import notes_dict
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
-from gainwise._present.blocks import Block
-from gainwise._present.plans import next_tests_sentence
-from gainwise._present.policy import counts_sentence, first_cases_grid, limit_blocks
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
+from gainwise._report.blocks import Block
+from gainwise._report.text.plans import next_tests_sentence
+from gainwise._report.text.policy import counts_sentence, first_cases_grid, limit_blocks
 from gainwise._rule.choice import Choice, label_series
 
 
@@ -141,13 +141,15 @@ class Decisions(LimitKeys, Result):
         return self._choice.report or LimitReport()
 
     def _counts(self) -> DecisionCounts:
-        choice, waiting = self._choice, self._choice.orders.counts() if self._choice.orders else None
+        choice = self._choice
+        waiting = self._choice.orders.counts() if self._choice.orders else None
         tally = choice.tally()
         counts = tally.counts.tolist()
         return DecisionCounts(choice.table, counts, choice.report, self._prior, self.notes, waiting, tally.problems)
 
     def _blocks(self) -> list[Block]:
-        choice, first = self._choice, slice(0, 5)
+        choice = self._choice
+        first = slice(0, 5)
         figures = choice.actions[first], choice.expected_gains(first), choice.distributions(first)
         sentence, *rest = self._counts()._blocks()
         tests = self.next_test[first].to_list() if choice.orders else None

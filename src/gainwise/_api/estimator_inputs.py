@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._decision.gains import GainTable
-from gainwise._decision.priors import Prior, read_prior
-from gainwise._estimation.sample import Feature, read_feature
-from gainwise._tables.cases import Cases
-from gainwise._tables.table import Tabular, open_table
+from gainwise._core.gains import GainTable
+from gainwise._core.priors import Prior, read_prior
+from gainwise._data.cases import Cases
+from gainwise._data.table import Tabular, open_table
+from gainwise._models.sample import Feature, read_feature
 
 
 def one_column(name: str, values: Any, rows: int) -> Cases:

@@ -15,23 +15,23 @@ from gainwise._base.errors import InputError
 from gainwise._base.figures import Figures
 from gainwise._base.notes import note
 from gainwise._base.refusals import Accept
-from gainwise._decision.gains import checking, with_let
-from gainwise._decision.labels import Label
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior, read_trained_prior
-from gainwise._estimation.outputs import OutputColumns, read_outputs
+from gainwise._core.gains import checking, with_let
+from gainwise._core.labels import Label
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior, read_trained_prior
+from gainwise._data.gathering import gathered
+from gainwise._data.population import TablePopulation
+from gainwise._data.table import Tabular
 from gainwise._evaluation.calibration import CalibrationFigures
-from gainwise._evaluation.findings import Findings
+from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.views import basis_of, regions_of, roc_of
 from gainwise._evaluation.what_if import what_if
-from gainwise._present.blocks import Block
-from gainwise._present.calibration import plot_reliability
-from gainwise._present.evaluation import evaluation_blocks, plot_gains
+from gainwise._models.external.outputs import OutputColumns, read_outputs
+from gainwise._report.blocks import Block
+from gainwise._report.text.calibration import plot_reliability
+from gainwise._report.text.evaluation import evaluation_blocks, plot_gains
 from gainwise._rule.data import RuleData
-from gainwise._rule.judging import column_judge, outputs_judge
-from gainwise._tables.gathering import gathered
-from gainwise._tables.population import TablePopulation
-from gainwise._tables.table import Tabular
+from gainwise._rule.evaluator import column_evaluator, outputs_evaluator
 
 
 class Calibration(CalibrationFigures, Figures):
@@ -47,7 +47,7 @@ class Calibration(CalibrationFigures, Figures):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Findings, Result):
+class Evaluation(EvaluationFigures, Result):
     """Gain per case with its 95% interval, beside what was promised and what simpler policies earn."""
 
     calibration: Calibration | None
@@ -83,7 +83,9 @@ class Evaluation(Findings, Result):
         return plot_gains(self, ax)
 
     def to_dict(self) -> dict[str, Any]:
-        table, prior, bounds = self._setting.table, self._setting.prior, self.advantage_bounds
+        table = self._setting.table
+        prior = self._setting.prior
+        bounds = self.advantage_bounds
         return {
             **super().to_dict(),
             **(bounds.to_dict() if bounds else {"break_even": None}),
@@ -101,7 +103,7 @@ class Evaluation(Findings, Result):
         return evaluation_blocks(self)
 
 
-def as_evaluation(findings: Findings, rule: RuleData | None = None) -> Evaluation:
+def as_evaluation(findings: EvaluationFigures, rule: RuleData | None = None) -> Evaluation:
     calibration = findings.calibration and Calibration(**vars(findings.calibration))
     return Evaluation._of(findings, calibration=calibration, _rule=rule)
 
@@ -150,7 +152,7 @@ def evaluate(
     with checking(table, accept) as notes:
         given = {"truth": truth, "actions": actions, "versus": versus, "weight": weight, "group": group}
         source, names = gathered({role: value for role, value in given.items() if value is not None}, cases, table)
-        judge = column_judge(
+        evaluator = column_evaluator(
             table,
             names["truth"],
             names.get("actions", ""),
@@ -162,11 +164,11 @@ def evaluate(
         if (outputs := read_outputs(table, source, probability, logit)) is not None:
             if trained_prior is not None:
                 trained = read_trained_prior(prior, trained_prior, table.class_index)
-                outputs = replace(outputs, prior=trained).with_prior(judge.setting.prior)  # type: ignore[arg-type]
+                outputs = replace(outputs, prior=trained).with_prior(evaluator.setting.prior)  # type: ignore[arg-type]
             elif prior is not None:
                 note("--prior only reweighs the cases. To move the probabilities too, add --trained-prior.")
-            judge = outputs_judge(judge, outputs, source)
-        judge = judge.broken_down(TablePopulation(source), by)
+            evaluator = outputs_evaluator(evaluator, outputs, source)
+        evaluator = evaluator.broken_down(TablePopulation(source), by)
         if not isinstance(versus, str):
-            judge = replace(judge, setting=replace(judge.setting, versus="the other policy"))
-        return as_evaluation(judge.findings(judge.over(source), TablePopulation(source), notes))
+            evaluator = replace(evaluator, setting=replace(evaluator.setting, versus="the other policy"))
+        return as_evaluation(evaluator.findings(evaluator.over(source), TablePopulation(source), notes))

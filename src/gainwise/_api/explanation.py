@@ -10,11 +10,11 @@ from gainwise._api.result import Result
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import notes_dict
-from gainwise._decision.labels import Label, LabelIndex
+from gainwise._core.labels import Label, LabelIndex
 from gainwise._explain.reasoning import Reasoning
-from gainwise._present.blocks import Block
-from gainwise._present.explanation import explanation_blocks, explanation_sentences
-from gainwise._present.importance import band_rows, importance_blocks, plot_effects, plot_ranking
+from gainwise._report.blocks import Block
+from gainwise._report.text.explanation import explanation_blocks, explanation_sentences
+from gainwise._report.text.importance import band_rows, importance_blocks, plot_effects, plot_ranking
 from gainwise._rule.data import RuleData
 
 
@@ -22,7 +22,8 @@ class Explanation(Reasoning, Result):
     """Why one case gets its action. `baseline` plus the values of `evidence` equals `log_odds`."""
 
     def to_dict(self) -> dict[str, Any]:
-        stakes, table = self._stakes, self._rule.table
+        stakes = self._stakes
+        table = self._rule.table
         centred = self._evidence - self._evidence.mean(axis=1, keepdims=True)
         return {
             "row": self._row,
@@ -44,7 +45,7 @@ class Explanation(Reasoning, Result):
             "values": dict(self._values),
             "flips": self.flips,
             "gains_after_prices": _by_name(table.actions, stakes.expected_after_prices) if stakes.has_prices else None,
-            "overrides": [each.name for each in stakes.overrides],
+            "overrides": [override.name for override in stakes.overrides],
             "draw": stakes.draw,
             "chances": None if stakes.draw is None else _by_name(table.actions, stakes.chances),
             "summary": " ".join(explanation_sentences(self)),
@@ -66,7 +67,8 @@ class ColumnImportance(Result):
     _rule: RuleData
 
     def to_dict(self) -> dict[str, Any]:
-        importance, classes = self._rule.importance, [str(name) for name in self._rule.table.classes]
+        importance = self._rule.importance
+        classes = [str(name) for name in self._rule.table.classes]
         return {
             "importance": {entry.column: entry.evidence for entry in importance},
             "effects": {

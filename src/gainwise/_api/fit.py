@@ -10,24 +10,24 @@ from gainwise._api.rule import Rule
 from gainwise._base.errors import InputError, refuse_beside
 from gainwise._base.notes import note
 from gainwise._base.refusals import Accept
-from gainwise._decision.gains import checking, with_let
-from gainwise._decision.labels import Label
-from gainwise._decision.limits import AtMost, Statements, read_limits, texts_in
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior
-from gainwise._estimation.directions import read_directions
-from gainwise._estimation.outputs import OutputColumns, read_outputs
-from gainwise._estimation.segmenting import read_segmenters
-from gainwise._fitting.fit import fit_rule
-from gainwise._fitting.learners.choosing import learner_for
-from gainwise._fitting.memory import DEFAULT_MEMORY, Memory
-from gainwise._fitting.options import known_prior, read_options, takes_model_options
-from gainwise._fitting.training_cases import Roles, names_in
+from gainwise._core.gains import checking, with_let
+from gainwise._core.labels import Label
+from gainwise._core.limits import AtMost, Statements, read_limits, texts_in
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior
+from gainwise._data.atomic import check_outputs
+from gainwise._data.population import Population, TablePopulation
+from gainwise._data.price_list import read_price_list, with_columns_of
+from gainwise._data.table import Tabular, open_table
+from gainwise._fit.fit import fit_rule
+from gainwise._fit.learners.choosing import learner_for
+from gainwise._fit.memory import DEFAULT_MEMORY, Memory
+from gainwise._fit.options import known_prior, read_options, takes_model_options
+from gainwise._fit.training_cases import Roles, names_in
+from gainwise._models.directions import read_directions
+from gainwise._models.external.outputs import OutputColumns, read_outputs
+from gainwise._models.segmenting import read_segmenters
 from gainwise._rule.safeguards import Safeguards
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.population import Population, TablePopulation
-from gainwise._tables.price_list import read_price_list, with_columns_of
-from gainwise._tables.table import Tabular, open_table
 
 
 @takes_model_options()

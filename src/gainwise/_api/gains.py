@@ -7,14 +7,14 @@ from typing import Any
 
 from gainwise._api.result import Result
 from gainwise._base.errors import InputError
-from gainwise._decision.equivalence import decide_alike
-from gainwise._decision.gains import GainTable, NestedCells, parse_table, with_let
-from gainwise._decision.labels import Label
-from gainwise._decision.named_values import Let
-from gainwise._present.blocks import Block
-from gainwise._present.policy import gains_grid
-from gainwise._tables.grids import gain_table_in, read_grid
-from gainwise._tables.options import ReadOptions
+from gainwise._core.equivalence import decide_alike
+from gainwise._core.gains import GainTable, NestedCells, parse_table, with_let
+from gainwise._core.labels import Label
+from gainwise._core.named_values import Let
+from gainwise._data.grids import gain_table_in, read_grid
+from gainwise._data.options import ReadOptions
+from gainwise._report.blocks import Block
+from gainwise._report.text.policy import gains_grid
 
 
 class Gains(Result):
@@ -59,7 +59,7 @@ class Gains(Result):
     @property
     def let(self) -> dict[str, Any]:
         """The named values that the formulas use: each a number, or a range's (low, high)."""
-        used = (each for each in self._table.values if each.name in self._table.names)
+        used = (value for value in self._table.values if value.name in self._table.names)
         return {x.name: (float(x.low), float(x.high)) if x.is_range else float(x.low) for x in used}
 
     def decides_like(self, other: "Gains") -> bool:

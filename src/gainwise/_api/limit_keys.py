@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
 
 
 class LimitKeys(ABC):

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes as Axes
 from gainwise._api.evaluation import Evaluation, as_evaluation
 from gainwise._api.result import Result
 from gainwise._base.notes import notes_dict
-from gainwise._decision.limit_report import LimitReport
+from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.intervals import Interval
 from gainwise._monitoring.alarms import Alarm
 from gainwise._monitoring.monitor import BatchFigures, MonitorFigures
-from gainwise._present.blocks import Block
-from gainwise._present.monitoring import monitoring_blocks, plot_monitoring
+from gainwise._report.blocks import Block
+from gainwise._report.text.monitoring import monitoring_blocks, plot_monitoring
 
 _OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration")
 
@@ -53,14 +53,14 @@ class Monitoring(MonitorFigures, Result):
         rows = [
             (
                 name,
-                own.cases,
-                own.estimated_gain.value,
-                own.outcomes.gain.value if own.outcomes else None,
-                len(own.alarms),
+                period.cases,
+                period.estimated_gain.value,
+                period.outcomes.gain.value if period.outcomes else None,
+                len(period.alarms),
             )
-            if own
+            if period
             else (name, 0, None, None, 0)
-            for name, own in periods.items()
+            for name, period in periods.items()
         ]
         schema = {"period": str, "cases": int, "estimated_gain": float, "gain": float, "alarms": int}
         return pl.DataFrame(rows, schema, orient="row")
@@ -72,11 +72,14 @@ class Monitoring(MonitorFigures, Result):
     def to_dict(self) -> dict[str, Any]:
         whole = self._batch(self._whole)
         empty = dict.fromkeys(whole) | {"cases": 0, "alarms": []}
-        periods = [{"period": name} | (self._batch(own) if own else empty) for name, own in self._periods.items()]
+        periods = [
+            {"period": name} | (self._batch(period) if period else empty) for name, period in self._periods.items()
+        ]
         return {**whole, "periods": periods, **notes_dict(self.notes)}
 
     def _batch(self, figures: BatchFigures) -> dict[str, Any]:
-        table, known = self._rule.table, figures.outcomes
+        table = self._rule.table
+        known = figures.outcomes
         delivered = as_evaluation(known).to_dict() if known else {}
         breakdown = figures.breakdown.to_dict(table)
         return {

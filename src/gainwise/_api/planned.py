@@ -8,28 +8,28 @@ from typing import Any
 
 from matplotlib.axes import Axes as Axes
 
+from gainwise._api.problems import is_nested, name_of
 from gainwise._api.result import Result
 from gainwise._api.rule import Rule
-from gainwise._api.stated import is_nested, name_of
 from gainwise._base.errors import InputError
 from gainwise._base.figures import as_plain
 from gainwise._base.notes import notes_dict
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
-from gainwise._decision.limits import read_limits
-from gainwise._decision.priors import Prior, exact_prior
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
+from gainwise._core.limits import read_limits
+from gainwise._core.priors import Prior, exact_prior
+from gainwise._data.cells import read_cells
+from gainwise._data.evidence import evidence_in
+from gainwise._data.options import NO_OPTIONS, ReadOptions
+from gainwise._data.price_list import read_price_list, with_columns_of
+from gainwise._data.table import Tabular
 from gainwise._evaluation.testing import BASELINES
-from gainwise._exact.evidence import read_evidence
-from gainwise._exact.plan import Branching, PlanFigures, solve_plan
-from gainwise._present.blocks import Block
-from gainwise._present.charts.flow import plot_flow
-from gainwise._present.plans import exact_plan_blocks
-from gainwise._rule.stated_plan import stated_plan_rule
-from gainwise._tables.cells import read_cells
-from gainwise._tables.evidence import evidence_in
-from gainwise._tables.options import NO_OPTIONS, ReadOptions
-from gainwise._tables.price_list import read_price_list, with_columns_of
-from gainwise._tables.table import Tabular
+from gainwise._report.blocks import Block
+from gainwise._report.charts.flow import plot_flow
+from gainwise._report.text.plans import exact_plan_blocks
+from gainwise._rule.from_plan import stated_plan_rule
+from gainwise._stated.evidence import read_evidence
+from gainwise._stated.plan import Branching, PlanFigures, solve_plan
 
 _MOST_NESTED = 20_000
 
@@ -93,7 +93,7 @@ class PlanSolution(PlanFigures, Result):
 def _nested(node: Branching) -> dict[str, Any]:
     if node.step.test is None:
         return {"action": node.step.action}
-    return {"test": node.step.test, "results": {each.result: _nested(each) for each in node.branches} or None}
+    return {"test": node.step.test, "results": {branch.result: _nested(branch) for branch in node.branches} or None}
 
 
 def solve_in_sequence(
@@ -113,7 +113,8 @@ def solve_in_sequence(
     if prior is None:
         raise InputError(f"A plan needs the class shares. Add --prior {table.classes[0]}=...")
 
-    name, options = name_of(source), reading or NO_OPTIONS
+    name = name_of(source)
+    options = reading or NO_OPTIONS
     cells = (
         source if is_nested(source) else evidence_in(read_cells(source, options), table.class_index, options.decimal)
     )

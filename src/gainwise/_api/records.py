@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from gainwise._base.refusals import Accept, accepting
-from gainwise._records.grouping import group_sources
-from gainwise._records.spans import Span
-from gainwise._records.specification import Names
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import Tabular, read_typed
+from gainwise._data.options import ReadOptions
+from gainwise._data.records.grouping import group_sources
+from gainwise._data.records.spans import Span
+from gainwise._data.records.specification import Names
+from gainwise._data.table import Tabular, read_typed
 
 
 def read_cases(

@@ -16,25 +16,25 @@ from gainwise._api.solve import Solution
 from gainwise._base.errors import InputError
 from gainwise._base.notes import progress
 from gainwise._base.text import file_name
-from gainwise._estimation.stated import StatedKnowledge
-from gainwise._evaluation.findings import Findings
+from gainwise._data.atomic import replacing
+from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.regions import find_regions
-from gainwise._evaluation.stated import solution_basis, solution_regions
+from gainwise._evaluation.solutions import solution_basis, solution_regions
 from gainwise._evaluation.views import review, threshold_basis
 from gainwise._evaluation.what_if import main_what_ifs
-from gainwise._present.report.monitoring_page import monitoring_page
-from gainwise._present.report.page import render
-from gainwise._present.report.parts import Page
-from gainwise._present.report.plan_page import plan_page
-from gainwise._present.report.roc_page import roc_page, with_threshold
-from gainwise._present.report.rule_page import evaluation_page, rule_page, with_readable
-from gainwise._present.report.solution_page import solution_page, stated_rule_page
+from gainwise._export.storage.fingerprints import file_fingerprints, rows_fingerprint
+from gainwise._export.storage.rule_file import rule_fingerprint
+from gainwise._models.stated_knowledge import StatedKnowledge
+from gainwise._report.html.monitoring_page import monitoring_page
+from gainwise._report.html.page import render
+from gainwise._report.html.parts import Page
+from gainwise._report.html.plan_page import plan_page
+from gainwise._report.html.roc_page import roc_page, with_threshold
+from gainwise._report.html.rule_page import evaluation_page, rule_page, with_readable
+from gainwise._report.html.solution_page import solution_page, stated_rule_page
 from gainwise._rule.card_figures import card_figures
 from gainwise._rule.data import RuleData
 from gainwise._rule.frontier import main_frontiers
-from gainwise._storage.fingerprints import file_fingerprints, rows_fingerprint
-from gainwise._storage.rule_file import rule_fingerprint
-from gainwise._tables.atomic import replacing
 
 
 def report(result: Result, path: str | os.PathLike[str]) -> None:
@@ -58,7 +58,8 @@ def write_page(result: Result, path: str | os.PathLike[str], *, command: str | N
 
 def _page_for(result: object) -> Page:
     if isinstance(result, Rule):
-        data, policy = result._data, result._data.policy
+        data = result._data
+        policy = result._data.policy
         regions = None
         if data.validation is None and policy.by_probability and not policy.inputs and not data.plan:
             regions = find_regions(policy, data.source.prior, {})
@@ -75,7 +76,8 @@ def _page_for(result: object) -> Page:
         regions = None if result._limits else solution_regions(result)
         return solution_page(result, regions, main_what_ifs(solution_basis(result)))
     if isinstance(result, Analysis):
-        analysis, page = result._set, roc_page(result._set, result.notes)
+        analysis = result._set
+        page = roc_page(result._set, result.notes)
         if not (analysis.defined and analysis.bests):
             return page
         basis, confusion, counts = threshold_basis(analysis.bests)
@@ -86,11 +88,11 @@ def _page_for(result: object) -> Page:
     )
 
 
-def _evaluation_page(findings: Findings) -> Page:
+def _evaluation_page(findings: EvaluationFigures) -> Page:
     return evaluation_page(review(findings), main_frontiers(findings))
 
 
-def _with_readable(page: Page, rule: RuleData | None, findings: Findings | None) -> Page:
+def _with_readable(page: Page, rule: RuleData | None, findings: EvaluationFigures | None) -> Page:
     if rule is None:
         return page
     return with_readable(page, rule, card_figures(rule) if rule.source.card else None, findings)

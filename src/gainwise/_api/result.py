@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any, Self
 
 from gainwise._base.figures import Figures
-from gainwise._base.notes import doubts_among
-from gainwise._present.blocks import Block, as_html, as_text
+from gainwise._base.notes import warnings_among
+from gainwise._report.blocks import Block, as_html, as_text
 
 
 class Result(Figures, ABC):
@@ -20,7 +20,7 @@ class Result(Figures, ABC):
     @property
     def warnings(self) -> list[dict[str, Any]]:
         """The notes that are warnings, each with its `kind`, `columns` and `text`."""
-        return [doubt.to_dict() for doubt in doubts_among(getattr(self, "notes", ()))]
+        return [warning.to_dict() for warning in warnings_among(getattr(self, "notes", ()))]
 
     @classmethod
     def _of(cls, figures: Any, **further: Any) -> Self:

@@ -15,27 +15,28 @@ from gainwise._base.notes import note, progress
 from gainwise._base.refusals import Accept, refuse
 from gainwise._checks.figures import check_groups
 from gainwise._checks.units import unit_among
-from gainwise._decision.gains import checking, with_let
-from gainwise._decision.labels import Label, as_label
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior
-from gainwise._decision.rational import exact
-from gainwise._estimation.segmenting import read_segmenters, read_segments, segment_names
+from gainwise._core.gains import checking, with_let
+from gainwise._core.labels import Label, as_label
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior
+from gainwise._core.rational import exact
+from gainwise._data.gathering import gathered
+from gainwise._data.population import TablePopulation
+from gainwise._data.roles import read_groups
+from gainwise._data.table import Table, Tabular, open_table
 from gainwise._evaluation.breakdown import Breakdown, SegmentNames
 from gainwise._evaluation.roc.accuracy import accuracy_at, best_by_segment, score_segments
 from gainwise._evaluation.roc.area import area_under
 from gainwise._evaluation.roc.best import BestCuts, find_best, operating_point
 from gainwise._evaluation.roc.reading import place_missing, read_score, read_study, remark_on
 from gainwise._evaluation.roc.study import RESAMPLES, Origin, Score, ScoreColumn, grouped
-from gainwise._fitting.thresholds import threshold_rule
-from gainwise._present.roc import instruction
-from gainwise._tables.gathering import gathered
-from gainwise._tables.population import TablePopulation
-from gainwise._tables.roles import read_groups
-from gainwise._tables.table import Table, Tabular, open_table
+from gainwise._fit.thresholds import threshold_rule
+from gainwise._models.segmenting import read_segmenters, read_segments, segment_names
+from gainwise._report.text.roc import instruction
 
 _LOW = ":low"
-_FEWEST_RESAMPLES, _MOST_RESAMPLES = 200, 10_000
+_FEWEST_RESAMPLES = 200
+_MOST_RESAMPLES = 10_000
 _MOST_SCORES = 30
 _CALLS = (("tp", "fp"), ("fn", "tn"))
 
@@ -97,7 +98,8 @@ def roc(
         roles = {"truth": truth} | {role: v for role, v in (("weight", weight), ("group", group)) if v is not None}
         source, columns = gathered(roles | {f"score {name}": value for name, value in named.items()}, source, table)
         rows = source.read()
-        values, homes = {}, {}
+        values = {}
+        homes = {}
         for name, value in named.items():
             values[name], boolean = read_score(rows, columns[f"score {name}"])
             homes[name] = ScoreColumn(rows.find(value) if isinstance(value, str) else name, boolean)
@@ -111,7 +113,8 @@ def roc(
         study = replace(study, resamples=resamples, seed=seed)
         check_groups(study.groups, origin.group)
         segmenters = read_segmenters(TablePopulation(source), by)
-        codes, stated = read_segments(rows, segmenters), _thresholds(threshold, list(values))
+        codes = read_segments(rows, segmenters)
+        stated = _thresholds(threshold, list(values))
         curves: list[Curve] = []
         for name, numbers in values.items():
             progress("Sweeping scores", len(curves), len(values))
@@ -146,7 +149,9 @@ def _thresholds(given: float | str | Mapping[str, float | str] | None, names: li
 
 def _with_tables(curve: Curve, stated: float | None, codes: IntMatrix | None, names: SegmentNames) -> Curve:
     """The accuracy at the stated threshold, or else at the one for a rate, or else at the best; and the segments."""
-    score, best, point = curve._score, curve._best, curve._point
+    score = curve._score
+    best = curve._best
+    point = curve._point
     threshold = stated
     if stated is None and (point is None or point.probability_at_threshold == 1):
         threshold = point.threshold if point else best.threshold if best else None
@@ -202,7 +207,8 @@ def _directions(
     def plain(text: str) -> str:
         return text if source is not None and text in source.columns else text.removesuffix(_LOW)
 
-    named, lows = {}, set()
+    named = {}
+    lows = set()
     for label, value in given:
         name = plain(label)
         if name in named:

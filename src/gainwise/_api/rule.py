@@ -17,38 +17,38 @@ from gainwise._api.scorecard import Scorecard
 from gainwise._base.errors import InputError
 from gainwise._base.notes import notes_dict
 from gainwise._base.refusals import Accept, accepting
-from gainwise._decision.constraints import NO_LIMITS
-from gainwise._decision.formula import names_in
-from gainwise._decision.gains import checking, with_let
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.limits import AtMost, Places, Statements, read_limits, texts_in
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior
-from gainwise._estimation.outputs import Outputs
+from gainwise._core.constraints import NO_LIMITS
+from gainwise._core.formula import names_in
+from gainwise._core.gains import checking, with_let
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
+from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior
+from gainwise._data.population import TablePopulation
+from gainwise._data.remembered import table_as_fitted
+from gainwise._data.table import Tabular, open_table
 from gainwise._evaluation.intervals import Interval
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_row
 from gainwise._explain.reasons import Reasons, check_count
-from gainwise._fitting.revise import revise_rule
-from gainwise._fitting.revising_options import Changes, outcome_roles, revised_limits
+from gainwise._export.sql.select import rule_to_sql
+from gainwise._export.storage.rule_file import read_rule, rule_fingerprint, write_rule
+from gainwise._fit.revise import revise_rule
+from gainwise._fit.revising_options import Changes, outcome_roles, revised_limits
+from gainwise._models.external.outputs import Outputs
 from gainwise._monitoring.monitor import Watched, monitor_rule
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.tree import TreePolicy
-from gainwise._present.blocks import Block
-from gainwise._present.evaluation import rule_blocks
+from gainwise._report.blocks import Block
+from gainwise._report.text.evaluation import rule_blocks
 from gainwise._rule.card_figures import CardFigures, card_figures
 from gainwise._rule.changes import in_class_order_of
 from gainwise._rule.data import RuleData
+from gainwise._rule.evaluator import evaluate_rule
 from gainwise._rule.frontier import find_frontier
-from gainwise._rule.judging import evaluate_rule
 from gainwise._rule.runner import Run, Runner, table_for, under_prior
 from gainwise._rule.safeguards import Safeguards
-from gainwise._sql.select import rule_to_sql
-from gainwise._storage.rule_file import read_rule, rule_fingerprint, write_rule
-from gainwise._tables.population import TablePopulation
-from gainwise._tables.remembered import table_as_fitted
-from gainwise._tables.table import Tabular, open_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,7 +130,8 @@ class Rule(Result):
         """
         check_count(reasons, reason_codes)
         with checking(None, accept) as notes:
-            limits, table = read_limits(self._data.table, places=places, limit=limit, batch=True), open_table(cases)
+            limits = read_limits(self._data.table, places=places, limit=limit, batch=True)
+            table = open_table(cases)
             rule = self._data.guarded(otherwise, on_average)
             run = Run(Runner(rule, draw, seed, further=limits), table, prior, batch=batch)
             if reasons is None:
@@ -274,12 +275,17 @@ class Rule(Result):
             no_overrides: Drop the rule's own overrides first.
             otherwise: As in `fit`. So are `on_average` and `accept`.
         """
-        old, rows = self._data, None if cases is None else table_as_fitted(open_table(cases), self._data.reading)
+        old = self._data
+        rows = None if cases is None else table_as_fitted(open_table(cases), self._data.reading)
         if rows is None and (prior == "estimate" or truth or weight or group or versus or by):
             raise InputError("--prior estimate, --truth, --weight, --group, --versus and --by need cases. Give some.")
         kept = NO_LIMITS if no_limits else old.policy.limits
         kept = replace(kept, overrides=() if no_overrides else old.policy.limits.overrides)
-        texts = [*texts_in(limit, always, never), *(each.text for each in kept.each), *(x.text for x in kept.overrides)]
+        texts = [
+            *texts_in(limit, always, never),
+            *(limit.text for limit in kept.constraints),
+            *(x.text for x in kept.overrides),
+        ]
         table = old.table if gains is None else in_class_order_of(old.table, table_of(gains))
         # New gains take the rule's named values, unless they bring their own.
         used = table.names | names_in(texts)
@@ -292,10 +298,12 @@ class Rule(Result):
             limits = revised_limits(kept, table, given, confidence, minimax=minimax, has_prior=prior is not None)
             roles = None if rows is None else outcome_roles(old, rows, truth, weight, group, versus, by)
             # Outcomes show the class shares better than any estimate could.
-            shares, estimated = None, isinstance(prior, str) and prior == "estimate"
+            shares = None
+            estimated = isinstance(prior, str) and prior == "estimate"
             if prior is not None and not (estimated and roles):
                 # Without its limits, which are priced again, the rule takes any prior.
-                free, stated = replace(old, policy=BayesPolicy(table)), cast(Prior, prior)
+                free = replace(old, policy=BayesPolicy(table))
+                stated = cast(Prior, prior)
                 shares = (free.with_prior(stated) if rows is None else under_prior(free, rows, prior)).source.prior
             changes = Changes(table, shares, replace(limits, margin=not safeguards.on_average), safeguards, estimated)
             return Rule(revise_rule(old, self.fingerprint, changes, rows, roles, notes))
@@ -332,7 +340,8 @@ class Rule(Result):
             )
 
     def to_dict(self) -> dict[str, Any]:
-        data, recipe = self._data, self._data.recipe
+        data = self._data
+        recipe = self._data.recipe
         unvalidated = dict.fromkeys(Evaluation._keys()) | {"cases": recipe.cases}
         return {
             **(self.validation.to_dict() if self.validation else unvalidated),

@@ -9,10 +9,10 @@ import polars as pl
 
 from gainwise._api.result import Result
 from gainwise._base.errors import InputError
-from gainwise._present.blocks import Block
-from gainwise._present.scorecard import card_blocks, card_frame, cutoff_dicts, scale_sentence
+from gainwise._data.writing import write_sheets, write_table
+from gainwise._report.blocks import Block
+from gainwise._report.text.scorecard import card_blocks, card_frame, cutoff_dicts, scale_sentence
 from gainwise._rule.card_figures import CardFigures
-from gainwise._tables.writing import write_sheets, write_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,13 +35,14 @@ class Scorecard(Result):
         lines = pl.DataFrame({"how to decide": [scale_sentence(self._figures.card), *self._figures.lines]})
         sheets = {"Scorecard": self.to_frame(), "Decision": lines}
         if cutoffs := cutoff_dicts(self._figures):
-            frame = pl.DataFrame([each | {"action": str(each["action"])} for each in cutoffs])
+            frame = pl.DataFrame([cutoff | {"action": str(cutoff["action"])} for cutoff in cutoffs])
             sheets["Cut-offs"] = frame if cutoffs[0]["case"] else frame.drop("case")
         shares = {name: "0.0%" for name in sheets["Scorecard"].columns if name.startswith("share_")}
         return write_sheets(sheets, path, shares)
 
     def to_dict(self) -> dict[str, Any]:
-        card, scale = self._figures.card, self._figures.card.scale
+        card = self._figures.card
+        scale = self._figures.card.scale
         favoured = None if card.favoured is None else card.policy.table.classes[card.favoured]
         anchor = (
             dict.fromkeys(("points", "odds")) if card.favoured is None else {"points": scale.points, "odds": scale.odds}

@@ -10,32 +10,32 @@ from typing import Any, Literal, get_args, overload
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.limit_keys import LimitKeys
 from gainwise._api.planned import PlanSolution, solve_in_sequence
+from gainwise._api.problems import is_nested, name_of, read_problem
 from gainwise._api.result import Result
 from gainwise._api.rule import Rule
-from gainwise._api.stated import is_nested, name_of, read_problem
 from gainwise._api.views import Regions, WhatIf
 from gainwise._base.errors import InputError, listed, quoted, refuse_beside
 from gainwise._base.figures import as_plain
 from gainwise._base.notes import collecting, notes_dict
 from gainwise._base.refusals import Accept
-from gainwise._decision.gains import checking, with_let
-from gainwise._decision.labels import Label, as_label
-from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.limits import AtMost, Statements, texts_in
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior
-from gainwise._decision.rational import exact
-from gainwise._evaluation.stated import solution_basis, solution_regions
+from gainwise._core.gains import checking, with_let
+from gainwise._core.labels import Label, as_label
+from gainwise._core.limit_report import LimitReport
+from gainwise._core.limits import AtMost, Statements, texts_in
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior
+from gainwise._core.rational import exact
+from gainwise._data.grids import read_outcomes
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import Tabular
+from gainwise._evaluation.solutions import solution_basis, solution_regions
 from gainwise._evaluation.what_if import what_if
-from gainwise._exact.outcomes import OutcomeFigures, best_of_outcomes
-from gainwise._exact.problem import Given, read_rule
-from gainwise._exact.solution import Number, SolutionFigures, solve_problem
-from gainwise._present.blocks import Block
-from gainwise._present.solution import outcome_blocks, solution_blocks
-from gainwise._rule.stated import stated_rule
-from gainwise._tables.grids import read_outcomes
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import Tabular
+from gainwise._report.blocks import Block
+from gainwise._report.text.solution import outcome_blocks, solution_blocks
+from gainwise._rule.from_solution import stated_rule
+from gainwise._stated.outcomes import OutcomeFigures, best_of_outcomes
+from gainwise._stated.problem import Given, read_rule
+from gainwise._stated.solution import Number, SolutionFigures, solve_problem
 
 _FIGURES = (
     *("expected_gain", "exact_expected_gain", "accuracy", "rule", "ties", "posterior", "confusion", "class_rates"),

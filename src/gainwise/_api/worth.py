@@ -10,18 +10,18 @@ from gainwise._api.gains import Gains, table_of
 from gainwise._api.result import Result
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.refusals import Accept
-from gainwise._decision.gains import checking, with_let
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior
-from gainwise._decision.rational import exact
-from gainwise._estimation.directions import read_directions
-from gainwise._fitting.learners.choosing import learner_for
-from gainwise._fitting.options import known_prior, read_options, takes_model_options
-from gainwise._fitting.training_cases import Roles, names_in
-from gainwise._fitting.worth import WorthFigures, measure_worth
-from gainwise._present.blocks import Block
-from gainwise._present.worth import worth_blocks
-from gainwise._tables.table import Tabular, open_table
+from gainwise._core.gains import checking, with_let
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior
+from gainwise._core.rational import exact
+from gainwise._data.table import Tabular, open_table
+from gainwise._fit.learners.choosing import learner_for
+from gainwise._fit.options import known_prior, read_options, takes_model_options
+from gainwise._fit.training_cases import Roles, names_in
+from gainwise._fit.worth import WorthFigures, measure_worth
+from gainwise._models.directions import read_directions
+from gainwise._report.blocks import Block
+from gainwise._report.text.worth import worth_blocks
 
 
 class Worth(WorthFigures, Result):

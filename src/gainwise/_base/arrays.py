@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gainwise._base.threads import each, thread_count
+from gainwise._base.threads import in_threads, thread_count
 
 FloatVector: TypeAlias = NDArray[np.float64]
 FloatMatrix: TypeAlias = NDArray[np.float64]
@@ -42,7 +42,7 @@ def for_each_block(work: Callable[[slice], None], rows: int) -> None:
     if threads < 2:
         run(slice(0, rows))
     else:
-        list(each(run, blocks(rows, -(-rows // threads))))
+        list(in_threads(run, blocks(rows, -(-rows // threads))))
 
 
 def amounts_at(amounts: Amounts, rows: Rows) -> Amounts:

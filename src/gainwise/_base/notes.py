@@ -22,29 +22,30 @@ class GainwiseWarning(UserWarning):
     columns: tuple[str, ...] = ()
 
 
-class Doubt(str):
+class WarningNote(str):
     """A warning as it stands among a result's notes: a sentence with cause and cure, its kind and its columns."""
 
     kind: str
     columns: tuple[str, ...]
 
     @classmethod
-    def of(cls, text: str, kind: str = GainwiseWarning.kind, columns: Iterable[str] = ()) -> "Doubt":
-        doubt = cls(WARNING + text)
-        doubt.kind, doubt.columns = kind, tuple(columns)
-        return doubt
+    def of(cls, text: str, kind: str = GainwiseWarning.kind, columns: Iterable[str] = ()) -> "WarningNote":
+        warning = cls(WARNING + text)
+        warning.kind = kind
+        warning.columns = tuple(columns)
+        return warning
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, "columns": list(self.columns), "text": self.removeprefix(WARNING)}
 
 
-def doubts_among(notes: Iterable[str]) -> list[Doubt]:
-    return [text for text in notes if isinstance(text, Doubt)]
+def warnings_among(notes: Iterable[str]) -> list[WarningNote]:
+    return [text for text in notes if isinstance(text, WarningNote)]
 
 
 def notes_dict(notes: Sequence[str]) -> dict[str, Any]:
     """The keys that every result's JSON ends with."""
-    return {"notes": [*map(str, notes)], "warnings": [doubt.to_dict() for doubt in doubts_among(notes)]}
+    return {"notes": [*map(str, notes)], "warnings": [warning.to_dict() for warning in warnings_among(notes)]}
 
 
 class Listener(Protocol):
@@ -68,10 +69,11 @@ def note(text: str) -> None:
 
 
 def warn(text: str, kind: str = GainwiseWarning.kind, columns: Iterable[str] = ()) -> None:
-    note(doubt := Doubt.of(text, kind, columns))
+    note(noted := WarningNote.of(text, kind, columns))
     if _listener.get() is None and not _muted.get():
         warning = GainwiseWarning(text)
-        warning.kind, warning.columns = kind, doubt.columns
+        warning.kind = kind
+        warning.columns = noted.columns
         warnings.warn(warning, stacklevel=_callers_level())
 
 
@@ -116,7 +118,9 @@ def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 def _callers_level() -> int:
     """The stack level of the first frame outside this package, so a warning points at the user's line."""
-    frame, level = sys._getframe(1), 1
+    frame = sys._getframe(1)
+    level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("gainwise."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     return level

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Literal, TypeAlias, get_args
 
 from gainwise._base.errors import InputError, joined_errors, quoted, suggestion
-from gainwise._base.notes import Doubt, note, setting
+from gainwise._base.notes import WarningNote, note, setting
 from gainwise._base.text import name_key
 
 Check: TypeAlias = Literal[
@@ -83,7 +83,7 @@ def refuse(text: str, kind: Check, columns: Iterable[str] = ()) -> None:
     """
     named = tuple(columns)
     if is_accepted(kind) or (named and all(is_accepted(kind, column) for column in named)):
-        note(Doubt.of(f"Accepted with {overruling(kind, named)}. {text}", kind, named))
+        note(WarningNote.of(f"Accepted with {overruling(kind, named)}. {text}", kind, named))
         return
     error = InputError(f"{text} To go on as it is, add {overruling(kind, named)}.", kind=kind, columns=named)
     if (pending := _pending.get()) is None:

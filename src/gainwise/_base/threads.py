@@ -22,7 +22,7 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def each(
+def in_threads(
     work: Callable[[T], R], items: Iterable[T], *, size: int | None = None, ahead: int | None = None
 ) -> Iterator[R]:
     """`work` for every item, in order.
@@ -34,7 +34,8 @@ def each(
     if threads < 2 or (size is not None and size < _WORTHWHILE):
         yield from map(work, items)
         return
-    pool, waiting = ThreadPoolExecutor(threads), deque[Future[R]]()
+    pool = ThreadPoolExecutor(threads)
+    waiting = deque[Future[R]]()
     try:
         for item in items:
             waiting.append(pool.submit(copy_context().run, work, item))

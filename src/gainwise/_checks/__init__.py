@@ -1,1 +1,1 @@
-"""Checks for the mistakes that give a plausible figure and no error. Each ends in a note or a warning."""
+"""Checks for the mistakes that give a plausible figure and no error. Each mends, refuses or notes."""

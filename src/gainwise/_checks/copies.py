@@ -15,8 +15,8 @@ from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, percent
 from gainwise._checks.rows import FEWEST_CASES, row_keys
-from gainwise._decision.labels import Label
-from gainwise._estimation.sample import Feature, Sample
+from gainwise._core.labels import Label
+from gainwise._models.sample import Feature, Sample
 
 _RARE = 0.05  # the twins that a rare row would have, were the columns independent
 _LEAST_COPIED = 0.02  # of a class's rare rows
@@ -34,9 +34,11 @@ def find_copies(columns: Sequence[Feature], truth: IntVector) -> IntVector | Non
     _, first, kind, sizes = np.unique(keys + truth.astype(np.uint64), True, True, True)
     if len(first) < FEWEST_CASES:
         return None
-    expected, classes = _expected_twins(columns, first), truth[first]
+    expected = _expected_twins(columns, first)
+    classes = truth[first]
     _, alike, spread = np.unique(keys[first], return_inverse=True, return_counts=True)
-    mixed, copied = spread[alike] > 1, np.zeros(len(first), dtype=bool)
+    mixed = spread[alike] > 1
+    copied = np.zeros(len(first), dtype=bool)
     for c in np.unique(classes):
         own = classes == c
         rare = own & (expected <= min(_RARE, np.median(expected[own])))

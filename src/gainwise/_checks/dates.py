@@ -7,8 +7,8 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._checks.rows import are_whole, glance
-from gainwise._estimation.counting import quantile_edges
-from gainwise._estimation.sample import Feature, NumberFeature, TextFeature
+from gainwise._models.additive.counting import quantile_edges
+from gainwise._models.sample import Feature, NumberFeature, TextFeature
 
 _DATE_NAME = re.compile(
     r"(?i)date|time|day$|month|period|vintage|cohort|opened|applied|issued|originat|booked|created|admitted|visit"
@@ -17,7 +17,8 @@ _DATE_NAME = re.compile(
 _MONEY_NAME = re.compile(r"(?i)income|amount|salary|price|balance|cost|value|wage|pay|zip|post|code")
 _BIRTH_NAME = re.compile(r"(?i)birth|born|dob")
 # A spreadsheet's day numbers for 1980 to 2064, and for 2005 to 2035.
-_SERIALS, _RECENT_SERIALS = (29_221, 60_000), (38_353, 49_674)
+_SERIALS = (29_221, 60_000)
+_RECENT_SERIALS = (38_353, 49_674)
 _FEWEST_DAYS = 10
 _PERIODS = 5
 _FEWEST_FOR_DRIFT = 200
@@ -63,7 +64,8 @@ def outcomes_drift(
         return False
     rows = glance(len(truth), _MOST_TESTED)
     period = np.searchsorted(quantile_edges(order[rows], _PERIODS), order[rows], side="right")
-    sizes, truth = np.bincount(period), truth[rows]
+    sizes = np.bincount(period)
+    truth = truth[rows]
     if len(sizes) < 2:
         return False
 
@@ -77,13 +79,13 @@ def outcomes_drift(
 
     common = np.flatnonzero(np.bincount(truth) >= 5 * len(sizes))
     classes = [(truth == c).astype(np.float64) for c in common[: 1 if len(common) == 2 else None]]
-    if any(chance(own) < _CHANCE / 2 / len(classes) for own in classes):
+    if any(chance(label) < _CHANCE / 2 / len(classes) for label in classes):
         return True
     tests = [
-        chance(centred(column) * centred(own))
+        chance(centred(column) * centred(label))
         for feature in features
         for column in _standardised(feature, rows)
-        for own in classes
+        for label in classes
     ]
     return bool(tests) and min(tests) < _CHANCE / 2 / len(tests)
 

@@ -9,9 +9,9 @@ from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import quoted
 from gainwise._base.refusals import refuse
 from gainwise._base.text import number, percent
-from gainwise._decision.labels import Label
-from gainwise._estimation.counting import quantile_edges
-from gainwise._estimation.sample import Feature, NumberFeature
+from gainwise._core.labels import Label
+from gainwise._models.additive.counting import quantile_edges
+from gainwise._models.sample import Feature, NumberFeature
 
 _BINS = 6
 # In standard errors. Up to 70 pairs of ranges are compared, and a column with no effect passes this once in 100.
@@ -28,20 +28,25 @@ def check_directions(features: Sequence[Feature], truth: IntVector, classes: Seq
 
 def _check(feature: NumberFeature, hits: BoolVector, label: Label) -> None:
     known = ~np.isnan(feature.values)
-    values, edges = feature.values[known], quantile_edges(feature.values, _BINS)
+    values = feature.values[known]
+    edges = quantile_edges(feature.values, _BINS)
     codes = np.searchsorted(edges, values, side="right")
     cases, found = (np.append(0, np.bincount(codes, own).cumsum()) for own in (None, hits[known]))
-    worst, text = _CLEAR, None
+    worst = _CLEAR
+    text = None
     for a, b, c, d in combinations_with_replacement(range(len(cases)), 4):
         if a == b or c == d:
             continue
-        sizes, totals = cases[[b, d]] - cases[[a, c]], found[[b, d]] - found[[a, c]]
-        (low, high), pooled = totals / sizes, totals.sum() / sizes.sum()
+        sizes = cases[[b, d]] - cases[[a, c]]
+        totals = found[[b, d]] - found[[a, c]]
+        (low, high) = totals / sizes
+        pooled = totals.sum() / sizes.sum()
         if low * (1 - high) > _LEAST_ODDS_RATIO * high * (1 - low):
             drop = (low - high) / np.sqrt(pooled * (1 - pooled) * (1 / sizes).sum())
             if drop > worst:
                 first, second = (_span(values[(codes >= start) & (codes < stop)]) for start, stop in ((a, b), (c, d)))
-                worst, text = drop, f"{percent(low)} of the cases at {first}, but {percent(high)} of those at {second}"
+                worst = drop
+                text = f"{percent(low)} of the cases at {first}, but {percent(high)} of those at {second}"
     if text:
         refuse(
             f"The cases contradict --monotone for {quoted(feature.name)}: {quoted(label)} is {text}. "

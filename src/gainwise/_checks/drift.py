@@ -6,7 +6,7 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector
 from gainwise._checks.profile import ColumnProfile
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
 
 _RARE = 0.01  # categories with less of the reference are pooled
 _LEAST_SHARE = 1e-4  # for an empty bin, whose logarithm is not finite
@@ -25,11 +25,13 @@ class ColumnDrift:
         return {"psi": self.psi, "missing": self.missing, "outside": self.outside}
 
 
-def drift_of(past: ColumnProfile, counts: IntVector | FloatVector, reference_cases: float) -> ColumnDrift:
+def drift_of(profiled: ColumnProfile, counts: IntVector | FloatVector, reference_cases: float) -> ColumnDrift:
     """`counts` are by bin, with the cases outside the range last."""
     cases = float(counts[:-1].sum())
-    shares = np.array([past.shares, counts[:-1] / cases])
-    shares = _pooled(shares, (shares[0] < _RARE) & (np.arange(len(past.shares)) >= FIRST_BIN) & (not past.medians))
+    shares = np.array([profiled.shares, counts[:-1] / cases])
+    shares = _pooled(
+        shares, (shares[0] < _RARE) & (np.arange(len(profiled.shares)) >= FIRST_BIN) & (not profiled.medians)
+    )
     old, new = np.maximum(shares, _LEAST_SHARE)
     return ColumnDrift(
         psi=float((new - old) @ np.log(new / old)),

@@ -15,15 +15,16 @@ from gainwise._base.refusals import refuse, refusing_together
 from gainwise._base.text import counted, number, percent
 from gainwise._checks.profile import ColumnProfile, Profile, Zone
 from gainwise._checks.rows import glance
-from gainwise._decision.inputs import Input
-from gainwise._estimation.bins import MISSING_BIN, UNSEEN_BIN, Bins, read_values
-from gainwise._tables.cases import Cases
+from gainwise._core.inputs import Input
+from gainwise._data.cases import Cases
+from gainwise._models.binning.bins import MISSING_BIN, UNSEEN_BIN, Bins, read_values
 
 _MOST_GLANCED = 2_000
 _BINS: dict[Zone, int] = {"missing": MISSING_BIN, "unseen": UNSEEN_BIN}
 _CHANCE = 1e-3  # that an intact feed gets a warning
 # Fewer cases than this, or a smaller share, are unusual cases rather than a fault of the feed.
-_FEWEST_FAULTY, _LEAST_FAULTY = 5, 0.005
+_FEWEST_FAULTY = 5
+_LEAST_FAULTY = 0.005
 # A zone must hold this share of the cases, and three times its share in training besides.
 _LEAST_SHARE: dict[Zone, float] = {"missing": 0, "far": 0, "unseen": 0.1, "zero": 0.1, "small": 0.1, "large": 0.1}
 
@@ -52,14 +53,15 @@ class FeedFault:
 
 
 def watched(profile: Profile | None, inputs: Sequence[Input]) -> list[tuple[Input, ColumnProfile]]:
-    return [(each, profile.columns[each.name]) for each in inputs if profile and each.name in profile.columns]
+    return [(column, profile.columns[column.name]) for column in inputs if profile and column.name in profile.columns]
 
 
 def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -> FeedTally:
     inside: Counter[tuple[str, Zone]] = Counter()
     among: Counter[tuple[str, Zone]] = Counter()
-    farthest, rows = {}, glance(len(cases), _MOST_GLANCED)
-    for column, past in watched(profile, inputs) if len(cases) else ():
+    farthest = {}
+    rows = glance(len(cases), _MOST_GLANCED)
+    for column, profiled in watched(profile, inputs) if len(cases) else ():
         name = column.name
         among.update({(name, zone): len(cases) for zone in ("missing", "far", "unseen")})
         if column.optional:
@@ -76,14 +78,18 @@ def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -
         values = read_values(cases, column)
         # A block at a time, the second pass finds the values in the cache.
         ends = np.array([(values[part].min(), values[part].max()) for part in blocks(len(values), 65_536)])
-        low, high = ends.min(), ends.max()
+        low = ends.min()
+        high = ends.max()
         if np.isnan(low):
             inside[name, "missing"] = int(np.count_nonzero(np.isnan(values)))
-            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        if low < past.fences[0] or high > past.fences[1]:
-            inside[name, "far"] = int(np.count_nonzero(past.far(values)))
-            farthest[name] = max((float(past.fences[0] - low), float(low)), (float(high - past.fences[1]), float(high)))
-        for zone, (own, base) in past.by_size(values[rows].copy()).items():
+            low = np.fmin.reduce(values)
+            high = np.fmax.reduce(values)
+        if low < profiled.fences[0] or high > profiled.fences[1]:
+            inside[name, "far"] = int(np.count_nonzero(profiled.far(values)))
+            farthest[name] = max(
+                (float(profiled.fences[0] - low), float(low)), (float(high - profiled.fences[1]), float(high))
+            )
+        for zone, (own, base) in profiled.by_size(values[rows].copy()).items():
             inside[name, zone], among[name, zone] = (int(np.count_nonzero(each)) * rows.step for each in (own, base))
     for name in (column.name for column in inputs if column.optional):
         # Those who get a test are not typical, so a share of zeros says nothing either.
@@ -94,11 +100,11 @@ def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -
 def unusual_rows(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -> dict[str, IntVector]:
     """By column, the rows with what training never had: a gap, or a value far outside its range."""
     found: dict[str, IntVector] = {}
-    for column, past in watched(profile, inputs):
-        if past.low is not None or not past.zones["missing"]:
+    for column, profiled in watched(profile, inputs):
+        if profiled.low is not None or not profiled.zones["missing"]:
             values: FloatVector = read_values(cases, column)
-            never_empty = not past.zones["missing"] and not column.optional
-            found[column.name] = np.flatnonzero(past.far(values) | (np.isnan(values) & never_empty))
+            never_empty = not profiled.zones["missing"] and not column.optional
+            found[column.name] = np.flatnonzero(profiled.far(values) | (np.isnan(values) & never_empty))
     return found
 
 
@@ -107,32 +113,36 @@ def feed_faults(profile: Profile | None, tally: FeedTally, looks: int = 1) -> It
 
     `looks` is how many batches share the risk of a false alarm.
     """
-    for name, past in profile.columns.items() if profile else ():
+    for name, profiled in profile.columns.items() if profile else ():
         faults = (
-            _fault(profile, past, zone, tally, looks) for zone in past.zones if profile and tally.inside[name, zone]
+            _fault(profile, profiled, zone, tally, looks)
+            for zone in profiled.zones
+            if profile and tally.inside[name, zone]
         )
         found = [fault for fault in faults if fault]
         yield from (fault for fault in found if fault.kind == "missing")
         yield from sorted((f for f in found if f.kind != "missing"), key=lambda f: (not f.clear, -f.cases))[:1]
 
 
-def _fault(profile: Profile, past: ColumnProfile, zone: Zone, tally: FeedTally, looks: int) -> FeedFault | None:
-    name, usual = past.name, past.zones[zone]
-    cases, among = tally.inside[name, zone], tally.among[name, zone]
+def _fault(profile: Profile, profiled: ColumnProfile, zone: Zone, tally: FeedTally, looks: int) -> FeedFault | None:
+    name = profiled.name
+    usual = profiled.zones[zone]
+    cases = tally.inside[name, zone]
+    among = tally.among[name, zone]
     clear = cases / among > min(_LEAST_SHARE[zone] + 3 * usual, 0.9 + 0.1 * usual)
     clear = clear and cases >= max(_FEWEST_FAULTY, _LEAST_FAULTY * among)
-    trained = profile.cases * (1 - past.zones["missing"]) * (1 - past.zones.get("zero", 0))
+    trained = profile.cases * (1 - profiled.zones["missing"]) * (1 - profiled.zones.get("zero", 0))
     trained = max(trained, 1) if zone in ("small", "large") else profile.cases
-    clear = clear and _luck(cases, among, usual, trained) < _CHANCE / looks / len(profile.columns) / len(past.zones)
+    clear = clear and _luck(cases, among, usual, trained) < _CHANCE / looks / len(profile.columns) / len(profiled.zones)
     share = f"{counted(min(cases, tally.among[name, 'missing']), 'case')} ({percent(usual)} in training)"
-    if zone == "far" and past.low is not None and past.high is not None:
+    if zone == "far" and profiled.low is not None and profiled.high is not None:
         _, value = tally.farthest[name]
-        if past.low == past.high:
-            text = f"was always {number(past.low)} in training, and differs in {counted(cases, 'case')}"
+        if profiled.low == profiled.high:
+            text = f"was always {number(profiled.low)} in training, and differs in {counted(cases, 'case')}"
             return FeedFault("constant", zone, name, cases, text, False)
-        span = f"{number(past.low)} to {number(past.high)}"
+        span = f"{number(profiled.low)} to {number(profiled.high)}"
         text = f"is far outside its range in training ({span}) in {counted(cases, 'case')}, as with {number(value)}"
-        impossible = past.possible is not None and bool(past.possible.exclude(np.array(value)))
+        impossible = profiled.possible is not None and bool(profiled.possible.exclude(np.array(value)))
         return FeedFault("range", zone, name, cases, text, clear or impossible)
     if zone == "missing":
         return FeedFault("missing", zone, name, cases, f"is empty in {share}", clear) if clear or not usual else None
@@ -141,7 +151,7 @@ def _fault(profile: Profile, past: ColumnProfile, zone: Zone, tally: FeedTally, 
     if zone == "unseen":
         return FeedFault("category", zone, name, cases, f"has a category that the rule does not know in {share}", True)
     size = {"zero": "0", "small": "far smaller than", "large": "far larger than"}[zone]
-    size += "" if zone == "zero" else f" its usual {number(past.size)}"
+    size += "" if zone == "zero" else f" its usual {number(profiled.size)}"
     return FeedFault("range", zone, name, cases, f"is {size} in {share}", True)
 
 

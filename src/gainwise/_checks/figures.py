@@ -6,7 +6,7 @@ from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import quoted
 from gainwise._base.notes import note, warn
 from gainwise._base.text import counted
-from gainwise._evaluation.findings import Findings
+from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Interval
 
 _FEWEST_GROUPS = 10
@@ -23,15 +23,18 @@ def check_groups(groups: int | None, column: str | None) -> None:
         )
 
 
-def check_promise(findings: Findings, validation: Findings | None) -> None:
+def check_promise(findings: EvaluationFigures, validation: EvaluationFigures | None) -> None:
     """A gain that the rule's own validation foresaw is no news."""
-    gain, promised, table = findings._known_gain, findings.promised_gain, findings._setting.table
+    gain = findings._known_gain
+    promised = findings.promised_gain
+    table = findings._setting.table
     if promised is None or gain.low is None or gain.high is None:
         return
     foreseen = validation._known_gain if validation else Interval(promised, None, None)
     if foreseen.low is not None and foreseen.high is not None and foreseen.low <= gain.value <= foreseen.high:
         return
-    gap, reach = abs(promised - gain.value), gain.high - gain.value if promised > gain.value else gain.value - gain.low
+    gap = abs(promised - gain.value)
+    reach = gain.high - gain.value if promised > gain.value else gain.value - gain.low
     if gap > _CLEAR * reach and gap > _MATERIAL * max(abs(promised), abs(gain.value)):
         text = (
             f"The rule's probabilities promised that it {table.earns(promised)} a case, and it "

@@ -14,7 +14,7 @@ from gainwise._base.refusals import refuse
 from gainwise._checks.drift import drift_of
 from gainwise._checks.feed import watched
 from gainwise._checks.profile import Profile
-from gainwise._decision.inputs import Input
+from gainwise._core.inputs import Input
 
 _CHANCE = 0.005  # of refusing cases that do fit
 _MATERIAL = 0.02  # as a population stability index; a model's own errors leave less than this
@@ -27,11 +27,12 @@ def check_label_shift(
     weights = 1 / ratios
     if not (columns := watched(profile, [column for column in inputs if not column.optional])) or not len(weights):
         return
-    effective, misfits = weights.sum() ** 2 / (weights @ weights), {}
-    for column, past in columns:
-        bins = past.bins(column)
+    effective = weights.sum() ** 2 / (weights @ weights)
+    misfits = {}
+    for column, profiled in columns:
+        bins = profiled.bins(column)
         counts = np.bincount(bins.of_values(values[column.name]), weights, bins.size) * effective / weights.sum()
-        drift = drift_of(past, np.append(counts, 0), profile.effective_cases)
+        drift = drift_of(profiled, np.append(counts, 0), profile.effective_cases)
         if drift.p_value < _CHANCE / len(columns) and drift.psi > _MATERIAL:
             misfits[column.name] = drift.psi
     if misfits:

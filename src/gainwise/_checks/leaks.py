@@ -10,18 +10,20 @@ from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import listed, quoted
 from gainwise._base.refusals import refuse
 from gainwise._checks.rows import glance, is_missing
-from gainwise._decision.labels import Label
-from gainwise._estimation.sample import Feature, NumberFeature, TextFeature
+from gainwise._core.labels import Label
+from gainwise._models.sample import Feature, NumberFeature, TextFeature
 
 _MOST_GLANCED = 6_000
 _MOST_STATUSES = 12  # categories of a column such as a status, each of which is tried as a sign
 _CHANCE = 1e-3  # that some column would seem to leak by luck
 # Errors allowed, as a share of the smaller side. A zero or a gap is rarely so telling by nature; a measurement can be.
-_STRAYS, _STRAYS_BY_VALUE = 0.05, 0.005
+_STRAYS = 0.05
+_STRAYS_BY_VALUE = 0.005
 _LEAST_COVERED = 0.3  # of a class, by a sign that no other class shows
 _LEAST_AT_ZERO = 0.05  # of the cases, for zero to mean "none"
 # Of two classes: a sign that covers this much of one, and no more than this of the other.
-_MOSTLY, _HARDLY = 0.75, 0.025
+_MOSTLY = 0.75
+_HARDLY = 0.025
 
 
 def check_leaks(columns: Sequence[Feature], truth: IntVector, classes: Sequence[Label]) -> None:
@@ -44,8 +46,10 @@ def check_leaks(columns: Sequence[Feature], truth: IntVector, classes: Sequence[
 def _leak(
     column: Feature, rows: IntVector | slice, truth: IntVector, classes: Sequence[Label], bar: float, slack: int
 ) -> str | None:
-    truth, values = truth[rows].astype(np.intp), column.values[rows]
-    sizes, numeric = np.bincount(truth, minlength=len(classes)), isinstance(column, NumberFeature)
+    truth = truth[rows].astype(np.intp)
+    values = column.values[rows]
+    sizes = np.bincount(truth, minlength=len(classes))
+    numeric = isinstance(column, NumberFeature)
     missing = is_missing(column)[rows] if isinstance(rows, slice) else np.isnan(values) if numeric else values == 0
     flag = not numeric or bool(((values == 0) | (values == 1) | missing).all())
     for words, marked in _signs(column, values, missing, flag):

@@ -5,8 +5,8 @@ import numpy as np
 from gainwise._base.arrays import IntVector
 from gainwise._base.errors import listed, quoted
 from gainwise._base.refusals import refuse
-from gainwise._estimation.outputs import Outputs, sum_tolerance
-from gainwise._estimation.source import Encoded
+from gainwise._models.external.outputs import Outputs, sum_tolerance
+from gainwise._models.source import Encoded
 
 _FEWEST_CASES = 30
 _CLEAR = 3.0  # standard errors
@@ -26,7 +26,8 @@ def screen_outputs(outputs: Outputs, encoded: Encoded, truth: IntVector) -> None
         )
     given = np.exp(outputs.log_given(encoded))
     for c, name in outputs.columns.items():
-        own, others = given[truth == c, c], given[truth != c, c]
+        own = given[truth == c, c]
+        others = given[truth != c, c]
         if min(len(own), len(others)) > 1:
             error = given[:, c].std() * np.sqrt(1 / len(own) + 1 / len(others))
             if others.mean() - own.mean() > _CLEAR * error + 1e-9:

@@ -14,13 +14,13 @@ from gainwise._base.text import name_key
 from gainwise._checks.rows import are_whole, glance, is_missing, values_of
 from gainwise._checks.sketch import Sketch
 from gainwise._checks.units import may_name_units
-from gainwise._decision.constraints import Limits
-from gainwise._decision.inputs import Input
-from gainwise._estimation.bins import FIRST_BIN, UNSEEN_BIN, Bins
-from gainwise._estimation.counting import quantile_edges
-from gainwise._estimation.sample import Feature
-from gainwise._tables.policy_columns import common_categories
-from gainwise._tables.population import Population
+from gainwise._core.constraints import Limits
+from gainwise._core.inputs import Input
+from gainwise._data.policy_columns import common_categories
+from gainwise._data.population import Population
+from gainwise._models.additive.counting import quantile_edges
+from gainwise._models.binning.bins import FIRST_BIN, UNSEEN_BIN, Bins
+from gainwise._models.sample import Feature
 
 # The ways in which a broken feed shows. "small" and "large" are of the values that are not zero.
 Zone: TypeAlias = Literal["missing", "unseen", "far", "zero", "small", "large"]
@@ -31,8 +31,11 @@ _OTHER_UNITS = 8  # times the usual size, or that much less
 
 # How far beyond the training range a number is taken for an error, in widths of that range. Money has no such
 # bound, so the first leaves room for any millionaire. The others are for small scales, such as an age or a ratio.
-_BEYOND_ANY, _BEYOND_A_SCALE, _BEYOND_A_SHARE = 1_000, 20, 4
-_LARGEST_SCALE, _LARGEST_SHARE = 200, 2
+_BEYOND_ANY = 1_000
+_BEYOND_A_SCALE = 20
+_BEYOND_A_SHARE = 4
+_LARGEST_SCALE = 200
+_LARGEST_SHARE = 2
 _LIGHT_TAIL = 4  # the greatest value is at most this many times as far above the median as the top tenth's median
 _CODES = tuple(10.0**digits - 1 for digits in range(1, 11))  # as people write "unknown": 9, 99, 999 and so on
 _BEYOND_FOR_A_CODE = 3
@@ -82,7 +85,8 @@ class ColumnProfile:
         if self.low is None or self.high is None:
             return -np.inf, np.inf
         width = self.high - self.low
-        low, high = self.low - width, self.high + width
+        low = self.low - width
+        high = self.high + width
         return max(low, 0.0) if self.low >= 0 else low, min(high, 0.0) if self.high <= 0 else high
 
     @cached_property
@@ -90,7 +94,8 @@ class ColumnProfile:
         """None unless the column held varied numbers."""
         if self.low is None or self.high is None or self.low == self.high or not self.medians:
             return None
-        width, largest = self.high - self.low, max(self.high, -self.low)
+        width = self.high - self.low
+        largest = max(self.high, -self.low)
         reach = _BEYOND_ANY * width
         if self.size is None:
             reach = math.inf  # a flag or a code with two values says nothing about the column's scale
@@ -150,7 +155,7 @@ def profile_of(
 
     `units` is the number of groups, if the cases come in groups.
     """
-    by_name = {each.name: each for each in inputs}
+    by_name = {column.name: column for column in inputs}
     once = {name: replace(features[name], values=features[name].values[distinct]) for name in learned}  # type: ignore[arg-type]
     cases = len(once[learned[0]].values)
     sketch = Sketch.of(learned, lambda name, rows: values_of(once[name], by_name[name], rows), cases)
@@ -158,14 +163,16 @@ def profile_of(
     some = np.ones(len(features[learned[0]].values[rows])) if weights is None else weights[rows]
     effective = min(float(some.sum() ** 2 / (some @ some)), units or cases)
     return Profile(
-        cases, {each.name: _column(each, features[each.name], weights) for each in inputs}, sketch, effective
+        cases, {column.name: _column(column, features[column.name], weights) for column in inputs}, sketch, effective
     )
 
 
 def _column(column: Input, feature: Feature, weights: FloatVector | None) -> ColumnProfile:
     """The range and the missing share are of all cases; the other shares are of some thousands."""
-    everyone, gaps = feature.values, is_missing(feature)
-    missing, rows = float(np.average(gaps, weights=weights)) if gaps.any() else 0.0, glance(len(gaps))
+    everyone = feature.values
+    gaps = is_missing(feature)
+    missing = float(np.average(gaps, weights=weights)) if gaps.any() else 0.0
+    rows = glance(len(gaps))
     values = np.ascontiguousarray(values_of(feature, column, rows))
     weights = np.ones(len(values)) if weights is None else weights[rows]
     known = ~np.isnan(values)
@@ -175,11 +182,13 @@ def _column(column: Input, feature: Feature, weights: FloatVector | None) -> Col
         profile = replace(profile, edges=quantile_edges(values, _BANDS))
     if column.kind == "number" and not gaps.all():
         # Each end is one person's value, so it is rounded outward.
-        low, high = float(np.fmin.reduce(everyone)), float(np.fmax.reduce(everyone))
+        low = float(np.fmin.reduce(everyone))
+        high = float(np.fmax.reduce(everyone))
         profile = replace(
             profile, low=_rounded(low, high - low, math.floor), high=_rounded(high, high - low, math.ceil)
         )
-        zones["far"], sizes = 0.0, np.abs(values[known & (values != 0)])
+        zones["far"] = 0.0
+        sizes = np.abs(values[known & (values != 0)])
         if len(profile.edges) > 1 and len(sizes):
             profile = replace(profile, size=float(f"{np.median(sizes):.3g}"))
         for zone, (inside, among) in profile.by_size(values).items():
@@ -191,7 +200,8 @@ def _column(column: Input, feature: Feature, weights: FloatVector | None) -> Col
         # Categories that occurred once stand for those that will be new.
         zones["unseen"] = float(shares[UNSEEN_BIN] + (np.bincount(codes)[FIRST_BIN:] == 1).sum() / len(values))
     elif known.any():
-        ordered, ends = np.sort(values[known]), np.bincount(codes, minlength=bins.size)[FIRST_BIN:].cumsum()
+        ordered = np.sort(values[known])
+        ends = np.bincount(codes, minlength=bins.size)[FIRST_BIN:].cumsum()
         starts = np.r_[0, ends[:-1]]
         middles = zip(
             ordered[(starts + ends) // 2].tolist(), (ordered[ends - 1] - ordered[starts]).tolist(), strict=True

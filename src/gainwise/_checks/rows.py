@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gainwise._base.arrays import BoolVector, FloatVector, Rows, blocks
-from gainwise._decision.draws import scramble
-from gainwise._decision.inputs import Input
-from gainwise._estimation.bins import Bins, as_positions
-from gainwise._estimation.sample import Feature, NumberFeature, TextFeature
-from gainwise._tables.cases import Cases
+from gainwise._core.draws import scramble
+from gainwise._core.inputs import Input
+from gainwise._data.cases import Cases
+from gainwise._models.binning.bins import Bins, as_positions
+from gainwise._models.sample import Feature, NumberFeature, TextFeature
 
 Keys: TypeAlias = NDArray[np.uint64]
 ColumnReader: TypeAlias = Callable[[str, Rows], FloatVector]  # some rows of a column, as `read_values` gives them
@@ -66,7 +66,8 @@ def is_missing(feature: Feature) -> BoolVector:
 
 def looks_like_id(feature: Feature) -> bool:
     """Whether nearly every row has a value of its own, and the values are codes rather than measurements."""
-    numeric, everyone = isinstance(feature, NumberFeature), feature.values
+    numeric = isinstance(feature, NumberFeature)
+    everyone = feature.values
     if numeric and _ROW_LABELS.fullmatch(feature.name) and len(np.unique(everyone[:2_000])) >= FEWEST_CASES:
         return True
     if not (

@@ -13,8 +13,8 @@ from gainwise._checks.directions import check_directions
 from gainwise._checks.leaks import check_leaks
 from gainwise._checks.rows import FEWEST_CASES, looks_like_id
 from gainwise._checks.units import find_units, may_name_units, names_people
-from gainwise._decision.labels import Label
-from gainwise._estimation.sample import Feature, Sample
+from gainwise._core.labels import Label
+from gainwise._models.sample import Feature, Sample
 
 OtherColumns: TypeAlias = Callable[[Callable[[str], bool]], list[Feature]]
 
@@ -48,7 +48,9 @@ def check_training(
     ids = [each.name for each in (*sample.features, *amounts) if each.name not in exempt and looks_like_id(each)]
     read = [each for each in (*sample.features, *amounts) if each.name not in ids]
     unread = others(may_name_units) if validated else []
-    originals, truth, units = None, sample.truth, list[str]()
+    originals = None
+    truth = sample.truth
+    units = list[str]()
     if validated:
         # Where the rule's own columns are too coarse to tell a copy from a twin, the others may.
         originals = find_copies(read, truth)
@@ -68,7 +70,7 @@ def check_training(
     if sample.groups is None and validated:
         units = find_units(candidates, read, truth)
     ids += [each.name for each in read if each.name not in exempt and each.name not in units and names_people(each)]
-    left_out = _left_out([each.name for each in sample.features], ids, units, chosen=chosen)
+    left_out = _left_out([feature.name for feature in sample.features], ids, units, chosen=chosen)
     check_leaks([each for each in read if each.name not in (*exempt, *ids, *units)], truth, classes)
     check_directions(read, truth, classes)
     return Mends(originals, units[0] if units else None, left_out)

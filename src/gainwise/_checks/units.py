@@ -13,8 +13,8 @@ from gainwise._base.notes import note
 from gainwise._base.refusals import is_accepted, refuse
 from gainwise._base.text import number
 from gainwise._checks.rows import are_whole, bare_columns, glance, is_missing
-from gainwise._estimation.sample import Feature, NumberFeature, TextFeature
-from gainwise._tables.cases import Cases
+from gainwise._data.cases import Cases
+from gainwise._models.sample import Feature, NumberFeature, TextFeature
 
 _PEOPLE = (
     "customer|cust|client|patient|subject|participant|person|member|user|borrower|applicant|account|acct|household"
@@ -30,7 +30,8 @@ _FEW_ROWS = 6  # too few for a category, such as a branch, to be worth learning
 _LEAST_REPEATED = 0.1  # of the rows
 _MOST_PAIRS = 5_000
 # Of the way from how often any two rows agree, to always.
-_SAME_CLASS, _SAME_VALUE = 0.6, 0.8
+_SAME_CLASS = 0.6
+_SAME_VALUE = 0.8
 _MOST_COMPARED = 30
 
 
@@ -49,8 +50,8 @@ def find_units(columns: Sequence[Feature], features: Sequence[Feature], truth: I
     rivals = [column for name, column in by_name.items() if claims[name][0] == claims[best.name][0]]
     if any(map(names_people, rivals)):
         rivals = [column for column in rivals if names_people(column)]
-        best = next((wide for wide in rivals if all(_lies_within(own, wide) for own in rivals)), rivals[0])
-    if crossing := [own.name for own in rivals if not (_lies_within(own, best) or _lies_within(best, own))]:
+        best = next((wide for wide in rivals if all(_lies_within(rival, wide) for rival in rivals)), rivals[0])
+    if crossing := [rival.name for rival in rivals if not (_lies_within(rival, best) or _lies_within(best, rival))]:
         refuse(
             f"{listed(map(quoted, [best.name, *crossing]))} each seem to name a customer, a patient or the like, with "
             "several rows. Such rows are not independent, and it is unclear which column ties them: "
@@ -60,7 +61,7 @@ def find_units(columns: Sequence[Feature], features: Sequence[Feature], truth: I
         )
         return []
     note_units(best)
-    return [best.name, *(own.name for own in rivals if own is not best and _lies_within(own, best))]
+    return [best.name, *(rival.name for rival in rivals if rival is not best and _lies_within(rival, best))]
 
 
 def note_units(column: Feature) -> None:
@@ -88,7 +89,8 @@ def unit_among(cases: Cases, rows: Rows, truth: IntVector | BoolVector) -> str |
 
 def names_people(column: Feature) -> bool:
     """By its name, or by holding e-mail addresses, and with too many values to be a category."""
-    name, text = column.name.strip(), isinstance(column, TextFeature)
+    name = column.name.strip()
+    text = isinstance(column, TextFeature)
     addresses = isinstance(column, TextFeature) and all(map(_EMAIL.fullmatch, column.categories[-20:] or [""]))
     if not (_UNIT_NAME.fullmatch(name) or addresses or (text and _PERSONS_NAME.fullmatch(name))):
         return False
@@ -103,7 +105,8 @@ def may_name_units(name: str) -> bool:
 
 def _rank(column: Feature, features: Sequence[Feature], truth: IntVector) -> tuple[bool, bool, int] | None:
     """Higher for a better claim; None for no claim."""
-    named, numeric = names_people(column), isinstance(column, NumberFeature)
+    named = names_people(column)
+    numeric = isinstance(column, NumberFeature)
     fewest = _FEWEST_UNITS if named else max(_FEWEST_UNITS, len(truth) // _MOST_ROWS)
     some = column.values[glance(len(truth))]
     if not are_whole(some[:100]) or len(np.unique(some)) < min(fewest, len(some) // 4):
@@ -133,8 +136,8 @@ def _rank(column: Feature, features: Sequence[Feature], truth: IntVector) -> tup
         error = np.sqrt(pooled * (1 - pooled) * (1 / len(within) + 1 / len(across)))
         return inside - outside > max(least * (1 - outside), 4 * error)
 
-    others = [each for each in features[:_MOST_COMPARED] if each.name != column.name]
-    fixed = sum(binds(each.values, _SAME_VALUE) for each in others)
+    others = [feature for feature in features[:_MOST_COMPARED] if feature.name != column.name]
+    fixed = sum(binds(other.values, _SAME_VALUE) for other in others)
     if binds(truth, _SAME_CLASS / 2 if keyed or len(rows) <= _FEW_ROWS * units else _SAME_CLASS) or fixed >= max(
         2, len(others) / 2
     ):

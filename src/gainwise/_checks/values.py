@@ -12,8 +12,8 @@ from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, percent
 from gainwise._checks.profile import codes_outside
 from gainwise._checks.rows import FEWEST_CASES
-from gainwise._estimation.sample import Feature, TextFeature
-from gainwise._tables.spellings import is_no_result
+from gainwise._data.spellings import is_no_result
+from gainwise._models.sample import Feature, TextFeature
 
 _MANY_RARE = 0.1  # of the cases
 _BALANCED = 1.02  # the heaviest class's total weight, over the lightest's
@@ -51,7 +51,8 @@ def check_results(features: Iterable[Feature]) -> None:
 
 def balances_classes(truth: IntVector, weights: FloatVector) -> bool:
     """Whether the weights are the same within each class, and give unequal classes equal totals."""
-    counts, totals = np.bincount(truth), np.bincount(truth, weights)
+    counts = np.bincount(truth)
+    totals = np.bincount(truth, weights)
     counts, totals, means = counts[counts > 0], totals[counts > 0], totals / np.maximum(counts, 1)
     uniform = np.allclose(weights, means[truth], rtol=1e-6, atol=0)
     return bool(uniform and totals.max() < _BALANCED * totals.min() and counts.max() > 1.25 * counts.min())

@@ -7,11 +7,6 @@ from typing import Annotated
 import polars as pl
 import typer
 
-from gainwise._ban.activity import read_activity
-from gainwise._ban.assumptions import Assumptions, built_in
-from gainwise._ban.deciding import by_assumptions, by_rule, check_rule, read_ranges, window_for
-from gainwise._ban.nftables import nft_file, read_timeout
-from gainwise._ban.verdicts import Verdicts
 from gainwise._base.errors import InputError, quoted, refuse_beside
 from gainwise._base.notes import collecting, note
 from gainwise._base.refusals import refuse
@@ -19,10 +14,15 @@ from gainwise._base.text import counted
 from gainwise._cli import options as o
 from gainwise._cli.group import Year
 from gainwise._cli.terminal import print_text, show
-from gainwise._records.grouping import refuse_repeats
-from gainwise._storage.rule_file import read_rule
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.writing import write_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.records.grouping import refuse_repeats
+from gainwise._data.writing import write_table
+from gainwise._export.storage.rule_file import read_rule
+from gainwise._sshd.activity import read_activity
+from gainwise._sshd.assumptions import Assumptions, built_in
+from gainwise._sshd.deciding import by_assumptions, by_rule, check_rule, read_ranges, window_for
+from gainwise._sshd.nftables import nft_file, read_timeout
+from gainwise._sshd.verdicts import Verdicts
 
 _PORTS = range(1, 65_536)
 
@@ -87,7 +87,8 @@ def ban(
         )
     check_outputs([to_label], [*logs, assume, rule])
     refuse_repeats(logs)
-    ranges, lasting = read_ranges(never or ()), read_timeout(timeout or "1d")
+    ranges = read_ranges(never or ())
+    lasting = read_timeout(timeout or "1d")
 
     with collecting() as notes:
         basis = read_rule(rule) if rule else Assumptions(assume)
@@ -103,7 +104,8 @@ def ban(
         if isinstance(basis, Assumptions):
             addresses, plausible = by_assumptions(activity, basis, ranges, cautious=cautious)
         else:
-            addresses, plausible = by_rule(activity, basis, ranges), None
+            addresses = by_rule(activity, basis, ranges)
+            plausible = None
         if to_label:
             write_table([activity.units.with_columns(truth=pl.lit(None, pl.String))], to_label)
             note(

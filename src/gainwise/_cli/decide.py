@@ -12,21 +12,21 @@ from gainwise._base.notes import collecting, note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import print_json, show
-from gainwise._decision.gains import check_gains, with_let
-from gainwise._decision.limits import read_limits, texts_in
-from gainwise._decision.priors import read_trained_prior
-from gainwise._estimation.outputs import named_columns
+from gainwise._core.gains import check_gains, with_let
+from gainwise._core.limits import read_limits, texts_in
+from gainwise._core.priors import read_trained_prior
+from gainwise._data.atomic import check_outputs
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
+from gainwise._data.writing import beside, write_table
 from gainwise._explain.reasons import Reasons, check_count
-from gainwise._present.blocks import as_text
-from gainwise._present.policy import limit_blocks
+from gainwise._export.storage.rule_file import read_rule
+from gainwise._models.external.outputs import named_columns
+from gainwise._report.blocks import as_text
+from gainwise._report.text.policy import limit_blocks
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import outside_rule
 from gainwise._rule.runner import Run, Runner
-from gainwise._storage.rule_file import read_rule
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
-from gainwise._tables.writing import beside, write_table
 
 
 @reads_files
@@ -75,7 +75,8 @@ def decide(
     """
     check_outputs([output], [cases, rule, gains, losses, reason_codes])
     check_count(reasons, reason_codes)
-    counts, shares = o.pairs(places, "--places", "review=50"), o.prior_from(prior)
+    counts = o.pairs(places, "--places", "review=50")
+    shares = o.prior_from(prior)
     with collecting() as notes:
         source = open_table(cases, reading)
         if rule is not None:

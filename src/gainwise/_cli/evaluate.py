@@ -11,9 +11,9 @@ from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 
 
 @reads_files
@@ -57,7 +57,8 @@ def evaluate(
       gainwise evaluate scored.csv --truth outcome --probability 'p_{class}' --gains gains.csv
     """
     check_outputs([report], inputs := [cases, rule, versus_rule, gains, losses])
-    source, shares = open_table(cases, reading), o.prior_from(prior)
+    source = open_table(cases, reading)
+    shares = o.prior_from(prior)
     columns = o.column_names(by, source)
     outputs: dict[str, object] = {"--probability": probability, "--logit": logit, "--trained-prior": trained_prior}
     if rule is not None:

@@ -10,10 +10,10 @@ from gainwise._base.notes import note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import show
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 from gainwise._explain.reasoning import explain_row
-from gainwise._storage.rule_file import read_rule
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
+from gainwise._export.storage.rule_file import read_rule
 
 
 @reads_files

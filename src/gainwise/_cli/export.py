@@ -12,11 +12,11 @@ from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import print_json, show
-from gainwise._decision.priors import Prior
-from gainwise._sql.select import rule_to_sql, stated_prior
-from gainwise._storage.rule_file import read_rule
-from gainwise._tables.atomic import check_outputs, replacing
-from gainwise._tables.options import ReadOptions
+from gainwise._core.priors import Prior
+from gainwise._data.atomic import check_outputs, replacing
+from gainwise._data.options import ReadOptions
+from gainwise._export.sql.select import rule_to_sql, stated_prior
+from gainwise._export.storage.rule_file import read_rule
 
 
 @reads_files

@@ -9,11 +9,11 @@ from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
-from gainwise._fitting.memory import DEFAULT_MEMORY
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.price_list import read_price_list
-from gainwise._tables.table import open_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.options import ReadOptions
+from gainwise._data.price_list import read_price_list
+from gainwise._data.table import open_table
+from gainwise._fit.memory import DEFAULT_MEMORY
 
 
 @reads_files

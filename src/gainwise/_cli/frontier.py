@@ -6,8 +6,8 @@ from gainwise._api.rule import load
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import show
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 
 
 @reads_files

@@ -11,11 +11,11 @@ from gainwise._base.text import counted, harmless
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import print_json, print_text
-from gainwise._records.grouping import group_sources, refuse_repeats
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
-from gainwise._tables.writing import write_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.options import ReadOptions
+from gainwise._data.records.grouping import group_sources, refuse_repeats
+from gainwise._data.table import open_table
+from gainwise._data.writing import write_table
 
 Year = Annotated[int | None, o.option("N", "The year in which a log without years starts.", "--year")]
 
@@ -65,7 +65,8 @@ def group(
         else:
             options |= {name: ",".join(texts).replace(",", " ").split() for name, texts in lists.items() if texts}
         grouped = group_sources(sources, options, format=format, year=year)
-        units, to_file = grouped.units, output not in (None, "-")
+        units = grouped.units
+        to_file = output not in (None, "-")
         if to_file or not as_json:
             write_table([units], output)
     total = int(units["records"].sum())

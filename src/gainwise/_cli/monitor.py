@@ -9,9 +9,9 @@ from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 
 _ALARM_STATUS = 3
 
@@ -42,7 +42,8 @@ def monitor(
       gainwise monitor year.csv --rule rule.json --time applied --every month --by region --report watch.html
     """
     check_outputs([report], inputs := [cases, rule, reference])
-    source, past = open_table(cases, reading), None if reference is None else open_table(reference, reading)
+    source = open_table(cases, reading)
+    past = None if reference is None else open_table(reference, reading)
     columns = o.column_names(by, source)
     result = load(rule).monitor(source, reference=past, truth=truth, time=time, every=every, by=columns, draw=draw)
     write_report(result, report, inputs)

@@ -9,11 +9,11 @@ import typer
 
 from gainwise._api.gains import Gains, as_gains
 from gainwise._base.errors import InputError, quoted
-from gainwise._decision.gains import with_let
-from gainwise._fitting.options import takes_model_options
-from gainwise._tables.grids import ClassesInData, read_gain_table
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import Table
+from gainwise._core.gains import with_let
+from gainwise._data.grids import ClassesInData, read_gain_table
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import Table
+from gainwise._fit.options import takes_model_options
 
 Texts = list[str] | None
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gainwise._tables.options import NO_OPTIONS, ReadOptions
+from gainwise._data.options import NO_OPTIONS, ReadOptions
 
 
 def _flag(kind: Any, metavar: str, text: str) -> Any:

@@ -11,11 +11,11 @@ from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
+from gainwise._data.atomic import check_outputs
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
+from gainwise._data.writing import write_table
 from gainwise._evaluation.roc.study import RESAMPLES
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
-from gainwise._tables.writing import write_table
 
 
 @reads_files

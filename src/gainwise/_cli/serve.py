@@ -10,8 +10,8 @@ from gainwise._base.refusals import refusing_together
 from gainwise._base.text import harmless, percent
 from gainwise._cli import options as o
 from gainwise._cli.terminal import print_json, print_text
+from gainwise._export.storage.rule_file import read_rule
 from gainwise._rule.data import RuleData
-from gainwise._storage.rule_file import read_rule
 
 _LOOPBACK = "127.0.0.1"
 _HIGHEST_PORT = 65_535
@@ -51,7 +51,8 @@ def serve(
         raise InputError(f"--port: {port} must be from 0 to {_HIGHEST_PORT}.")
     host = _LOOPBACK if host.lower() == "localhost" else host
     with refusing_together():
-        token, data = token_for(host), read_rule(rule)
+        token = token_for(host)
+        data = read_rule(rule)
     app = create_app(
         data, token=token, draw=draw, reason_codes=reason_codes, otherwise=otherwise, on_average=on_average
     )

@@ -13,11 +13,11 @@ from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.cells import read_cells
-from gainwise._tables.evidence import evidence_classes
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.cells import read_cells
+from gainwise._data.evidence import evidence_classes
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
 
 
 @reads_files

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from gainwise._api.result import Result, blocks_of
 from gainwise._base.text import harmless
-from gainwise._present.blocks import as_text
+from gainwise._report.blocks import as_text
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -8,10 +8,10 @@ from gainwise._base.notes import note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import show
-from gainwise._tables.atomic import check_outputs
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import open_table
-from gainwise._tables.writing import beside, write_table
+from gainwise._data.atomic import check_outputs
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import open_table
+from gainwise._data.writing import beside, write_table
 
 
 @reads_files
@@ -45,7 +45,8 @@ def worth(
     if (select is None) != (output is None) or output == "-":
         raise InputError("--select CASES and -o FILE go together: the cases are written there with a column, measure.")
     check_outputs([output], [cases, gains, losses, select])
-    source, new = open_table(cases, reading), None if select is None else open_table(select, reading)
+    source = open_table(cases, reading)
+    new = None if select is None else open_table(select, reading)
 
     result = valuing.worth(
         source,

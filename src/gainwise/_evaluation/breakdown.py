@@ -10,7 +10,7 @@ from gainwise._base.arrays import FloatVector, IntMatrix, IntVector
 from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.notes import note
 from gainwise._base.text import counted
-from gainwise._decision.gains import GainTable
+from gainwise._core.gains import GainTable
 from gainwise._evaluation.intervals import Interval, ratio_interval, share_interval
 from gainwise._evaluation.tally import Tally
 
@@ -67,12 +67,12 @@ class SegmentFigures:
 
         def shares(whole: bool) -> dict[str, Any]:
             rates = {
-                str(name): by_action(own, whole) for name, own in zip(table.classes, self.class_rates, strict=False)
+                str(name): by_action(rate, whole) for name, rate in zip(table.classes, self.class_rates, strict=False)
             }
             return {"actions": by_action(self.actions, whole), "class_rates": rates or None}
 
         gains = {name: getattr(self, name) for name in ("gain", "advantage", "estimated_gain")}
-        gains = {name: own and own.to_dict() for name, own in gains.items() if own or name == "gain"}
+        gains = {name: gain and gain.to_dict() for name, gain in gains.items() if gain or name == "gain"}
         return {"cases": self.cases, "small": self.small, **gains, **shares(False), "intervals": shares(True)}
 
 
@@ -116,9 +116,9 @@ class Breakdown:
         ratios: dict[str, Any] = {}
         for segment in self.segments:
             segments.setdefault(segment.column, {})[segment.value] = segment.to_dict(table)
-        for each in self.ratios:
-            figures = {"lowest": each.lowest, "highest": each.highest, "ratio": each.ratio.to_dict()}
-            ratios.setdefault(each.column, {})[str(table.actions[each.action])] = figures
+        for ratio in self.ratios:
+            figures = {"lowest": ratio.lowest, "highest": ratio.highest, "ratio": ratio.ratio.to_dict()}
+            ratios.setdefault(ratio.column, {})[str(table.actions[ratio.action])] = figures
         swaps = None if self.swaps is None else [_swap_dict(swap, table) for swap in self.swaps]
         return {"segments": segments, "segment_ratios": ratios, "swaps": swaps}
 
@@ -148,7 +148,8 @@ def large_enough(tallies: Mapping[SegmentKey, K], units: Callable[[K], int]) -> 
 
 def segment_figures(column: str, value: str, tally: Tally, scale: FloatVector) -> SegmentFigures:
     """`scale` weighs each class as the whole evaluation does."""
-    sums, confusion = tally.gain.reweighed(scale), tally.confusion * scale[:, None]
+    sums = tally.gain.reweighed(scale)
+    confusion = tally.confusion * scale[:, None]
 
     def shares(weights: FloatVector, classes: slice) -> tuple[Interval, ...]:
         return share_intervals(weights, sums.effective_cases(classes))
@@ -180,11 +181,14 @@ def swaps_of(tally: Tally, unknown: IntMatrix | None, scale: FloatVector) -> tup
     if tally.moves is None:
         return None
     known, gains, weights = np.split(tally.moves, 3, axis=2)
-    counts, total = known.sum(axis=2).astype(np.int64), float(scale @ tally.confusion.sum(axis=1))
+    counts = known.sum(axis=2).astype(np.int64)
+    total = float(scale @ tally.confusion.sum(axis=1))
     unknown = np.zeros_like(counts) if unknown is None else unknown
     swaps = []
     for before, after in np.argwhere(counts + unknown).tolist():
-        own, gain, hidden = weights[before, after] * scale, gains[before, after] @ scale, int(unknown[before, after])
+        own = weights[before, after] * scale
+        gain = gains[before, after] @ scale
+        hidden = int(unknown[before, after])
         mix, each = (tuple((own / own.sum()).tolist()), float(gain / own.sum())) if own.any() else (None, None)
         if counts[before, after] < FEWEST_UNITS:
             mix = None

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
-from gainwise._decision.calibrator import fit_logistic, softmax
-from gainwise._decision.cases import case_weights
-from gainwise._decision.kernel import best_actions
-from gainwise._decision.labels import Label
+from gainwise._core.calibrator import fit_logistic, softmax
+from gainwise._core.cases import case_weights
+from gainwise._core.kernel import best_actions
+from gainwise._core.labels import Label
 from gainwise._evaluation.intervals import TAIL, Interval, share_interval
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
 
@@ -51,7 +51,9 @@ class CalibrationFigures:
 
 
 def assess_calibration(judged: EvaluationCases, prior: FloatVector | None) -> CalibrationFigures:
-    table, truth, probabilities = judged.table, judged.truth, judged.probabilities
+    table = judged.table
+    truth = judged.truth
+    probabilities = judged.probabilities
     weights = case_weights(truth, judged.weights, prior)
     logs = np.log(np.maximum(probabilities, _SMALLEST))
     points = [
@@ -74,7 +76,8 @@ def _reliability(
     fewest = max(25, len(predicted) // 500)
     ordered = np.sort(predicted)
     cuts = np.r_[ordered[np.arange(1, _BINS) * len(ordered) // _BINS], np.arange(1, _BINS) / _BINS]
-    edges, last = [], 0
+    edges = []
+    last = 0
     for cut in np.unique(cuts):
         below = int(np.searchsorted(ordered, cut))
         if below - last >= fewest and len(ordered) - below >= fewest:
@@ -91,7 +94,8 @@ def effective_cases(bins: IntVector, weights: FloatVector, groups: IntVector | N
     """Kish's number for each bin. A group's rows in it count as one case, since they may move as one."""
     if groups is not None:
         _, first, units = np.unique(np.column_stack([bins, groups]), axis=0, return_index=True, return_inverse=True)
-        bins, weights = bins[first], np.bincount(units.ravel(), weights).astype(np.float64)
+        bins = bins[first]
+        weights = np.bincount(units.ravel(), weights).astype(np.float64)
     return np.bincount(bins, weights).astype(np.float64) ** 2 / np.bincount(bins, weights**2)
 
 
@@ -100,12 +104,14 @@ def _recalibrated(logs: FloatMatrix, truth: IntVector, weights: FloatVector, gro
     fold: IntVector = np.empty(len(truth), dtype=np.int64)
     fold[np.lexsort((logs[:, 0], truth))] = np.arange(len(truth))
     fold = (fold if groups is None else groups) % _FOLDS
-    by_class, result = np.ascontiguousarray(logs.T), np.empty_like(logs)
+    by_class = np.ascontiguousarray(logs.T)
+    result = np.empty_like(logs)
     counts = np.zeros_like(by_class)
     counts[truth, np.arange(len(truth))] = weights * len(truth)
     for held in (fold == number for number in range(_FOLDS)):
         # The pull toward "no change" is worth about one case, and keeps a separable sample finite.
-        evidence, own = by_class.compress(~held, axis=1)[None], counts.compress(~held, axis=1)
+        evidence = by_class.compress(~held, axis=1)[None]
+        own = counts.compress(~held, axis=1)
         fit = fit_logistic(evidence, own, np.zeros(len(counts)), np.ones(1), np.eye(1), 1.0)
         result[held] = softmax(fit.weights * logs[held] + fit.intercept)
     return result

@@ -10,11 +10,11 @@ from gainwise._base.errors import InputError, listed
 from gainwise._base.figures import Figures
 from gainwise._base.notes import note
 from gainwise._base.text import counted
-from gainwise._decision.cases import case_weights
-from gainwise._decision.constraints import NO_LIMITS, Limits
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
+from gainwise._core.cases import case_weights
+from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.breakdown import Breakdown, SegmentNames, large_enough, segment_figures, swaps_of
 from gainwise._evaluation.calibration import CalibrationFigures, assess_calibration
 from gainwise._evaluation.intervals import Interval
@@ -77,7 +77,7 @@ class Setting:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Findings:
+class EvaluationFigures:
     """Gain per case with its 95% interval, beside what was promised and what simpler policies earn."""
 
     cases: int
@@ -121,7 +121,7 @@ class Findings:
         """Under a plan of tests: what `no_test`, `every_test` and `best_fixed_set` earned, and its lead over each."""
         if self._testing is None:
             return None
-        return {name: each.to_dict() for name, each in zip(BASELINES, self._testing.baselines, strict=True)}
+        return {name: baseline.to_dict() for name, baseline in zip(BASELINES, self._testing.baselines, strict=True)}
 
     @property
     def _verdict(self) -> int:
@@ -143,9 +143,12 @@ class Findings:
         }
 
 
-def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | None = None) -> Findings:
+def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | None = None) -> EvaluationFigures:
     """The notes are left for the caller to add, once it has checked the figures."""
-    table, prior, tally, unknown = setting.table, setting.prior, sums.tally, sums.unknown
+    table = setting.table
+    prior = setting.prior
+    tally = sums.tally
+    unknown = sums.unknown
     class_weights = tally.confusion.sum(axis=1)
     if not class_weights.any():
         raise InputError("No case has a known outcome and a weight above zero, so there is nothing to evaluate.")
@@ -172,7 +175,9 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
     calibration = assess_calibration(kept, prior) if kept.has_probabilities else None
     real = setting.sampled_from
     own_shares = class_weights / class_weights.sum() if real is None else real
-    bounds, differences, gain = None, unseen.versus if unseen else None, tally.gain.interval(prior)
+    bounds = None
+    differences = unseen.versus if unseen else None
+    gain = tally.gain.interval(prior)
     if differences is not None and differences.unknown_weight and tally.advantage is not None:
         worse = int((tally.single_action.max(axis=1) / np.where(class_weights > 0, class_weights, np.inf)).argmin())
         bounds = bounds_of(differences, tally.advantage.interval(real), table, worse)
@@ -181,7 +186,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         for (at, code), own in large_enough(sums.segments, lambda tally: tally.gain.units)
     ]
     swaps = swaps_of(tally, differences.moves if differences else None, class_scale(class_weights, real))
-    return Findings(
+    return EvaluationFigures(
         cases=tally.cases,
         unknown_outcomes=unknown,
         gain=unseen.over_all(tally.gain.interval(real)) if unseen and selective else gain,

@@ -40,17 +40,20 @@ def bounded_mean_interval(
     mean: float, variance: float, cases: FloatVector, lowest: FloatVector, highest: FloatVector, widening: float = 1.0
 ) -> Interval:
     """`variance` is that of the mean. By class: one case weighs 1 / `cases`, and lies from `lowest` to `highest`."""
-    floor, ceiling = float(lowest.min()), float(highest.max())
+    floor = float(lowest.min())
+    ceiling = float(highest.max())
     span = ceiling - floor
     if span <= 0:
         return Interval(mean, mean, mean)
-    scaled, variance = min(1.0, max(0.0, (mean - floor) / span)), variance / span**2
+    scaled = min(1.0, max(0.0, (mean - floor) / span))
+    variance = variance / span**2
     low = min(_lower_bound(scaled, variance, *each) for each in zip(cases, (lowest - floor) / span, strict=True))
     high = min(
         _lower_bound(1 - scaled, variance, *each) for each in zip(cases, (ceiling - highest) / span, strict=True)
     )
     if widening != 1:
-        low, high = max(0.0, scaled - widening * (scaled - low)), max(0.0, 1 - scaled - widening * (1 - scaled - high))
+        low = max(0.0, scaled - widening * (scaled - low))
+        high = max(0.0, 1 - scaled - widening * (1 - scaled - high))
     return Interval(mean, min(floor + span * low, mean), max(ceiling - span * high, mean))
 
 
@@ -70,7 +73,8 @@ def share_interval(share: float, cases: float, tail: float = TAIL) -> Interval:
     """Clopper and Pearson's. For weighted or grouped cases, give the effective number (Korn and Graubard)."""
     from scipy.special import betaincinv
 
-    hits, misses = share * cases, (1 - share) * cases
+    hits = share * cases
+    misses = (1 - share) * cases
     low = float(betaincinv(hits, misses + 1, tail)) if hits > 1e-9 else 0.0
     return Interval(share, low, float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 1e-9 else 1.0)
 
@@ -82,5 +86,7 @@ def ratio_interval(top: float, top_cases: float, bottom: float, bottom_cases: fl
     pairs = ((top, top_cases), (bottom, bottom_cases))
     shares = [min(max(share, 0.5 / (cases + 1)), 1 - 0.5 / (cases + 1)) for share, cases in pairs]
     variance = sum((1 - share) / (share * cases) for share, (_, cases) in zip(shares, pairs, strict=True))
-    centre, reach, ratio = shares[0] / shares[1], math.exp(Z * math.sqrt(variance)), top / bottom
+    centre = shares[0] / shares[1]
+    reach = math.exp(Z * math.sqrt(variance))
+    ratio = top / bottom
     return Interval(ratio, min(ratio, centre / reach), max(ratio, centre * reach))

@@ -8,9 +8,9 @@ import numpy as np
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import number, of_interest
-from gainwise._decision.inputs import READING
-from gainwise._decision.kernel import best_actions
-from gainwise._decision.labels import Label
+from gainwise._core.inputs import READING
+from gainwise._core.kernel import best_actions
+from gainwise._core.labels import Label
 from gainwise._policies.policy import Policy
 
 _SLIVER = 1e-9
@@ -61,19 +61,22 @@ class RegionFigures:
 
 def find_regions(policy: Policy, shares: FloatVector, amounts: Amounts) -> RegionFigures:
     """`shares` are the usual class shares, and `amounts` the cases' values of the columns that formulas read."""
-    table, notes = policy.table, []
+    table = policy.table
+    notes = []
     if overrides := policy.limits.overrides:
-        notes.append(f"Overrides come first, and are not shown: {listed(quoted(each.name) for each in overrides)}.")
+        notes.append(
+            f"Overrides come first, and are not shown: {listed(quoted(override.name) for override in overrides)}."
+        )
         policy = replace(policy, limits=replace(policy.limits, overrides=()))
-    moving = listed(each.name for each in policy.inputs)
+    moving = listed(column.name for column in policy.inputs)
     if moving and not amounts:
         raise InputError(
             f"Where each action is taken depends on {moving}, and a saved rule keeps no cases. "
             "Evaluate the rule on some cases, and use that evaluation."
         )
     moving = moving if moving and _moves(policy, shares, amounts) else ""
-    kinds = _commonest({x.key: amounts[x.key] for each in policy.inputs for x in each.readings})
-    amounts = {each.name: amounts[each.name] for each in policy.inputs if each.kind == "number"}
+    kinds = _commonest({x.key: amounts[x.key] for column in policy.inputs for x in column.readings})
+    amounts = {column.name: amounts[column.name] for column in policy.inputs if column.kind == "number"}
     sizes = _typical_cases(amounts) if len(table.classes) == 2 and len(kinds) == 1 else _typical_cases(amounts, (0.5,))
     cases = [kind | size for kind in kinds[: None if len(table.classes) == 2 else 1] for size in sizes]
     if len(table.classes) == 2:
@@ -107,7 +110,8 @@ def find_regions(policy: Policy, shares: FloatVector, amounts: Amounts) -> Regio
 
 def _moves(policy: Policy, shares: FloatVector, amounts: Amounts) -> bool:
     """Gains that only scale with an amount leave the boundaries where they are."""
-    gains, certain = policy.payoffs[int(policy.branch_shares.argmax())], np.eye(len(shares))
+    gains = policy.payoffs[int(policy.branch_shares.argmax())]
+    certain = np.eye(len(shares))
     count = len(next(iter(amounts.values())))
     rows = np.arange(0, count, -(-count * len(shares) * len(policy.table.actions) // _MOST_VALUES))
     values = np.stack([gains.expected(np.tile(own, (len(rows), 1)), amounts_at(amounts, rows)) for own in certain], 1)

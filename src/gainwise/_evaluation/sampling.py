@@ -9,7 +9,7 @@ import numpy as np
 from gainwise._base.arrays import FloatVector
 from gainwise._base.notes import note
 from gainwise._base.text import counted
-from gainwise._decision.draws import lowest_draws, uniform_draws
+from gainwise._core.draws import lowest_draws, uniform_draws
 from gainwise._evaluation.breakdown import SegmentKey, merged, rows_by_segment
 from gainwise._evaluation.tally import EvaluationCases, Tally
 
@@ -52,7 +52,7 @@ class SampledTally:
 
     def closed(self) -> "SampledTally":
         """Once every chunk has been added, scattered groups are whole."""
-        segments = {key: own.closed() for key, own in self.segments.items()}
+        segments = {key: segment.closed() for key, segment in self.segments.items()}
         return replace(self, tally=self.tally.closed(), kept=replace(self.kept, scattered=False), segments=segments)
 
     def sample(self) -> EvaluationCases:
@@ -74,7 +74,8 @@ def keeping_rates(by_class: FloatVector) -> FloatVector:
 def _lowest(cases: EvaluationCases, draws: FloatVector, size: int) -> tuple[EvaluationCases, FloatVector]:
     if len(cases) <= size:
         return cases, draws
-    most, keep = size // len(cases.table.classes), np.zeros(len(cases), dtype=bool)
+    most = size // len(cases.table.classes)
+    keep = np.zeros(len(cases), dtype=bool)
     for true_class in np.flatnonzero(np.bincount(cases.truth)):
         rows = np.flatnonzero(cases.truth == true_class)
         keep[rows[lowest_draws(draws[rows], most)]] = True

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import NO_LIMITS, Limits
-from gainwise._decision.expression import Operation
-from gainwise._decision.kernel import best_actions
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.priors import shifted
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._core.expression import Operation
+from gainwise._core.kernel import best_actions
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
+from gainwise._core.priors import shifted
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
-from gainwise._limits.price_search import PriceSearch
-from gainwise._limits.pricing import Pricing
-from gainwise._limits.programme import Programme
+from gainwise._optimize.price_search import PriceSearch
+from gainwise._optimize.pricing import Pricing
+from gainwise._optimize.programme import Programme
 
 ROUNDING = 1e-9
 
@@ -88,22 +88,26 @@ class ScenarioCases(EvaluationCases):
         return replace(self, weights=self.shares * ratios[self.truth], **changed)
 
     def with_multiple(self, true_class: int, action: int, multiple: float) -> "ScenarioCases":
-        rows, factor = [list(row) for row in self.table.cells], Fraction(str(multiple))
+        rows = [list(row) for row in self.table.cells]
+        factor = Fraction(str(multiple))
         cell = rows[true_class][action]
         rows[true_class][action] = factor * cell if isinstance(cell, Fraction) else Operation("*", factor, cell)
         return replace(self, table=replace(self.table, cells=tuple(map(tuple, rows))))
 
     def scenario(self, value: float, given: "ScenarioCases", tolerance: float = math.inf) -> Scenario:
         """`given` is the population before it was changed."""
-        realised, actions = self.table.realised(self.truth, self.amounts), self.table.actions
-        own, best, rivals = self._outcome(realised, self.actions), self._best(realised), self._rivals(realised)
+        realised = self.table.realised(self.truth, self.amounts)
+        actions = self.table.actions
+        own = self._outcome(realised, self.actions)
+        best = self._best(realised)
+        rivals = self._rivals(realised)
         rival = max(rivals, key=lambda name: rivals[name].gain, default=None)
         versus = rivals[rival] if rival else None if self.versus is None else self._outcome(realised, self.versus)
         # A capacity holds only on average, so it counts as broken when use grows past both the limit and today's.
-        capacities = Limits(tuple(limit for limit in self.limits.each if limit.kept_in_batch))
+        capacities = Limits(tuple(limit for limit in self.limits.constraints if limit.kept_in_batch))
         now, before = (Pricing(cases, capacities).used(self.actions) for cases in (self, given))
         broken = dict.fromkeys(
-            capacities.each[at].name for at in np.flatnonzero(now > 1e-9 + np.maximum(capacities.bounds, before))
+            capacities.constraints[at].name for at in np.flatnonzero(now > 1e-9 + np.maximum(capacities.bounds, before))
         )
         return Scenario(
             value=value,
@@ -128,7 +132,8 @@ class ScenarioCases(EvaluationCases):
         return paired.low is not None and lead > paired.value - paired.low
 
     def _rivals(self, realised: FloatMatrix) -> dict[str, _Outcome]:
-        found, each = {}, () if self.rival_probabilities is None else self.rival_probabilities.swapaxes(0, 1)
+        found = {}
+        each = () if self.rival_probabilities is None else self.rival_probabilities.swapaxes(0, 1)
         for (name, flattery), probabilities in zip(self.rivals, each, strict=True):
             best = self._outcome(realised, best_actions(np.ascontiguousarray(probabilities), self.table, self.amounts))
             found[name] = replace(best, gain=best.gain - flattery)
@@ -152,7 +157,7 @@ class ScenarioCases(EvaluationCases):
         # Exact probabilities say more than the one class that each case stands for.
         by_chance = WeightedCases(table=self.table, amounts={}, probabilities=self.probabilities, weights=self.weights)
         pricing = PriceSearch(
-            by_chance if self.exact else self, Limits(self.limits.each, overrides=self.limits.overrides)
+            by_chance if self.exact else self, Limits(self.limits.constraints, overrides=self.limits.overrides)
         )
         if self.exact:
             usage = np.stack(pricing.dense_loads(), axis=2) / self.shares[:, None, None]
@@ -160,7 +165,8 @@ class ScenarioCases(EvaluationCases):
                 return _Outcome(float((mix.counts * self.expected).sum()), mix.counts.sum(axis=0), None)
         mixture = pricing.nearest(bounds)
         each = [self._outcome(realised, trial.actions) for trial in mixture.trials]
-        gain, shares = mixture.shares @ [x.gain for x in each], mixture.shares @ np.array([x.shares for x in each])
+        gain = mixture.shares @ [x.gain for x in each]
+        shares = mixture.shares @ np.array([x.shares for x in each])
         return _Outcome(float(gain), shares, each[mixture.shares.argmax()].actions)
 
     def _outcome(self, realised: FloatMatrix, actions: IntVector) -> _Outcome:

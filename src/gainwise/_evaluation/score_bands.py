@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainwise._base.arrays import FloatVector
-from gainwise._decision.cases import case_weights
+from gainwise._core.cases import case_weights
 from gainwise._evaluation.calibration import effective_cases
 from gainwise._evaluation.intervals import Interval, share_interval
 from gainwise._evaluation.tally import EvaluationCases
 
-_BANDS, _FEWEST = 10, 10
+_BANDS = 10
+_FEWEST = 10
 _FOR_RARE = (0.001, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -30,8 +31,11 @@ def score_bands(judged: EvaluationCases, true_class: int, prior: FloatVector | N
     """The likeliest first. Equal probabilities share a band, and none has so few cases as to give one away."""
     if len(judged) < _FEWEST:
         return []
-    predicted, weights = judged.probabilities[:, true_class], case_weights(judged.truth, judged.weights, prior)
-    ordered, edges, last = np.sort(predicted), [], 0
+    predicted = judged.probabilities[:, true_class]
+    weights = case_weights(judged.truth, judged.weights, prior)
+    ordered = np.sort(predicted)
+    edges = []
+    last = 0
     cuts = ordered[np.arange(1, _BANDS) * len(ordered) // _BANDS]
     if cuts[-2] < _FOR_RARE[1]:
         # Tenths would put all of a rare class in the first band.
@@ -40,13 +44,16 @@ def score_bands(judged: EvaluationCases, true_class: int, prior: FloatVector | N
         if last + _FEWEST <= (below := int(np.searchsorted(ordered, cut))) <= len(ordered) - _FEWEST:
             edges.append(cut)
             last = below
-    bins, members = len(edges) - np.searchsorted(edges, predicted, side="right"), judged.truth == true_class
+    bins = len(edges) - np.searchsorted(edges, predicted, side="right")
+    members = judged.truth == true_class
     earned = judged.table.realised(judged.truth, judged.amounts)[np.arange(len(judged)), judged.actions]
     earned = earned if judged.costs is None else earned - judged.costs
-    caught, bands = np.bincount(bins, weights * members).cumsum() / (weights @ members or 1), []
+    caught = np.bincount(bins, weights * members).cumsum() / (weights @ members or 1)
+    bands = []
     for band, effective in enumerate(effective_cases(bins, weights, judged.groups).tolist()):
         rows = bins == band
-        own, chances = weights[rows] / weights[rows].sum(), predicted[rows]
+        own = weights[rows] / weights[rows].sum()
+        chances = predicted[rows]
         bands.append(
             ScoreBand(
                 low=float(chances.min()),

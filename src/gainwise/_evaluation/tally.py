@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
-from gainwise._decision.cases import WeightedCases, case_weights
+from gainwise._core.cases import WeightedCases, case_weights
 from gainwise._evaluation.group_sums import GroupSums, products_by_group
 from gainwise._evaluation.intervals import TAIL, Interval, bounded_mean_interval
 from gainwise._evaluation.testing import BASELINES
@@ -47,7 +47,9 @@ class MeanSums:
         weights: FloatVector,
         possible: tuple[FloatVector, FloatVector],
     ) -> "MeanSums":
-        truth, classes, groups = judged.truth.astype(np.intp), len(judged.table.classes), judged.groups
+        truth = judged.truth.astype(np.intp)
+        classes = len(judged.table.classes)
+        groups = judged.groups
         figures = (weights, weights * values)
         totals = np.array([np.bincount(truth, figure, classes) for figure in figures], dtype=np.float64)
         by_case = np.block([[np.diag(np.bincount(truth, a * b, classes)) for b in figures] for a in figures])
@@ -136,8 +138,11 @@ class Tally:
 
     @classmethod
     def of(cls, judged: EvaluationCases) -> "Tally":
-        table, truth, actions = judged.table, judged.truth.astype(np.intp), judged.actions
-        classes, each = len(table.classes), np.arange(len(truth))
+        table = judged.table
+        truth = judged.truth.astype(np.intp)
+        actions = judged.actions
+        classes = len(table.classes)
+        each = np.arange(len(truth))
         weights = np.ones(len(truth)) if judged.weights is None else judged.weights
         realised = table.realised(truth, judged.amounts)
         cells = truth * len(table.actions) + actions
@@ -156,18 +161,21 @@ class Tally:
             promised = np.bincount(truth, weights * expected, classes).astype(np.float64)
         advantage = moves = None
         if judged.versus is not None:
-            advantage, size = sums(judged.versus), len(table.actions)
-            pairs, lead = judged.versus.astype(np.intp) * size + actions, _difference(realised, actions, judged.versus)
+            advantage = sums(judged.versus)
+            size = len(table.actions)
+            pairs = judged.versus.astype(np.intp) * size + actions
+            lead = _difference(realised, actions, judged.versus)
             totals = (
                 np.bincount(pairs * classes + truth, own, size**2 * classes) for own in (None, weights * lead, weights)
             )
-            moves = np.dstack([each.reshape(size, size, classes) for each in totals]).astype(np.float64)
+            moves = np.dstack([total.reshape(size, size, classes) for total in totals]).astype(np.float64)
         tally = cls(
             len(truth), counts, confusion.astype(np.float64), single_action, sums(None), promised, advantage, moves
         )
         if judged.testing is None:
             return tally
-        net, (lowest, highest) = realised[each, actions] - _paid(judged, None), _possible(judged, None)
+        net = realised[each, actions] - _paid(judged, None)
+        (lowest, highest) = _possible(judged, None)
         leads = []
         for lead in (net - other for other in judged.testing.T[: len(BASELINES)]):
             # Where the two never differ, no unseen case could make them.
@@ -178,7 +186,8 @@ class Tally:
         return replace(tally, testing=totals_by_class.T, leads=tuple(leads))
 
     def closed(self) -> "Tally":
-        advantage, leads = self.advantage and self.advantage.closed(), tuple(lead.closed() for lead in self.leads)
+        advantage = self.advantage and self.advantage.closed()
+        leads = tuple(lead.closed() for lead in self.leads)
         return replace(self, gain=self.gain.closed(), advantage=advantage, leads=leads)
 
     def action_shares(self, prior: FloatVector | None) -> FloatVector:
@@ -211,7 +220,8 @@ def advantage_of(judged: EvaluationCases, prior: FloatVector | None = None) -> I
     """The paired gain of `judged.actions` over `judged.versus`."""
     values = _difference(judged.table.realised(judged.truth, judged.amounts), judged.actions, judged.versus)
     values = values - _paid(judged, judged.versus)
-    weights, possible = case_weights(judged.truth, judged.weights, None), _possible(judged, judged.versus)
+    weights = case_weights(judged.truth, judged.weights, None)
+    possible = _possible(judged, judged.versus)
     return MeanSums.of(values, judged, weights, possible).interval(prior)
 
 

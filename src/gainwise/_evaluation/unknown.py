@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, Rows, amounts_at
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
 from gainwise._evaluation.intervals import Interval, Z
 from gainwise._evaluation.tally import EvaluationCases
 
@@ -28,7 +28,8 @@ class UnknownOutcomes:
     @classmethod
     def of(cls, judged: EvaluationCases) -> "UnknownOutcomes":
         """A negative class stands for an unknown outcome."""
-        table, known = judged.table, judged.truth >= 0
+        table = judged.table
+        known = judged.truth >= 0
         weights = np.ones(len(known)) if judged.weights is None else judged.weights
         rows = np.flatnonzero(~known & (judged.actions >= 0) & (weights > 0))
         by_class = table.of_actions(judged.actions[rows], amounts_at(judged.amounts, rows))
@@ -40,7 +41,7 @@ class UnknownOutcomes:
 
         def traits(some: Rows) -> FloatVector:
             policies = [own[some] for own in (judged.actions, judged.versus) if own is not None]
-            counts = [np.bincount(own[own >= 0], minlength=len(table.actions)) for own in policies]
+            counts = [np.bincount(policy[policy >= 0], minlength=len(table.actions)) for policy in policies]
             chances = judged.probabilities[some] if judged.has_probabilities else np.empty((0, 0))
             return np.concatenate([[len(policies[0])], *counts, chances.sum(axis=0), *counts, (chances**2).sum(axis=0)])
 
@@ -60,7 +61,8 @@ class UnknownOutcomes:
     @property
     def are_selective(self) -> bool:
         """Whether the cases without outcomes differ from the others, in their actions or their probabilities."""
-        sizes, (sums, squares) = self.traits[:, :1], np.hsplit(self.traits[:, 1:], 2)
+        sizes = self.traits[:, :1]
+        (sums, squares) = np.hsplit(self.traits[:, 1:], 2)
         if not sizes.all():
             return False
         variance = squares.sum(axis=0) / sizes.sum() - (sums.sum(axis=0) / sizes.sum()) ** 2
@@ -69,8 +71,10 @@ class UnknownOutcomes:
 
     def over_all(self, known: Interval) -> Interval:
         """The gain a case over all cases. Its interval holds whatever the unknown outcomes were."""
-        share, (worst, expected, best) = self.weights[0] / self.weights.sum(), self.gains / self.weights.sum()
-        value, chance = share * known.value, Z * np.sqrt(self.squares) / self.weights.sum()
+        share = self.weights[0] / self.weights.sum()
+        (worst, expected, best) = self.gains / self.weights.sum()
+        value = share * known.value
+        chance = Z * np.sqrt(self.squares) / self.weights.sum()
         if known.low is None or known.high is None:
             return Interval(float(value + expected), None, None)
         below, above = np.hypot(share * np.array([known.value - known.low, known.high - known.value]), chance)
@@ -91,25 +95,25 @@ class UnknownDifferences:
 
     @classmethod
     def of(cls, judged: EvaluationCases) -> "UnknownDifferences":
-        table, amounts, truth, actions, versus = (
-            judged.table,
-            judged.amounts,
-            judged.truth,
-            judged.actions,
-            judged.versus,
-        )
+        table = judged.table
+        amounts = judged.amounts
+        truth = judged.truth
+        actions = judged.actions
+        versus = judged.versus
         if versus is None:
             raise TypeError("there is no other policy")
         weights = np.ones(len(truth)) if judged.weights is None else judged.weights
         unknown = (truth < 0) & (actions >= 0) & (versus >= 0) & (weights > 0)
         rows = np.flatnonzero(unknown & (actions != versus))
-        each, own = np.arange(len(rows)), amounts_at(amounts, rows)
+        each = np.arange(len(rows))
+        own = amounts_at(amounts, rows)
         gains = (table.realised(np.full(len(rows), c), own) for c in range(len(table.classes)))
         terms = np.array([one[each, actions[rows]] - one[each, versus[rows]] for one in gains]) * weights[rows]
         moves = np.zeros((len(table.actions),) * 2, dtype=np.int64)
         np.add.at(moves, (versus[rows], actions[rows]), 1)
         ends = np.array([terms.min(axis=0), terms.max(axis=0)])
-        known, others = float(weights[truth >= 0].sum()), float(weights[unknown].sum())
+        known = float(weights[truth >= 0].sum())
+        others = float(weights[unknown].sum())
         return cls(known, others, len(rows), terms.sum(axis=1), ends.sum(axis=1), (ends**2).sum(axis=1), moves)
 
     def __add__(self, other: "UnknownDifferences") -> "UnknownDifferences":

@@ -8,10 +8,10 @@ import numpy as np
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
 from gainwise._base.errors import InputError, listed
 from gainwise._base.text import counted, of_interest
-from gainwise._decision.cases import case_weights
-from gainwise._decision.constraints import NO_LIMITS, Limits
-from gainwise._decision.labels import Label
-from gainwise._evaluation.findings import Findings
+from gainwise._core.cases import case_weights
+from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._core.labels import Label
+from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.regions import RegionFigures, find_regions
 from gainwise._evaluation.roc.area import area_under
@@ -28,34 +28,38 @@ from gainwise._evaluation.what_if import Basis, WhatIfFigures, main_what_ifs
 _FEWEST_CASES = 6_000
 _MOST_NUMBERS = 300_000
 _MOST_MARKS = 3
-_MOST_CURVES, _MOST_DRAWN = 30, 3
+_MOST_CURVES = 30
+_MOST_DRAWN = 3
 _SAME_CUTS = "The best rule here tells cases apart no more finely than this one. One fitted afresh could do better."
 
 
-def regions_of(evaluation: Findings) -> RegionFigures:
-    policy, judged = evaluation._setting.policy, evaluation._judged
+def regions_of(evaluation: EvaluationFigures) -> RegionFigures:
+    policy = evaluation._setting.policy
+    judged = evaluation._judged
     if policy is None or not policy.by_probability:
         raise InputError("These actions were not chosen from probabilities, so they have no regions. Fit a rule.")
     return find_regions(policy, evaluation._shares.sum(axis=1), {} if judged is None else judged.amounts)
 
 
-def basis_of(evaluation: Findings) -> Basis:
+def basis_of(evaluation: EvaluationFigures) -> Basis:
     if evaluation._testing is not None or (evaluation._judged and evaluation._judged.costs is not None):
         raise InputError(
             "Other gains or class shares would call for other tests. Fit or solve the plan again with them."
         )
-    setting, judged = evaluation._setting, cases_of(evaluation, "What-if figures need")
+    setting = evaluation._setting
+    judged = cases_of(evaluation, "What-if figures need")
     population = replace(population_of(judged, evaluation._shares, setting.limits), report=setting.report)
     notes = () if setting.policy is None or setting.policy.by_probability else (_SAME_CUTS,)
     if len(population.truth) == evaluation.cases:
         return Basis(population, notes, setting.versus)
-    gain, advantage = evaluation._known_gain.value, evaluation.advantage
+    gain = evaluation._known_gain.value
+    advantage = evaluation.advantage
     whole = (gain, None if advantage is None else gain - advantage.value)
     sampled = f"The changes are measured on a sample of {counted(len(population.truth), 'case')}."
     return Basis(population, (sampled, *notes), setting.versus, whole)
 
 
-def cases_of(evaluation: Findings, needs: str) -> EvaluationCases:
+def cases_of(evaluation: EvaluationFigures, needs: str) -> EvaluationCases:
     if evaluation._judged is None:
         raise InputError(
             f"{needs} cases, and a saved rule keeps none. "
@@ -71,7 +75,8 @@ def population_of(judged: EvaluationCases, confusion: FloatMatrix, limits: Limit
     cells = judged.truth.astype(np.intp) * len(table.actions) + judged.actions
     if len(judged) > most:
         rows = _sample(cells, judged, most)
-        judged, cells = judged.take(rows), cells[rows]
+        judged = judged.take(rows)
+        cells = cells[rows]
     weights = case_weights(cells, judged.weights, confusion.ravel())
     return replace(_for_scenarios(judged), limits=limits, weights=weights)
 
@@ -95,7 +100,7 @@ def _sample(cells: IntVector, judged: EvaluationCases, most: int) -> IntVector:
     return rows
 
 
-def advantage_over(evaluation: Findings, action: Label) -> Interval | None:
+def advantage_over(evaluation: EvaluationFigures, action: Label) -> Interval | None:
     """The paired gain over giving every case the action; None without cases."""
     if (judged := evaluation._judged) is None:
         return None
@@ -103,34 +108,39 @@ def advantage_over(evaluation: Findings, action: Label) -> Interval | None:
     return advantage_of(replace(judged, versus=always, versus_costs=np.zeros(len(judged))), evaluation._setting.prior)
 
 
-def roc_of(evaluation: Findings, positive: object = None) -> ScoreCurve:
-    judged, shares = cases_of(evaluation, "An ROC curve needs"), evaluation._shares.sum(axis=1)
+def roc_of(evaluation: EvaluationFigures, positive: object = None) -> ScoreCurve:
+    judged = cases_of(evaluation, "An ROC curve needs")
+    shares = evaluation._shares.sum(axis=1)
     table = judged.table
     if not judged.has_probabilities:
         raise InputError("These actions came without probabilities, so they have no curve. For a score, use gw.roc.")
     if positive is None and len(shares) > 2:
         raise InputError(f"Say which class to set against the rest: positive= one of {listed(table.classes)}.")
     c = of_interest(shares) if positive is None else table.class_index.find(positive, "positive")
-    scores, is_positive = judged.probabilities[:, c].astype(np.float64), judged.truth == c
+    scores = judged.probabilities[:, c].astype(np.float64)
+    is_positive = judged.truth == c
     plain = judged.weights is None and evaluation._setting.prior is None
     weights = None if plain else case_weights(judged.truth, judged.weights, evaluation._setting.prior)
     score = Score(Study(table.classes[c], (), split(is_positive, ~is_positive, weights)), "the rule", scores)
     return ScoreCurve(area_under(score.sweep), score, _marks=_marks(evaluation, c))
 
 
-def rocs_of(evaluation: Findings) -> dict[Label, ScoreCurve]:
+def rocs_of(evaluation: EvaluationFigures) -> dict[Label, ScoreCurve]:
     """The curves that exist: one for two classes, and otherwise those of the commonest classes."""
-    judged, shares = evaluation._judged, evaluation._shares.sum(axis=1)
+    judged = evaluation._judged
+    shares = evaluation._shares.sum(axis=1)
     if judged is None or not judged.has_probabilities or np.count_nonzero(shares) < 2:
         return {}
     chosen = [of_interest(shares)] if len(shares) == 2 else sorted(np.argsort(-shares, kind="stable")[:_MOST_CURVES])
     return {judged.table.classes[c]: roc_of(evaluation, judged.table.classes[c]) for c in chosen if shares[c]}
 
 
-def _marks(evaluation: Findings, c: int) -> tuple[tuple[str, float, float], ...]:
+def _marks(evaluation: EvaluationFigures, c: int) -> tuple[tuple[str, float, float], ...]:
     """Flag the action whose cases are most often of the class; with two classes, then the next one too, and so on."""
     confusion = evaluation._shares
-    hits, totals, actions = confusion[c], confusion.sum(axis=0), evaluation._setting.table.actions
+    hits = confusion[c]
+    totals = confusion.sum(axis=0)
+    actions = evaluation._setting.table.actions
     alarms = totals - hits
     if not (hits.any() and alarms.any()):
         return ()
@@ -146,15 +156,17 @@ def _marks(evaluation: Findings, c: int) -> tuple[tuple[str, float, float], ...]
 def threshold_basis(bests: Sequence[BestCuts]) -> tuple[Basis, FloatMatrix, IntMatrix]:
     """What-if figures for the first score's thresholds, and their confusion matrix as shares and as counts."""
     best, *others = bests
-    cases, table = best._cases(), best._stakes.table
-    optimism = [each.gain - each.unseen_gain for each in bests]
+    cases = best._cases()
+    table = best._stakes.table
+    optimism = [best.gain - best.unseen_gain for best in bests]
     scored = replace(
         _for_scenarios(cases),
         probabilities=_on_hull(best),
-        rivals=tuple((each._score.name, more - optimism[0]) for each, more in zip(others, optimism[1:], strict=True)),
+        rivals=tuple((other._score.name, more - optimism[0]) for other, more in zip(others, optimism[1:], strict=True)),
         rival_probabilities=np.stack([*map(_on_hull, others)], axis=1) if others else None,
     )
-    confusion, counts = np.zeros_like(table.constants), np.zeros(table.constants.shape, dtype=np.int64)
+    confusion = np.zeros_like(table.constants)
+    counts = np.zeros(table.constants.shape, dtype=np.int64)
     np.add.at(confusion, (cases.truth, cases.actions), case_weights(cases.truth, cases.weights, best._prior))
     np.add.at(counts, (cases.truth, cases.actions), 1)
     notes = ["Each new threshold is chosen on these same cases, so what it adds is a little too good."]
@@ -165,7 +177,8 @@ def threshold_basis(bests: Sequence[BestCuts]) -> tuple[Basis, FloatMatrix, IntM
 
 def _on_hull(best: BestCuts) -> FloatMatrix:
     """Each case's class shares along its edge of the hull, so that the Bayes rule on them is the best cut."""
-    score, hull = best._score, best._score.sweep.hull
+    score = best._score
+    hull = best._score.sweep.hull
     masses = np.empty((len(hull.cuts) - 1, 2))
     masses[:, best._stakes.classes] = np.diff([hull.hits, hull.alarms]).T * score.study.shares
     edges = np.searchsorted(hull.cuts[1:-1], np.concatenate(score.keys))
@@ -175,7 +188,8 @@ def _on_hull(best: BestCuts) -> FloatMatrix:
 
 def _classes_that_matter(judged: EvaluationCases, shares: FloatVector, among: Container[Label]) -> list[int]:
     """Those where the choice of action changes a case's gain most. A majority is only what the others differ from."""
-    table, names = judged.table, judged.table.classes
+    table = judged.table
+    names = judged.table.classes
     spread = np.ptp(table.realised(judged.truth, judged.amounts), axis=1)
     stakes = np.bincount(judged.truth, spread, len(names)) / np.bincount(judged.truth, None, len(names)).clip(1)
     found = [c for c in np.argsort(-stakes, kind="stable").tolist() if names[c] in among]
@@ -184,7 +198,7 @@ def _classes_that_matter(judged: EvaluationCases, shares: FloatVector, among: Co
 
 @dataclass(frozen=True, eq=False)
 class Review:
-    findings: Findings
+    findings: EvaluationFigures
     lead: Interval | None  # over the best single action
     regions: RegionFigures | None
     what_ifs: list[WhatIfFigures] | None  # None without cases
@@ -193,11 +207,13 @@ class Review:
     bands: dict[Label, list[ScoreBand]]
 
 
-def review(findings: Findings) -> Review:
-    policy, has_cases = findings._setting.policy, findings._judged is not None
+def review(findings: EvaluationFigures) -> Review:
+    policy = findings._setting.policy
+    has_cases = findings._judged is not None
     lead = advantage_over(findings, findings.best_single_action.action)
     curves = {name: CurveSet([curve]) for name, curve in rocs_of(findings).items()}
-    names, bands = [], {}
+    names = []
+    bands = {}
     if (judged := findings._judged) and curves:
         chosen = _classes_that_matter(judged, findings._shares.sum(axis=1), curves)
         names = [judged.table.classes[c] for c in chosen]

@@ -8,7 +8,7 @@ import numpy as np
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import progress
 from gainwise._base.text import of_interest, percent
-from gainwise._decision.labels import Label
+from gainwise._core.labels import Label
 from gainwise._evaluation.scenarios import ROUNDING, Scenario, ScenarioCases
 
 # What a gain, or a class's odds, is multiplied by.
@@ -50,8 +50,8 @@ class WhatIfFigures:
     @property
     def _kept_at(self) -> tuple[float, float] | None:
         """Where there is no clear reason to change the rule."""
-        middle = [each.value for each in self.scenarios].index(self.given)
-        return _unbroken(self.scenarios, middle, [each.clearly_behind for each in self.scenarios])
+        middle = [scenario.value for scenario in self.scenarios].index(self.given)
+        return _unbroken(self.scenarios, middle, [scenario.clearly_behind for scenario in self.scenarios])
 
 
 def what_if(basis: Basis, true_class: object, action: object = None) -> WhatIfFigures:
@@ -72,7 +72,9 @@ def what_if(basis: Basis, true_class: object, action: object = None) -> WhatIfFi
 def main_what_ifs(basis: Basis) -> list[WhatIfFigures]:
     """For the classes and the cells that weigh most in the rule's gain."""
     population = basis.population
-    table, shares, stakes = population.table, population.class_shares, population.stakes()
+    table = population.table
+    shares = population.class_shares
+    stakes = population.stakes()
     classes = [of_interest(shares)] if len(shares) == 2 else np.argsort(-stakes.sum(axis=1), kind="stable").tolist()
     cells = [divmod(at, len(table.actions)) for at in np.argsort(-stakes, axis=None, kind="stable").tolist()]
     of_shares = [_vary(basis, c, None) for c in [c for c in classes if _can_vary(shares[c])][:MOST_SHARES]]
@@ -88,10 +90,12 @@ def _can_vary(share: float) -> bool:
 def _vary(basis: Basis, c: int, a: int | None) -> WhatIfFigures:
     progress("Trying other numbers")
     population = basis.population
-    table, given = population.table, float(population.class_shares[c]) if a is None else 1.0
+    table = population.table
+    given = float(population.class_shares[c]) if a is None else 1.0
     values = _shares_around(given) if a is None else list(_MULTIPLES)
     changed = (population.with_share(c, at) if a is None else population.with_multiple(c, a, at) for at in values)
-    middle, now = values.index(given), population.scenario(given, population)
+    middle = values.index(given)
+    now = population.scenario(given, population)
     top = max(now.gain, now.best_gain)
     room = min(top - population.single_action_gain(), population.perfect_gain() - top)
     tolerance = NEAR * room if room > ROUNDING * abs(top) else 0.0
@@ -104,7 +108,7 @@ def _vary(basis: Basis, c: int, a: int | None) -> WhatIfFigures:
         given=given,
         scenarios=tuple(scenarios),
         tolerance=tolerance,
-        near_best=_unbroken(scenarios, middle, [not _is_near(each, tolerance) for each in scenarios]),
+        near_best=_unbroken(scenarios, middle, [not _is_near(scenario, tolerance) for scenario in scenarios]),
         notes=basis.notes,
         _basis=basis,
         _cell=(c, a),

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector
-from gainwise._decision.calibrator import softmax
-from gainwise._decision.kernel import TIE_TOLERANCE, best_actions, slack_of
-from gainwise._decision.overrides import Override, closed_actions, in_force
+from gainwise._core.calibrator import softmax
+from gainwise._core.kernel import TIE_TOLERANCE, best_actions, slack_of
+from gainwise._core.overrides import Override, closed_actions, in_force
 from gainwise._policies.policy import Flip, Policy
 
 Direction: TypeAlias = Literal["below", "above"]
@@ -97,7 +97,8 @@ class CaseGains:
     @cached_property
     def chances(self) -> FloatVector:
         """Each action's probability for this case, before the draw."""
-        policy, case = self.policy, self.probabilities[None, :]
+        policy = self.policy
+        case = self.probabilities[None, :]
         if not policy.by_probability:
             return np.eye(len(policy.table.actions))[self.action, :]
         actions = [best_actions(case, gains, self.amounts)[0] for gains in policy.payoffs]
@@ -127,8 +128,10 @@ class CaseGains:
 def probability_flips(scores: FloatVector, gains: FloatMatrix, action: int, true_class: int) -> list[Flip]:
     """Where `action` stops being best as one class's probability falls or rises, the others keeping their ratios."""
     leads = gains[:, [action]] - gains
-    others, slack = softmax(np.delete(scores, true_class)[None, :])[0], slack_of(gains)
-    at_zero, at_one = others @ np.delete(leads, true_class, axis=0), leads[true_class]
+    others = softmax(np.delete(scores, true_class)[None, :])[0]
+    slack = slack_of(gains)
+    at_zero = others @ np.delete(leads, true_class, axis=0)
+    at_one = leads[true_class]
     slacks = {"below": others @ np.delete(slack, true_class, axis=0), "above": slack[true_class]}
     flips = []
     ends: tuple[tuple[Direction, FloatVector, FloatVector], ...] = (

@@ -7,10 +7,10 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, amounts_at
 from gainwise._base.text import name_key
-from gainwise._decision.inputs import Reading
-from gainwise._decision.labels import Label
-from gainwise._estimation.bins import FIRST_BIN, Bins
-from gainwise._estimation.source import Encoded
+from gainwise._core.inputs import Reading
+from gainwise._core.labels import Label
+from gainwise._models.binning.bins import FIRST_BIN, Bins
+from gainwise._models.source import Encoded
 from gainwise._policies.policy import Policy
 from gainwise._policies.sequential.planner import Planner
 
@@ -45,12 +45,11 @@ class Advice:
 
 def advice_for(policy: Policy, planner: Planner, encoded: Encoded, amounts: Amounts, chosen: int) -> Advice:
     """For one case, and the test that the runner chose."""
-    prices, done = planner.plan.prices, planner.plan.done(encoded)
-    nets, alone, costs = (
-        planner.worths(encoded, amounts)[0],
-        planner.worths_alone(encoded, amounts),
-        prices.further_cost(done)[0],
-    )
+    prices = planner.plan.prices
+    done = planner.plan.done(encoded)
+    nets = planner.worths(encoded, amounts)[0]
+    alone = planner.worths_alone(encoded, amounts)
+    costs = prices.further_cost(done)[0]
     single = [len(test.columns) == 1 for test in prices.tests]
     if planner.plan.kind == "learned":
         # The graph has no node for a test that does not pay, so one step stands in for it.
@@ -73,11 +72,12 @@ def _finite(value: float) -> float | None:
 
 
 def _sequels(policy: Policy, planner: Planner, encoded: Encoded, amounts: Amounts, column: int) -> tuple[Sequel, ...]:
-    mixture, names = planner.mixture, planner.plan.prices.names
+    mixture = planner.mixture
+    names = planner.plan.prices.names
     chances = mixture.likelihoods[column] @ mixture.beliefs(encoded)[0]
     possible = np.flatnonzero(chances > 0)
     copies = np.zeros(len(possible), dtype=np.intp)
-    imagined = [FIRST_BIN + possible if at == column else own[copies] for at, own in enumerate(encoded)]
+    imagined = [FIRST_BIN + possible if at == column else codes[copies] for at, codes in enumerate(encoded)]
     tested = {
         Reading(x.name, "missing").key: np.zeros(1)
         for x in policy.inputs

@@ -7,10 +7,10 @@ from typing import TypeAlias
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
 from gainwise._base.text import name_key
-from gainwise._decision.gains import GainTable
-from gainwise._tables.cells import Rectangle, read_beside
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.table import Tabular, is_file
+from gainwise._core.gains import GainTable
+from gainwise._data.cells import Rectangle, read_beside
+from gainwise._data.options import ReadOptions
+from gainwise._data.table import Tabular, is_file
 
 ReasonCodes: TypeAlias = Tabular | Mapping[str, str]
 
@@ -39,7 +39,8 @@ def read_reason_codes(
     subject, wording, scopes = _headings(cells, known)
     codes: dict[tuple[str, int | None, int | None], ReasonCode] = {}
     for number, row in enumerate(cells.rows):
-        place, name = cells.place(number, subject), known.get(row[subject], known.get(name_key(row[subject])))
+        place = cells.place(number, subject)
+        name = known.get(row[subject], known.get(name_key(row[subject])))
         if name is None:
             cure = suggestion(row[subject], names) or " Correct it, or remove the row."
             raise InputError(f"{place}: the rule has no column {quoted(row[subject])}. It has {listed(names)}.{cure}")

@@ -12,18 +12,18 @@ from gainwise._base.arrays import FloatMatrix, FloatVector
 from gainwise._base.errors import InputError
 from gainwise._base.notes import collecting, note
 from gainwise._base.text import counted
-from gainwise._decision.inputs import Input
-from gainwise._decision.labels import Label
-from gainwise._decision.priors import Prior
-from gainwise._estimation.bins import read_values
+from gainwise._core.inputs import Input
+from gainwise._core.labels import Label
+from gainwise._core.priors import Prior
+from gainwise._data.cases import Cases
+from gainwise._data.population import TablePopulation
+from gainwise._data.table import Table
 from gainwise._explain.case_gains import CaseGains, probability_flips
 from gainwise._explain.next_test import Advice, advice_for
+from gainwise._models.binning.bins import read_values
 from gainwise._policies.policy import Flip
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, table_for, under_prior
-from gainwise._tables.cases import Cases
-from gainwise._tables.population import TablePopulation
-from gainwise._tables.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,7 +105,8 @@ class Reasoning:
     @property
     def flips(self) -> list[dict[str, Any]]:
         """Where the action would change: as a class's probability, or a threshold rule's column, passes a threshold."""
-        table, score = self._rule.table, self._rule.columns[0]
+        table = self._rule.table
+        score = self._rule.columns[0]
         return [
             {
                 "class": None if flip.true_class is None else table.classes[flip.true_class],
@@ -137,7 +138,8 @@ class Reasoning:
 
     @cached_property
     def _flips(self) -> list[Flip]:
-        rule, stakes = self._rule, self._stakes
+        rule = self._rule
+        stakes = self._stakes
         if not rule.policy.by_probability:
             return rule.policy.flips(stakes.amounts)
         moving = self._pair[:1] if len(rule.table.classes) == 2 else self._pair
@@ -153,7 +155,8 @@ def explain_row(rule: RuleData, table: Table, row: int, *, prior: Prior | str | 
     table = table_for(rule, table)
     with collecting() as notes:
         rule = under_prior(rule, table, prior)
-        runner, seen = Runner(rule, draw).over(table), 0
+        runner = Runner(rule, draw).over(table)
+        seen = 0
         for cases in table.chunks():
             if row < (seen := cases.start + len(cases)):
                 case = cases.slice(int(row) - cases.start, 1)
@@ -171,7 +174,8 @@ def explain_case(runner: Runner, case: Cases, *, in_file: bool = False, earlier_
         if (undecided := choice.undecided) and (undecided.rows[0] or undecided.unread[0]):
             cause = undecided.series()[0] or "a value is missing or unreadable, and an override settles the action"
             raise case.error(None, 0, f"{cause}. So the rule has no figures to explain its action by.")
-        rule, encoded = replace(runner.rule, policy=choice.policy or runner.rule.policy), choice.encoded
+        rule = replace(runner.rule, policy=choice.policy or runner.rule.policy)
+        encoded = choice.encoded
         if runner.allotment and choice.actions[0] != replace(runner, allotment=None).decide(case).actions[0]:
             note("The limits are kept on these cases as a whole. Decided by itself, this one would get another action.")
         for remark in rule.source.remarks(encoded, rule.table.classes):
@@ -185,7 +189,7 @@ def explain_case(runner: Runner, case: Cases, *, in_file: bool = False, earlier_
         rule,
         CaseGains(rule.policy, int(choice.actions[0]), choice.probabilities[0], choice.amounts, drawn),
         rule.source.scores(encoded)[0],
-        {each.name: _value(case, each) for each in rule.source.inputs},
+        {column.name: _value(case, column) for column in rule.source.inputs},
         frozenset(choice.tally().unknown),
         baseline,
         np.array(evidence)[:, :, 0],

@@ -10,16 +10,16 @@ import polars as pl
 from gainwise._base.arrays import FloatMatrix, IntMatrix, IntVector, amounts_at, blocks
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import NO_LIMITS, Limits
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._explain.reason_codes import ReasonCodes, read_reason_codes
 from gainwise._policies.attribution import policy_names
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
-from gainwise._tables.options import NO_OPTIONS, ReadOptions
 
 MOST_REASONS = 20
-_LEAST_PUSH = 1e-9  # anything less is rounding
+_LEAST_ATTRIBUTION = 1e-9  # anything less is rounding
 _BLOCK_VALUES = 250_000  # cases times names
 
 
@@ -44,11 +44,14 @@ class Reasons:
         columns: Sequence[str] = (),
         reading: ReadOptions = NO_OPTIONS,
     ) -> None:
-        self._rule, self._without = rule, Counter[int]()
-        amounts = rule.policy.table.columns + tuple(x.name for each in rule.policy.limits.each for x in each.inputs)
+        self._rule = rule
+        self._without = Counter[int]()
+        amounts = rule.policy.table.columns + tuple(
+            x.name for limit in rule.policy.limits.constraints for x in limit.inputs
+        )
         profiles = rule.profile.columns if rule.profile else {}
         self._typical = {name: profiles[name].median for name in amounts if name in profiles and profiles[name].medians}
-        named = [*(each.name for each in rule.source.inputs), *self._typical]
+        named = [*(column.name for column in rule.source.inputs), *self._typical]
         self._names = list(dict.fromkeys([*named, *policy_names(rule.policy.limits), *policy_names(further)]))
         actions = len(rule.table.actions)
         # By name, action and best other action.
@@ -62,15 +65,15 @@ class Reasons:
         self._texts = pl.Series([*texts, None], dtype=pl.Enum(texts.tolist()))
         self._words = positions.reshape(len(words), -1)
         # Names that share a wording are one reason, kept under the first of them.
-        self._firsts = np.array([(self._words == own).argmax(axis=0) for own in self._words])
+        self._firsts = np.array([(self._words == word).argmax(axis=0) for word in self._words])
 
     def of(self, choice: Choice, count: int) -> pl.DataFrame:
         """`reason_1` and so on, the strongest first; null where a case has no more."""
         found = np.empty((count, len(choice.actions)), dtype=np.uint32)
         for rows in blocks(len(choice.actions), max(256, _BLOCK_VALUES // len(self._names))):
-            pushes, rivals = self._pushes(choice, rows)
+            attributions, rivals = self._attributions(choice, rows)
             pairs = choice.actions[rows].astype(np.intp) * len(self._rule.table.actions) + rivals
-            found[:, rows] = self._strongest(pushes, pairs, count)
+            found[:, rows] = self._strongest(attributions, pairs, count)
         decided = np.ones(len(choice.actions), dtype=bool) if choice.undecided is None else ~choice.undecided.rows
         found[:, ~decided] = len(self._texts) - 1
         without = choice.actions[decided & (found[0] == len(self._texts) - 1)]
@@ -83,32 +86,34 @@ class Reasons:
             cases = listed(f"{count:,} with {quoted(actions[action])}" for action, count in sorted(without.items()))
             note(f"Some cases have no reason, since no column moved them toward their action: {cases}.")
 
-    def _pushes(self, choice: Choice, rows: slice) -> tuple[FloatMatrix, IntVector]:
+    def _attributions(self, choice: Choice, rows: slice) -> tuple[FloatMatrix, IntVector]:
         """`[name, case]`, and each case's best other action."""
         amounts = amounts_at(choice.amounts, rows)
         cases = WeightedCases(table=choice.table, amounts=amounts, probabilities=choice.distributions(rows))
         draws = None if choice.draws is None else choice.draws[rows]
         grounds = (choice.policy or self._rule.policy).grounds(choice.actions[rows], cases, draws, self._typical)
-        pushes = np.zeros((len(self._names), len(cases)))
-        for name, push in grounds.attributions:
-            pushes[self._names.index(name)] += push
+        attributions = np.zeros((len(self._names), len(cases)))
+        for name, attribution in grounds.attributions:
+            attributions[self._names.index(name)] += attribution
         if grounds.class_weights is not None:
             _, evidence = self._rule.source.contributions([codes[rows] for codes in choice.encoded])
-            for push, contribution in zip(pushes, evidence, strict=False):
-                push += np.einsum("kc,kc->c", contribution, grounds.class_weights)
-        return pushes, grounds.rivals
+            for attribution, contribution in zip(attributions, evidence, strict=False):
+                attribution += np.einsum("kc,kc->c", contribution, grounds.class_weights)
+        return attributions, grounds.rivals
 
-    def _strongest(self, pushes: FloatMatrix, pairs: IntVector, count: int) -> IntMatrix:
+    def _strongest(self, attributions: FloatMatrix, pairs: IntVector, count: int) -> IntMatrix:
         """`[rank, case]`: positions among the texts, the last of which is for no reason."""
         cases = np.arange(len(pairs))
-        for name in np.flatnonzero((self._firsts != np.arange(len(pushes))[:, None]).any(axis=1)):
-            push, pushes[name] = pushes[name].copy(), 0
-            pushes[self._firsts[name, pairs], cases] += push
+        for name in np.flatnonzero((self._firsts != np.arange(len(attributions))[:, None]).any(axis=1)):
+            attribution = attributions[name].copy()
+            attributions[name] = 0
+            attributions[self._firsts[name, pairs], cases] += attribution
         # With a name's position in the low bits, a plain maximum does the work of the much slower argmax.
-        mask = 2 ** len(pushes).bit_length() - 1
-        keys = pushes.view(np.int64) & ~mask | (mask - np.arange(len(pushes)))[:, None]
-        found, least = np.full((count, len(cases)), len(self._texts) - 1), np.float64(_LEAST_PUSH).view(np.int64)
-        for own in found[: len(pushes)]:
+        mask = 2 ** len(attributions).bit_length() - 1
+        keys = attributions.view(np.int64) & ~mask | (mask - np.arange(len(attributions)))[:, None]
+        found = np.full((count, len(cases)), len(self._texts) - 1)
+        least = np.float64(_LEAST_ATTRIBUTION).view(np.int64)
+        for own in found[: len(attributions)]:
             top = keys.max(axis=0)
             names = mask - (top & mask)
             np.copyto(own, self._words.take(names * self._words.shape[1] + pairs), where=top > least)

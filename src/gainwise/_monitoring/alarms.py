@@ -14,18 +14,20 @@ from gainwise._base.text import number, percent
 from gainwise._checks.drift import ColumnDrift
 from gainwise._checks.feed import FeedFault, feed_faults, watched
 from gainwise._checks.profile import ColumnProfile
-from gainwise._decision.inputs import Input
-from gainwise._decision.limit_report import LimitUse
-from gainwise._evaluation.findings import Findings
+from gainwise._core.inputs import Input
+from gainwise._core.limit_report import LimitUse
+from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Z
 from gainwise._monitoring.tallies import Watch
 from gainwise._rule.data import RuleData
 from gainwise._rule.stakes import Appraiser
 
 # The chance of a false alarm of each kind, shared among all columns, limits and periods.
-_DRIFT_RISK, _OTHER_RISK = 0.02, 0.005
+_DRIFT_RISK = 0.02
+_OTHER_RISK = 0.005
 # What must be at stake, as a share of what the rule adds to the best single action.
-_FOR_A_FAULT, _FOR_A_CHANGE = 0.001, 0.01
+_FOR_A_FAULT = 0.001
+_FOR_A_CHANGE = 0.01
 _MANY_NEW, _FEWEST_NEW = 0.25, 5  # of the cases, and cases
 _OVER_LIMIT = 0.1  # of the limit
 
@@ -57,15 +59,17 @@ class Alarms:
 
     def of_columns(self, drifts: Mapping[str, ColumnDrift]) -> Iterator[Alarm]:
         faults = list(feed_faults(self.rule.profile, self.watch.decisions.feed, self.looks))
-        worth, sense = self.appraiser.worth, self.rule.table.sense
-        for column, past in watched(self.rule.profile, self.rule.inputs):
-            own = (self._of_fault(fault, column, past) for fault in faults if fault.column == column.name)
-            name, broken = quoted(column.name), [alarm for alarm in own if alarm]
+        worth = self.appraiser.worth
+        sense = self.rule.table.sense
+        for column, profiled in watched(self.rule.profile, self.rule.inputs):
+            own = (self._of_fault(fault, column, profiled) for fault in faults if fault.column == column.name)
+            name = quoted(column.name)
+            broken = [alarm for alarm in own if alarm]
             yield from broken
             drift = drifts.get(column.name)
             if broken or drift is None or drift.p_value > _DRIFT_RISK / len(drifts) / self.looks:
                 continue
-            stake = self.appraiser.stake(column, past, None)
+            stake = self.appraiser.stake(column, profiled, None)
             # A model gives even a useless column some weight, which moves its estimate this much by luck.
             luck = 3 * math.sqrt(drift.divergence * self._model_variance)
             if (money := max(stake.regret, -stake.shift * (-stake.shift > luck))) > _FOR_A_CHANGE * worth:
@@ -81,10 +85,10 @@ class Alarms:
                 )
                 yield Alarm("drift", column.name, text, cure, money)
 
-    def _of_fault(self, fault: FeedFault, column: Input, past: ColumnProfile) -> Alarm | None:
+    def _of_fault(self, fault: FeedFault, column: Input, profiled: ColumnProfile) -> Alarm | None:
         found = f"{quoted(column.name)} {fault.text}."
         if fault.clear:
-            stake = self.appraiser.stake(column, past, fault.zone)
+            stake = self.appraiser.stake(column, profiled, fault.zone)
             # Wrong amounts can leave every action as it was, and still make the estimate false.
             is_amount = fault.kind == "range" and column.name in self.rule.table.columns
             if (money := max(stake.regret, abs(stake.shift) * is_amount)) > _FOR_A_FAULT * self.appraiser.worth:
@@ -102,12 +106,15 @@ class Alarms:
         return None
 
     def of_limits(self, uses: Sequence[LimitUse]) -> Iterator[Alarm]:
-        cases, trained = self.watch.expected.effective, self.rule.recipe.cases - self.rule.recipe.held_out
-        doubt, told = 1 + (cases / trained if trained else 0), set()
+        cases = self.watch.expected.effective
+        trained = self.rule.recipe.cases - self.rule.recipe.held_out
+        doubt = 1 + (cases / trained if trained else 0)
+        told = set()
         for use, sums in sorted(
             zip(uses, self.watch.as_counts(self.watch.usage), strict=True), key=lambda pair: -pair[0].excess
         ):
-            (scope, total, squares), bound = sums[:3].tolist(), float(use.limit.bound)
+            (scope, total, squares) = sums[:3].tolist()
+            bound = float(use.limit.bound)
             if use.limit.parts:
                 if use.limit.key not in told and (
                     alarm := self._of_stated(use, sums, self._multiple(len(uses)) * math.sqrt(doubt))
@@ -139,18 +146,26 @@ class Alarms:
         text = f"At the saved prices, the limit {quoted(limit.text)} is not kept: it is {limit.shown(use.used)} here."
         return Alarm("limit", None, text, _repricing(use), harm)
 
-    def of_outcomes(self, found: Findings) -> Iterator[Alarm]:
-        table, gain, promised, validation = self.rule.table, found.gain, found.promised_gain, self.rule.validation
+    def of_outcomes(self, found: EvaluationFigures) -> Iterator[Alarm]:
+        table = self.rule.table
+        gain = found.gain
+        promised = found.promised_gain
+        validation = self.rule.validation
         if promised is None or gain.high is None:
             return
-        doubt, known_gap = self._model_doubt(), 0.0
+        doubt = self._model_doubt()
+        known_gap = 0.0
         if validation is not None and validation.promised_gain is not None:
             known_gap = max(0.0, validation.promised_gain - validation._known_gain.value)
-        gap, least = promised - gain.value, _FOR_A_CHANGE * self.appraiser.worth
-        shares, lost = self._changed_shares(found), found.calibration.gain_lost if found.calibration else None
-        cause, cure = "The columns no longer tell the classes apart as they did.", "Fit again on recent cases."
+        gap = promised - gain.value
+        least = _FOR_A_CHANGE * self.appraiser.worth
+        shares = self._changed_shares(found)
+        lost = found.calibration.gain_lost if found.calibration else None
+        cause = "The columns no longer tell the classes apart as they did."
+        cure = "Fit again on recent cases."
         if shares:
-            cause, cure = shares, "To recalibrate the rule, revise it with these cases. Or fit again on recent ones."
+            cause = shares
+            cure = "To recalibrate the rule, revise it with these cases. Or fit again on recent ones."
         # The outcomes that have yet to come may make up for those that came first.
         to_come = self.watch.pending.headroom / self.watch.pending.predicted.sum()
         if gap - known_gap - to_come > max(self._multiple() * math.hypot(gain.high - gain.value, doubt) / Z, least):
@@ -166,7 +181,8 @@ class Alarms:
     @property
     def _model_variance(self) -> float:
         """Of a mean gain that was learned from the training cases."""
-        trained, expected = self.rule.recipe.cases, self.watch.expected
+        trained = self.rule.recipe.cases
+        expected = self.watch.expected
         return expected.one_case / trained if trained else 0.0
 
     def _model_doubt(self) -> float:
@@ -176,11 +192,15 @@ class Alarms:
             return gain.value - gain.low
         return 2 * Z * math.sqrt(self._model_variance)
 
-    def _changed_shares(self, found: Findings) -> str | None:
-        pending, known = self.watch.pending, self.watch.pending.predicted.sum()
-        observed, predicted, awaited = found._shares.sum(axis=1), pending.predicted / known, pending.awaited / known
+    def _changed_shares(self, found: EvaluationFigures) -> str | None:
+        pending = self.watch.pending
+        known = self.watch.pending.predicted.sum()
+        observed = found._shares.sum(axis=1)
+        predicted = pending.predicted / known
+        awaited = pending.awaited / known
         cases = self.watch.expected.effective * known / self.watch.expected.weight
-        trained, middle = self.rule.recipe.cases, (observed + predicted) / 2
+        trained = self.rule.recipe.cases
+        middle = (observed + predicted) / 2
         errors = np.sqrt(middle * (1 - middle) * (1 / cases + (1 / trained if trained else 0)))
         # Only the part of a gap counts that no outcomes still to come could close.
         excess = observed - predicted - awaited

@@ -14,21 +14,21 @@ from gainwise._base.text import counted, name_key
 from gainwise._checks.drift import ColumnDrift, drift_of
 from gainwise._checks.feed import feed_faults
 from gainwise._checks.profile import Profile, profile_of
-from gainwise._decision.limit_report import LimitUse
-from gainwise._estimation.sample import NumberFeature
-from gainwise._estimation.segmenting import Segmenter, read_segmenters, segment_names
+from gainwise._core.limit_report import LimitUse
+from gainwise._data.cases import absent_from
+from gainwise._data.population import Population
 from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, large_enough, share_intervals
-from gainwise._evaluation.findings import Findings, Setting, conclude
+from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.intervals import Interval, Z
+from gainwise._models.sample import NumberFeature
+from gainwise._models.segmenting import Segmenter, read_segmenters, segment_names
 from gainwise._monitoring.alarms import Alarm, Alarms
 from gainwise._monitoring.periods import check_span, period_name, read_every
 from gainwise._monitoring.tallies import Expectation, Watch, Watcher
 from gainwise._rule.data import RuleData
-from gainwise._rule.judging import carried_roles
+from gainwise._rule.evaluator import carried_roles
 from gainwise._rule.runner import Runner, note_unknown, sample_of
 from gainwise._rule.stakes import Appraiser
-from gainwise._tables.cases import absent_from
-from gainwise._tables.population import Population
 
 _MOST_REFERENCE = 200_000
 _FEW = 100  # cases, in which only a large change can be told from chance
@@ -55,7 +55,7 @@ class BatchFigures:
     actions: tuple[float, ...]  # shares
     columns: Mapping[str, ColumnDrift]
     limits: tuple[LimitUse, ...]
-    outcomes: Findings | None
+    outcomes: EvaluationFigures | None
     breakdown: Breakdown
 
 
@@ -72,11 +72,13 @@ def monitor_rule(
 ) -> MonitorFigures:
     """`names` are the cases' columns."""
     with collecting() as notes:
-        every, truth = read_every(options.every, options.time), options.truth
+        every = read_every(options.every, options.time)
+        truth = options.truth
         if truth is None and rule.recipe.truth and name_key(rule.recipe.truth) in map(name_key, names):
             truth = rule.recipe.truth
         # A fault in the feed is something to report here, and no reason to stop.
-        rule, by = replace(rule, profile=_profile(rule, reference)), read_segmenters(cases, options.by)
+        rule = replace(rule, profile=_profile(rule, reference))
+        by = read_segmenters(cases, options.by)
         runner = Runner(rule.unchecked(), options.draw)
         watcher = Watcher(runner, truth, options.time, every, by, *carried_roles(rule.recipe, names))
         absent = absent_from(names, rule.measured)
@@ -86,8 +88,10 @@ def monitor_rule(
         check_span(min(watches), max(watches), every, options.time or "")
 
         # Searching every period must not multiply the false alarms.
-        looks, everything = len(watches) + (len(watches) > 1), reduce(operator.add, watches.values())
-        whole, periods = _figures(rule, everything, watcher.by, looks), dict[str, BatchFigures | None]()
+        looks = len(watches) + (len(watches) > 1)
+        everything = reduce(operator.add, watches.values())
+        whole = _figures(rule, everything, watcher.by, looks)
+        periods = dict[str, BatchFigures | None]()
         for number in range(min(watches), max(watches) + 1) if options.time else ():
             progress("Checking periods", len(periods), max(watches) + 1 - min(watches))
             own = _figures(rule, watches[number], watcher.by, looks) if number in watches else None
@@ -118,36 +122,40 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
     if (profile := rule.profile) is None:
         raise TypeError("monitoring needs a profile")
     drifts = {
-        name: drift_of(profile.columns[name], watch.as_counts(own), profile.effective_cases)
-        for name, own in watch.bins.items()
+        name: drift_of(profile.columns[name], watch.as_counts(column), profile.effective_cases)
+        for name, column in watch.bins.items()
     }
     estimate = partial(_estimate, rule, max((drift.divergence for drift in drifts.values()), default=0.0))
     prices = [use.price for use in rule.report.uses] if rule.report else [0.0] * len(watch.usage)
     limits = tuple(
         LimitUse(limit, limit.measured(sums[3:], sums[0]) if limit.parts else float(sums[1] / (sums[0] or 1)), price)
-        for limit, price, sums in zip(rule.policy.limits.each, prices, watch.usage, strict=True)
+        for limit, price, sums in zip(rule.policy.limits.constraints, prices, watch.usage, strict=True)
     )
-    outcomes, names = None, segment_names(by)
+    outcomes = None
+    names = segment_names(by)
     if watch.outcomes is not None and watch.outcomes.tally.cases:
         with muted():
             outcomes = conclude(
                 watch.outcomes.closed(), Setting(rule.table, policy=rule.policy, report=rule.report, by=names)
             )
-    judged = {(each.column, each.value): each for each in outcomes._breakdown.segments} if outcomes else {}
+    judged = {(segment.column, segment.value): segment for segment in outcomes._breakdown.segments} if outcomes else {}
     segments = []
     for (at, code), own in large_enough(watch.segments, lambda own: own.cases):
-        key, shares = (names[at][0], names[at][1][code]), share_intervals(own.actions, own.effective)
+        key = (names[at][0], names[at][1][code])
+        shares = share_intervals(own.actions, own.effective)
         segment = SegmentFigures(*key, own.cases, own.effective, shares, estimated_gain=estimate(own))
         if known := judged.get(key):
             segment = replace(segment, gain=known.gain, class_rates=known.class_rates)
         segments.append(segment)
-    search, cases = Alarms(rule, watch, Appraiser(rule, watch.sample), looks), watch.expected.cases
+    search = Alarms(rule, watch, Appraiser(rule, watch.sample), looks)
+    cases = watch.expected.cases
     alarms = [
         *search.of_columns(drifts),
         *search.of_limits(limits),
         *(search.of_outcomes(outcomes) if outcomes else ()),
     ]
-    ranked, actions = tuple(sorted(alarms, key=_harm)), tuple((watch.expected.actions / watch.expected.weight).tolist())
+    ranked = tuple(sorted(alarms, key=_harm))
+    actions = tuple((watch.expected.actions / watch.expected.weight).tolist())
     return BatchFigures(
         cases, ranked, estimate(watch.expected), actions, drifts, limits, outcomes, Breakdown.of(segments)
     )
@@ -159,12 +167,16 @@ def _harm(alarm: Alarm) -> tuple[float, bool]:
 
 def _estimate(rule: RuleData, divergence: float, expected: Expectation) -> Interval:
     """The interval is for what these very cases will earn: the luck of their outcomes, and the model's own error."""
-    cases, validation, trained = expected.effective, rule.validation, rule.recipe.cases - rule.recipe.held_out
-    mean, one_case = expected.gain / expected.weight, expected.one_case
+    cases = expected.effective
+    validation = rule.validation
+    trained = rule.recipe.cases - rule.recipe.held_out
+    mean = expected.gain / expected.weight
+    one_case = expected.one_case
     variance = one_case / cases + (_MODEL_ERROR * (1 + divergence) * one_case / trained if trained else 0.0)
     if validation is not None and validation.promised_gain is not None:
         variance += (validation.promised_gain - validation._known_gain.value) ** 2
-    reach, cells = Z * math.sqrt(variance), [-np.inf, np.inf] if rule.table.formulas else rule.table.constants
+    reach = Z * math.sqrt(variance)
+    cells = [-np.inf, np.inf] if rule.table.formulas else rule.table.constants
     return Interval(mean, *np.clip([mean - reach, mean + reach], np.min(cells), np.max(cells)).tolist())
 
 
@@ -178,7 +190,8 @@ def _over_periods(whole: BatchFigures, periods: Mapping[str, BatchFigures | None
             found.setdefault((alarm.kind, alarm.column), []).append((name, alarm))
     alarms = [alarm for alarm in whole.alarms if (alarm.kind, alarm.column) not in found]
     for each in found.values():
-        (name, worst), names = max(each, key=lambda pair: pair[1].at_stake), tuple(dict(each))
+        (name, worst) = max(each, key=lambda pair: pair[1].at_stake)
+        names = tuple(dict(each))
         others = f" and {counted(len(names) - 1, 'other period')}, worst in {name}" if len(names) > 1 else ""
         alarms.append(replace(worst, _finding=f"In {names[0]}{others}: {worst._finding}", periods=names))
     return tuple(sorted(alarms, key=_harm))

@@ -7,7 +7,7 @@ import polars as pl
 
 from gainwise._base.arrays import IntVector
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._tables.cases import Cases
+from gainwise._data.cases import Cases
 
 MOST_PERIODS = 400
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}

@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, Rows
 from gainwise._checks.feed import watched
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.policy_tally import part_sums
-from gainwise._estimation.segmenting import Segmenter, read_segments
+from gainwise._core.cases import WeightedCases
+from gainwise._core.policy_tally import part_sums
+from gainwise._data.cases import Cases
+from gainwise._data.remembered import as_fitted
+from gainwise._data.roles import has_gains, read_group_keys, read_weights
 from gainwise._evaluation.breakdown import SegmentKey, merged, rows_by_code, rows_by_segment
 from gainwise._evaluation.group_sums import GroupSums
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases
+from gainwise._models.segmenting import Segmenter, read_segments
 from gainwise._monitoring.periods import check_span, period_numbers
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.runner import Runner
 from gainwise._rule.samples import ValueSample
-from gainwise._tables.cases import Cases
-from gainwise._tables.remembered import as_fitted
-from gainwise._tables.roles import has_gains, read_group_keys, read_weights
 
 _MOST_SAMPLED = 2_000  # to price a change on
 _MOST_CALIBRATED = 20_000
@@ -136,7 +136,8 @@ class Watcher:
             counted &= has_gains(cases, choice.table)
         cases = cases.noting([])
         if not counted.all():
-            cases, choice = cases.take(rows := np.flatnonzero(counted)).noting([]), choice.take(rows)
+            cases = cases.take(rows := np.flatnonzero(counted)).noting([])
+            choice = choice.take(rows)
         if not len(cases):
             return Watches({})
         if self.time is None:
@@ -169,7 +170,9 @@ class Watcher:
         return Cases(pl.DataFrame(columns), cases.name, start=cases.start, conventions=cases.conventions)
 
     def _watch(self, cases: Cases, choice: Choice) -> Watch:
-        rule, chances, segments = self.runner.rule, choice.distributions(), read_segments(cases, self.by)
+        rule = self.runner.rule
+        chances = choice.distributions()
+        segments = read_segments(cases, self.by)
         by_class = rule.table.of_actions(choice.actions, choice.amounts)
         gains = np.einsum("nc,nc->n", chances, by_class)
         variances = np.einsum("nc,nc->n", chances, (by_class - gains[:, None]) ** 2)
@@ -181,14 +184,16 @@ class Watcher:
         groups = None if self.group is None else read_group_keys(cases, self.group)
 
         def expected(rows: Rows) -> Expectation:
-            own, by_group = weights[rows], None
+            own = weights[rows]
+            by_group = None
             if groups is not None:
                 by_group = GroupSums.of(groups[rows], np.zeros(len(own), dtype=np.int64), np.array([own, own]), 1)
             counts = np.bincount(choice.actions[rows], own, len(rule.table.actions)).astype(np.float64)
             sums = float(own @ gains[rows]), float(own**2 @ variances[rows]), float(own @ own)
             return Expectation(len(own), counts, *sums, by_group)
 
-        outcomes, membership = None, chances
+        outcomes = None
+        membership = chances
         pending = Pending(np.zeros(chances.shape[1]), np.zeros(chances.shape[1]), 0.0)
         if self.truth is not None:
             truth = cases.labels(self.truth, rule.table.class_index)
@@ -225,25 +230,26 @@ class Watcher:
             return float(np.count_nonzero(rows) if weights is None else weights @ rows)
 
         found: dict[str, FloatVector] = {}
-        for column, past in watched(self.runner.rule.profile, self.runner.rule.inputs):
+        for column, profiled in watched(self.runner.rule.profile, self.runner.rule.inputs):
             if column.optional:  # the plan chooses who is tested, so its results are not like those of training
                 continue
-            bins = past.bins(column)
-            if past.low is None or past.high is None:
+            bins = profiled.bins(column)
+            if profiled.low is None or profiled.high is None:
                 counts = np.bincount(bins.read(cases), weights, bins.size)
                 found[column.name] = np.r_[counts, counts[0]]
             else:
                 values = cases.numbers(column.name)
-                outside, missing = total(values < past.low) + total(values > past.high), np.isnan(values)
+                outside = total(values < profiled.low) + total(values > profiled.high)
+                missing = np.isnan(values)
                 # Counting from each edge up is several times quicker than giving each case its bin.
-                above = np.array([total(~missing), *(total(values >= edge) for edge in past.edges), 0])
+                above = np.array([total(~missing), *(total(values >= edge) for edge in profiled.edges), 0])
                 found[column.name] = np.r_[0, total(missing), (-np.diff(above)).clip(0), outside]
         return found
 
     def _usage(self, choice: Choice, membership: FloatMatrix, weights: FloatVector) -> FloatMatrix:
         """A case's class counts where it is known, and its probabilities where it is not."""
         sums = []
-        for limit in self.runner.rule.policy.limits.each:
+        for limit in self.runner.rule.policy.limits.constraints:
             used = np.einsum("nc,nc->n", membership, limit.usage.of_actions(choice.actions, choice.amounts))
             scope = weights.sum() if limit.true_class is None else weights @ membership[:, limit.true_class]
             sums.append((scope, weights @ used, weights @ used**2))

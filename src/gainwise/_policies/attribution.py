@@ -12,14 +12,16 @@ from functools import cached_property
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector
-from gainwise._decision.constraints import Constraint, Limits
-from gainwise._decision.kernel import best_actions
-from gainwise._decision.overrides import closed_actions
-from gainwise._decision.payoffs import Payoffs
+from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.kernel import best_actions
+from gainwise._core.overrides import closed_actions
+from gainwise._core.payoffs import Payoffs
 from gainwise._policies.policy import Policy
 
 # Overrides come before limits, and limits before any column.
-_OVERRIDE, _LIMIT, _MOST = 1e200, 1e100, 1e9
+_OVERRIDE = 1e200
+_LIMIT = 1e100
+_MOST = 1e9
 _LEAST_PROBABILITY = 1e-150  # a class that is ruled out still needs a side, or a certain case would have no reason
 _MINIMAX = "minimax"
 
@@ -30,7 +32,11 @@ def limit_name(limit: Constraint) -> str:
 
 def policy_names(limits: Limits) -> list[str]:
     """The reasons that are not columns."""
-    names = [*(each.name for each in limits.overrides), *map(limit_name, limits.each), *[_MINIMAX] * limits.minimax]
+    names = [
+        *(override.name for override in limits.overrides),
+        *map(limit_name, limits.constraints),
+        *[_MINIMAX] * limits.minimax,
+    ]
     return list(dict.fromkeys(names))
 
 
@@ -58,7 +64,8 @@ class Contest:
 
     def class_weights(self) -> FloatMatrix:
         """`[class, case]`: the slope of the log ratio in each class's score; zero where the classes play no part."""
-        stakes, (gain, loss) = self._stakes, _sides(self._stakes)
+        stakes = self._stakes
+        (gain, loss) = _sides(self._stakes)
         matters = (gain > 0) & (loss > 0) & self._heeded
         weights: FloatMatrix = stakes / np.where(matters, np.where(stakes > 0, gain, loss), np.inf)
         return weights
@@ -69,10 +76,11 @@ class Contest:
             return np.zeros(len(self.actions))
         with np.errstate(all="ignore"):
             usual = self._stakes_at({**self.amounts, column: np.full(len(self.actions), typical)})
-            (gain, loss), (usual_gain, usual_loss) = _sides(self._stakes), _sides(usual)
+            (gain, loss) = _sides(self._stakes)
+            (usual_gain, usual_loss) = _sides(usual)
             change = np.log(gain / loss) - np.log(usual_gain / usual_loss)
-        pushes: FloatVector = np.nan_to_num(change).clip(-_MOST, _MOST) * self._heeded
-        return pushes
+        attributions: FloatVector = np.nan_to_num(change).clip(-_MOST, _MOST) * self._heeded
+        return attributions
 
     def of_policy(self) -> Iterator[tuple[str, FloatVector]]:
         yield from self._of_overrides()
@@ -81,7 +89,8 @@ class Contest:
 
     def _of_overrides(self) -> Iterator[tuple[str, FloatVector]]:
         """Those that left the case one action, or closed a better one."""
-        overrides, count = self._gains.overrides, len(self.actions)
+        overrides = self._gains.overrides
+        count = len(self.actions)
         settled = np.zeros(count, dtype=bool)
         for each in sorted(overrides, key=lambda each: not each.always):
             decided = each.matches(self.amounts, count) & ~settled
@@ -94,17 +103,19 @@ class Contest:
 
     def _of_limits(self) -> Iterator[tuple[str, FloatVector]]:
         """Where prices kept a case from its best action: the limits that charge more for that one."""
-        limits, table = self.policy.limits, self.policy.table
+        limits = self.policy.limits
+        table = self.policy.table
         best = best_actions(self.probabilities, table.under(limits.overrides), self.amounts)
-        held, named = best != self.actions, np.zeros(len(best), dtype=bool)
+        held = best != self.actions
+        named = np.zeros(len(best), dtype=bool)
         prices = self.policy.branches[self.branch].prices
-        extra = [self._charge(limit, best) for limit in limits.each]
+        extra = [self._charge(limit, best) for limit in limits.constraints]
         priced = sum((price * own > 0 for price, own in zip(prices, extra, strict=True)), named)
-        for limit, price, own in zip(limits.each, prices, extra, strict=True):
+        for limit, price, own in zip(limits.constraints, prices, extra, strict=True):
             # A batch's last places can be short although they have no price.
-            push = np.where(priced, price * own, 0 if limits.minimax else own).clip(0) * held
-            named = named | (push > 0)
-            yield limit_name(limit), _LIMIT * push
+            attribution = np.where(priced, price * own, 0 if limits.minimax else own).clip(0) * held
+            named = named | (attribution > 0)
+            yield limit_name(limit), _LIMIT * attribution
         if limits.minimax:
             yield _MINIMAX, _LIMIT * (held & ~named)
 

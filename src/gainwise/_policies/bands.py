@@ -11,13 +11,13 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector
 from gainwise._base.errors import quoted
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import formula_inputs
-from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Input, merged_inputs
-from gainwise._estimation.bins import FIRST_BIN, Bins
-from gainwise._estimation.source import Source
-from gainwise._limits.cell_search import Ladder
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import formula_inputs
+from gainwise._core.gains import GainTable
+from gainwise._core.inputs import Input, merged_inputs
+from gainwise._models.binning.bins import FIRST_BIN, Bins
+from gainwise._models.source import Source
+from gainwise._optimize.cell_search import Ladder
 from gainwise._policies.cells import CellPolicy
 from gainwise._policies.policy import Flip
 
@@ -66,7 +66,8 @@ class Bands(CellPolicy):
 
     def flips(self, amounts: Amounts) -> list[Flip]:
         """The nearest threshold on each side."""
-        score, bands = amounts[self.bins.name][0], self.ranges()
+        score = amounts[self.bins.name][0]
+        bands = self.ranges()
         below = [Flip(None, "below", high, action) for _, high, action in bands if high is not None and high <= score]
         above = [Flip(None, "above", low, action) for low, _, action in bands if low is not None and low > score]
         return [*below[-1:], *above[:1]]

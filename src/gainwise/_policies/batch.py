@@ -12,14 +12,14 @@ from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import Constraint, Limits
-from gainwise._decision.draws import uniform_draws
-from gainwise._decision.kernel import working_scale
-from gainwise._decision.limit_report import LimitReport, LimitUse, with_worst_case
-from gainwise._decision.policy_tally import in_own_units, part_sums, ratio_caveats
-from gainwise._limits.allotment import Batch
-from gainwise._limits.conflicts import conflict_among
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.draws import uniform_draws
+from gainwise._core.kernel import working_scale
+from gainwise._core.limit_report import LimitReport, LimitUse, with_worst_case
+from gainwise._core.policy_tally import in_own_units, part_sums, ratio_caveats
+from gainwise._optimize.allotment import Batch
+from gainwise._optimize.conflicts import conflict_among
 from gainwise._policies.policy import Policy
 from gainwise._policies.tally import override_sums, override_uses
 
@@ -27,7 +27,8 @@ _NOT_MINIMAX: FloatVector = np.empty(0)
 
 
 # Beyond the first of these, cases are dealt at random into parts of the second's size, to bound the memory.
-_MOST_AT_ONCE, _PART = 2_000_000, 500_000
+_MOST_AT_ONCE = 2_000_000
+_PART = 500_000
 
 
 def with_a_place(limits: Sequence[Constraint], cases: WeightedCases) -> list[Constraint]:
@@ -58,25 +59,27 @@ def decide_batch(
     `pinned` action unless that is negative, and draws choose among tied cases. The policy that is returned has the
     new prices.
     """
-    kept = Limits(tuple(own), overrides=policy.limits.overrides).replaced_by(further.each)
-    if not kept.each and not further.minimax:
+    kept = Limits(tuple(own), overrides=policy.limits.overrides).replaced_by(further.constraints)
+    if not kept.constraints and not further.minimax:
         note("The rule has no capacity, so --batch changes nothing. Set one with --places, or with fit --at-most.")
     pinned = np.full(len(cases), -1, dtype=np.int16) if pinned is None else pinned
-    if not (kept.each or further.minimax) or not len(draws):
+    if not (kept.constraints or further.minimax) or not len(draws):
         whole = _in_full_precision(cases)
         actions = policy.choose(whole.probabilities, whole.amounts, draws)
         return np.where(pinned >= 0, pinned, actions).astype(actions.dtype), LimitReport(), policy
-    staying = [limit for limit in kept.each if margins and limit.by_class and limit in own]
+    staying = [limit for limit in kept.constraints if margins and limit.by_class and limit in own]
     free = policy.without(set(own) - set(staying))
     kept = replace(kept.on(cases), minimax=further.minimax)
     actions, report, sums = _in_parts(cases, free, kept, draws, pinned)
     sentences = [*report.sentences, *ratio_caveats(kept), *_caveats(free.without(staying).limits, kept, further)]
     prices = [use.price for use in report.uses]
     branches = tuple(replace(branch, prices=np.r_[branch.prices, prices]) for branch in free.branches)
-    every = replace(kept, each=(*free.limits.each, *kept.each), minimax=kept.minimax or free.limits.minimax)
+    every = replace(
+        kept, constraints=(*free.limits.constraints, *kept.constraints), minimax=kept.minimax or free.limits.minimax
+    )
     priced = replace(free, limits=every, branches=branches)
     saved = free.branch_shares @ np.array([branch.prices for branch in free.branches])
-    by_key = {limit.key: price for limit, price in zip(free.limits.each, saved, strict=True) if limit in staying}
+    by_key = {limit.key: price for limit, price in zip(free.limits.constraints, saved, strict=True) if limit in staying}
     uses = tuple(replace(use, price=use.price + by_key.pop(use.limit.key, 0.0)) for use in report.uses)
     report = replace(report, uses=uses)
     if kept.overrides:
@@ -94,23 +97,31 @@ def _in_parts(
     Each part gets its share of the quotas and whatever the earlier ones left, so the totals are exact. The parts are
     so large and so alike that this loses next to nothing against sharing all the cases at once.
     """
-    limits, count = kept.each, 1 if len(cases) <= _MOST_AT_ONCE or kept.minimax else -(-len(cases) // _PART)
+    limits = kept.constraints
+    count = 1 if len(cases) <= _MOST_AT_ONCE or kept.minimax else -(-len(cases) // _PART)
     lots = (uniform_draws(~2, np.arange(rows.start, rows.stop)) * count for rows in blocks(len(cases) * (count > 1)))
     dealt = np.concatenate([np.zeros(0, dtype=np.uint16), *(lot.astype(np.uint16) for lot in lots)])
-    quotas, whole = _quotas(limits, cases.probabilities), np.array([limit.counts_cases for limit in limits], dtype=bool)
+    quotas = _quotas(limits, cases.probabilities)
+    whole = np.array([limit.counts_cases for limit in limits], dtype=bool)
     actions = np.empty(len(cases), dtype=np.min_scalar_type(len(cases.table.actions)))
-    used, prices, sums, done = np.zeros(len(limits)), np.zeros(len(limits)), [], 0
+    used = np.zeros(len(limits))
+    prices = np.zeros(len(limits))
+    sums = []
+    done = 0
     for number in range(count):
         rows = np.flatnonzero(dealt == number) if count > 1 else slice(None)
         part = _in_full_precision(cases.take(rows))
         due = quotas * ((done := done + len(part)) / len(cases))
-        unlimited, values = free.choose(part.probabilities, part.amounts, draws[rows]), free.values(part, draws[rows])
+        unlimited = free.choose(part.probabilities, part.amounts, draws[rows])
+        values = free.values(part, draws[rows])
         # A prohibitive penalty stays prohibitive, but no longer drowns the other gains in the programme.
         values = np.maximum(values.T, -working_scale(values), order="C")
-        closed, stay = kept.closed_to(part), pinned[rows]
+        closed = kept.closed_to(part)
+        stay = pinned[rows]
         if (held := np.flatnonzero(stay >= 0)).size:
             closed = np.zeros(values.shape, dtype=bool) if closed is None else closed
-            closed[:, held], unlimited[held] = np.arange(len(values))[:, None] != stay[held], stay[held]
+            closed[:, held] = np.arange(len(values))[:, None] != stay[held]
+            unlimited[held] = stay[held]
         class_scale = _class_scale(part) if kept.minimax else _NOT_MINIMAX
         batch = Batch(part, values, limits, np.where(whole, np.floor(due), due) - used, class_scale, closed)
         actions[rows], own_prices, worst_prior = _allot(batch, kept, unlimited, draws[rows])
@@ -149,7 +160,10 @@ def _caveats(saved: Limits, kept: Limits, further: Limits) -> Iterator[str]:
             "Revise the rule with the new limits, on cases with outcomes.",
             "limits",
         )
-    elif promises := [*(quoted(x.name) for x in saved.each if x.by_class), *["the minimax choice"] * saved.minimax]:
+    elif promises := [
+        *(quoted(x.name) for x in saved.constraints if x.by_class),
+        *["the minimax choice"] * saved.minimax,
+    ]:
         yield f"The saved prices for {' and '.join(promises)} still apply. They assume cases like the past ones."
 
 
@@ -182,7 +196,8 @@ def _allot(
 def _report(
     limits: Sequence[Constraint], sizes: list[float], quotas: FloatVector, used: FloatVector, prices: FloatVector
 ) -> LimitReport:
-    uses, given = [], []
+    uses = []
+    given = []
     for limit, size, quota, taken, price in zip(limits, sizes, quotas, used, prices, strict=True):
         places = (limit.places or int(quota)) if limit.counts_cases else None
         at_most = float(limit.level if limit.places is None else quota / size)
@@ -195,10 +210,10 @@ def _report(
 
 def _conflict(batch: Batch, limits: Limits, draws: FloatVector) -> InputError:
     def under(some: Limits) -> Batch:
-        return replace(batch, limits=some.each, quotas=_quotas(some.each, batch.cases.probabilities))
+        return replace(batch, limits=some.constraints, quotas=_quotas(some.constraints, batch.cases.probabilities))
 
     def possible(some: Limits) -> bool:
-        return bool(under(some).optimum(np.ones(len(some.each)))[0].excess.max() <= 1e-7)
+        return bool(under(some).optimum(np.ones(len(some.constraints)))[0].excess.max() <= 1e-7)
 
     def works(some: Limits) -> bool:
         mix, pools = (own := under(some)).optimum()

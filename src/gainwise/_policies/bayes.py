@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector, Rows, amounts_at
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.kernel import best_actions
-from gainwise._decision.payoffs import Payoffs
-from gainwise._limits.price_search import PriceSearch
-from gainwise._limits.pricing import Mixture
-from gainwise._limits.relaxed import best_sharing
+from gainwise._core.cases import WeightedCases
+from gainwise._core.kernel import best_actions
+from gainwise._core.payoffs import Payoffs
+from gainwise._optimize.price_search import PriceSearch
+from gainwise._optimize.pricing import Mixture
+from gainwise._optimize.relaxed import best_sharing
 from gainwise._policies.attribution import Contest
 from gainwise._policies.policy import Change, Grounds, Policy
 

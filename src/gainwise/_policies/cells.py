@@ -9,15 +9,15 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector, amounts_at
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import NO_LIMITS, formula_inputs
-from gainwise._decision.inputs import Input, merged_formula_inputs
-from gainwise._decision.kernel import working_scale
-from gainwise._decision.overrides import closed_actions, first_open, given_actions, order_of_fallbacks
-from gainwise._estimation.source import Source
-from gainwise._limits.cell_search import CellSearch, Ladder
-from gainwise._limits.price_search import PriceSearch
-from gainwise._limits.pricing import Mixture
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import NO_LIMITS, formula_inputs
+from gainwise._core.inputs import Input, merged_formula_inputs
+from gainwise._core.kernel import working_scale
+from gainwise._core.overrides import closed_actions, first_open, given_actions, order_of_fallbacks
+from gainwise._models.source import Source
+from gainwise._optimize.cell_search import CellSearch, Ladder
+from gainwise._optimize.price_search import PriceSearch
+from gainwise._optimize.pricing import Mixture
 from gainwise._policies.attribution import limit_name
 from gainwise._policies.policy import Change, Grounds, Policy
 
@@ -71,7 +71,8 @@ class CellPolicy(Policy):
 
     def reprice(self, change: Change) -> Self:
         """The cells stay. Each gets its best action, unless only the overrides change."""
-        table, limits = change.table, change.limits
+        table = change.table
+        limits = change.limits
         same_gains = (table.actions, table.cells) == (self.table.actions, self.table.cells)
         settled = same_gains and np.allclose(change.factors, 1, rtol=1e-9, atol=0) and not self.limits
         closed = [override.action for override in limits.overrides if not override.always]
@@ -80,7 +81,9 @@ class CellPolicy(Policy):
             return replace(policy, fallbacks=self.fallbacks or tuple(range(len(table.actions))))
         # One case stands for each cell, and where the gains vary by case, the sample's cases join them.
         probabilities = self.cell_probabilities(change.source)
-        cells, weights, amounts = np.arange(len(probabilities)), self.cell_shares, dict[str, FloatVector]()
+        cells = np.arange(len(probabilities))
+        weights = self.cell_shares
+        amounts = dict[str, FloatVector]()
         if table.formulas:
             encoded, sampled = change.sample()
             count = len(encoded[0])
@@ -123,12 +126,13 @@ class CellPolicy(Policy):
         self, actions: IntVector, cases: WeightedCases, draws: FloatVector | None, typical: Mapping[str, float]
     ) -> Grounds:
         """The columns that placed a case, or the overrides or limits that decided instead."""
-        amounts, rows = cases.amounts, np.arange(len(actions))
+        amounts = cases.amounts
+        rows = np.arange(len(actions))
         cells = self.cells(amounts, len(actions))
         named = np.array(self.actions).take(cells)
         unlimited = self.choose(cases.probabilities, amounts)
         found: list[tuple[str, FloatVector]] = []
-        for limit, price in zip(self.limits.each, self.branches[0].prices, strict=True):
+        for limit, price in zip(self.limits.constraints, self.branches[0].prices, strict=True):
             if price > 0:
                 usage = limit.usage.expected(cases.probabilities, amounts)
                 found.append((limit_name(limit), np.where(usage[rows, unlimited] > usage[rows, actions], _MOVED, 0.0)))

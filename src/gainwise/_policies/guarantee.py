@@ -14,15 +14,16 @@ from statistics import NormalDist
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector
-from gainwise._decision.constraints import Constraint
-from gainwise._limits.margins import errors_allowed, margins
-from gainwise._limits.price_search import PriceSearch
-from gainwise._limits.pricing import Mixture
+from gainwise._core.constraints import Constraint
+from gainwise._optimize.margins import errors_allowed, margins
+from gainwise._optimize.price_search import PriceSearch
+from gainwise._optimize.pricing import Mixture
 from gainwise._policies.policy import Policy
 
 # The list's aims, in standard errors from what the test allows, and as multiples beyond both ends.
 _STEPS = (-4, -3, -2.5, -2, *np.arange(-1.5, 1.6, 0.25), 2, 2.5, 3, 4)
-_STRICTER, _LOOSER = (0, 0.01, 0.1, 0.5), (1.5, 2, 4, 10, 100)
+_STRICTER = (0, 0.01, 0.1, 0.5)
+_LOOSER = (1.5, 2, 4, 10, 100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,13 @@ class Certifier:
         self, policy: Policy, training: PriceSearch, held_out: PriceSearch, draws: FloatVector, risk: float
     ) -> None:
         self._policy = policy
-        self._training, self._held_out, self._draws, self._risk = training, held_out, draws, risk
-        self._limits, self._bounds = held_out.limits.rates, held_out.limits.bounds
-        self._rates = [held_out.limits.each.index(limit) for limit in self._limits]
+        self._training = training
+        self._held_out = held_out
+        self._draws = draws
+        self._risk = risk
+        self._limits = held_out.limits.rates
+        self._bounds = held_out.limits.bounds
+        self._rates = [held_out.limits.constraints.index(limit) for limit in self._limits]
         self._listed: list[Certified] = []
 
     @property
@@ -62,7 +67,8 @@ class Certifier:
 
     def _allowed(self, limit: Constraint, among: BoolVector, kept: BoolVector) -> int:
         """The errors that the test allows in all these trials, scaled to those that are kept."""
-        size, fewer = int(among.sum()), int((among & kept).sum())
+        size = int(among.sum())
+        fewer = int((among & kept).sum())
         allowed = errors_allowed(size, float(limit.rate or 0), self._risk)
         return allowed if fewer == size else max(0, round((allowed + 1) * (fewer + 1) / (size + 1) - 1))
 
@@ -91,7 +97,8 @@ class Certifier:
         cut = pricing.cut(0, bound[0], np.zeros(1))
         if cut is None:
             return self._applied(Mixture.only(pricing.trial(np.zeros(1))))
-        strict, price = pricing.trial(np.array([cut.above])), np.array([cut.price])
+        strict = pricing.trial(np.array([cut.above]))
+        price = np.array([cut.price])
         if cut.room <= pricing.negligible(bound)[0]:
             return self._applied(Mixture([strict], np.ones(1), price))
         share = np.sort(self._draws[cut.tied[members[cut.tied]]])[round(cut.room * count)]
@@ -110,22 +117,24 @@ class Certifier:
 
     def _ever_looser(self) -> Iterator[Certified]:
         # Probabilities tell apart rates that are too small to observe; outcomes correct their level.
-        observed, rates = self._training, self._rates
+        observed = self._training
+        rates = self._rates
         expected = replace(observed, cases=replace(observed.cases, truth=None))
-        bounds, of_class = self._bounds.copy(), self._held_out.is_share[rates]
+        bounds = self._bounds.copy()
+        of_class = self._held_out.is_share[rates]
         # The held-out classes' sizes fix what the test allows of an error rate. Other shares' trials follow the rule.
-        truth, gaps = (
-            self._held_out.cases.truth,
-            margins(observed, observed.nearest(bounds).trials[0].actions, self._risk)[rates],
-        )
+        truth = self._held_out.cases.truth
+        gaps = margins(observed, observed.nearest(bounds).trials[0].actions, self._risk)[rates]
         sizes = np.array([np.count_nonzero(truth == limit.true_class) or 1 for limit in self._limits])
         allowed = np.array(
             [errors_allowed(int(n), float(x.rate or 0), self._risk) for n, x in zip(sizes, self._limits, strict=True)]
         ).clip(0)
         bounds[rates] = np.where(of_class, (allowed + 0.5) / sizes, -gaps)
-        first, one_case = expected.nearest(bounds), 1 / observed.sizes[rates]
+        first = expected.nearest(bounds)
+        one_case = 1 / observed.sizes[rates]
         seen = (first.shares @ np.array([observed.used(trial.actions) for trial in first.trials]))[rates]
-        used, target = first.mean("used")[rates], bounds[rates]
+        used = first.mean("used")[rates]
+        target = bounds[rates]
         centre = np.where(of_class, target * (used + one_case) / (np.abs(seen) + one_case), target + used - seen)
         error = np.sqrt(1 / (allowed + 1) + 1 / (np.abs(target) * observed.sizes[rates] + 1))
         gap_error = math.sqrt(2) * gaps / max(1.0, NormalDist().inv_cdf(1 - self._risk))
@@ -142,5 +151,6 @@ class Certifier:
                     return
 
     def _applied(self, mixture: Mixture) -> Certified:
-        cases, policy = self._held_out.cases, self._policy.priced(self._held_out, mixture)
+        cases = self._held_out.cases
+        policy = self._policy.priced(self._held_out, mixture)
         return Certified(policy, mixture.prices, policy.choose(cases.probabilities, cases.amounts, self._draws))

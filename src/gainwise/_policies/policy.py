@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import NO_LIMITS, Constraint, Limits, formula_inputs
-from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Input
-from gainwise._decision.overrides import Override
-from gainwise._decision.payoffs import Payoffs
-from gainwise._estimation.source import Encoded, Source
-from gainwise._limits.price_search import PriceSearch
-from gainwise._limits.pricing import Branch, Mixture
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import NO_LIMITS, Constraint, Limits, formula_inputs
+from gainwise._core.gains import GainTable
+from gainwise._core.inputs import Input
+from gainwise._core.overrides import Override
+from gainwise._core.payoffs import Payoffs
+from gainwise._models.source import Encoded, Source
+from gainwise._optimize.price_search import PriceSearch
+from gainwise._optimize.pricing import Branch, Mixture
 from gainwise._policies.sequential.planner import Plan, Planner
 
 
@@ -91,7 +91,7 @@ class Policy(ABC):
     by_probability: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        free = Branch(1.0, np.zeros(len(self.limits.each)), np.ones(len(self.table.classes)))
+        free = Branch(1.0, np.zeros(len(self.limits.constraints)), np.ones(len(self.table.classes)))
         object.__setattr__(self, "branches", self.branches or (free,))
 
     @abstractmethod
@@ -180,7 +180,7 @@ class Policy(ABC):
         return replace(self, limits=replace(self.limits, overrides=overrides))
 
     def without(self, dropped: Container[Constraint]) -> Self:
-        kept = [at for at, limit in enumerate(self.limits.each) if limit not in dropped]
-        limits = replace(self.limits, each=tuple(self.limits.each[at] for at in kept))
+        kept = [at for at, limit in enumerate(self.limits.constraints) if limit not in dropped]
+        limits = replace(self.limits, constraints=tuple(self.limits.constraints[at] for at in kept))
         branches = tuple(replace(branch, prices=branch.prices[kept]) for branch in self.branches)
         return replace(self, limits=limits, branches=branches)

@@ -10,11 +10,11 @@ import numpy as np
 from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import quoted
 from gainwise._base.text import counted
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import Limits
-from gainwise._decision.expression import compute
-from gainwise._decision.limit_report import OverrideUse
-from gainwise._decision.policy_tally import part_sums
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import Limits
+from gainwise._core.expression import compute
+from gainwise._core.limit_report import OverrideUse
+from gainwise._core.policy_tally import part_sums
 from gainwise._policies.policy import Policy
 
 _NORMAL_95 = 1.96

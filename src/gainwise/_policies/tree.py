@@ -10,14 +10,14 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector
-from gainwise._decision.constraints import Limits
-from gainwise._decision.formula_text import formula_text, name_text
-from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Input, Reading
-from gainwise._estimation.source import Source
+from gainwise._core.constraints import Limits
+from gainwise._core.formula_text import formula_text, name_text
+from gainwise._core.gains import GainTable
+from gainwise._core.inputs import Input, Reading
+from gainwise._data.spellings import MISSING_UNLESS_KNOWN, category_key
+from gainwise._models.source import Source
 from gainwise._policies.cells import CellPolicy
 from gainwise._policies.policy import Change
-from gainwise._tables.spellings import MISSING_UNLESS_KNOWN, category_key
 
 Asks: TypeAlias = Literal["<", ">=", "missing", "true", "false", "among"]
 
@@ -46,7 +46,9 @@ class Query:
 
     def answers(self, amounts: Amounts) -> BoolVector:
         if self.readings:
-            return np.asarray(np.any([amounts[each.key] == (self.asks != "false") for each in self.readings], axis=0))
+            return np.asarray(
+                np.any([amounts[reading.key] == (self.asks != "false") for reading in self.readings], axis=0)
+            )
         return amounts[self.column] < self.cut if self.asks == "<" else amounts[self.column] >= self.cut
 
     @property
@@ -161,7 +163,8 @@ class TreePolicy(CellPolicy):
         return CellPolicy.reprice(moved, change)
 
     def column_ranks(self, cells: IntVector, amounts: Amounts) -> Iterator[tuple[str, FloatVector]]:
-        ranks, leaves = [*map(self._ranks, self.leaves)], self.reached(amounts, len(cells))
+        ranks = [*map(self._ranks, self.leaves)]
+        leaves = self.reached(amounts, len(cells))
         for column in dict.fromkeys(query.column for query in self.queries):
             yield column, np.array([by_column.get(column, 0.0) for by_column in ranks]).take(leaves)
 
@@ -185,7 +188,8 @@ class TreePolicy(CellPolicy):
 def leaf_positions(leaves: Sequence[Leaf], amounts: Amounts, cases: int) -> IntVector:
     """With yes before no, a case's leaf is the first to whose every yes it says yes."""
     answers = {query: query.answers(amounts) for query in {query for leaf in leaves for query, _ in leaf.route}}
-    found, passed = np.zeros(cases, dtype=np.uint8), np.ones(cases, dtype=bool)
+    found = np.zeros(cases, dtype=np.uint8)
+    passed = np.ones(cases, dtype=bool)
     for leaf in leaves[:-1]:
         passed &= ~np.logical_and.reduce([answers[query] for query, yes in leaf.route if yes])
         found += passed

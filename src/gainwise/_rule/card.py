@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from gainwise._base.arrays import FloatMatrix
 from gainwise._base.errors import InputError
 from gainwise._base.text import number, of_interest
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
-from gainwise._estimation.scorecard import Scale
+from gainwise._data.spellings import category_key
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
+from gainwise._models.scorecard.points import Scale
 from gainwise._policies.policy import Policy
 from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.data import RuleData
-from gainwise._tables.spellings import category_key
 
-BASE, MISSING, OTHER = "(base)", "missing", "(other)"
+BASE = "(base)"
+MISSING = "missing"
+OTHER = "(other)"
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class PointsCard:
 
 
 def card_of(rule: RuleData) -> PointsCard:
-    source, policy = rule.source, rule.policy
+    source = rule.source
+    policy = rule.policy
     if rule.plan is not None:
         _refuse("it is a plan of tests")
     if not policy.by_probability:
@@ -75,8 +78,8 @@ def card_of(rule: RuleData) -> PointsCard:
     counts = rule.bin_counts or [None] * len(tables)
     whole = card is not None
     rows = (
-        tuple(_rows(bins, table, own, digits=12 if whole else 6, others=rule.recipe.model != "stated"))
-        for bins, table, own in zip(form.columns, tables, counts, strict=True)
+        tuple(_rows(bins, table, count, digits=12 if whole else 6, others=rule.recipe.model != "stated"))
+        for bins, table, count in zip(form.columns, tables, counts, strict=True)
         if table.any()
     )
     return PointsCard(policy, scale, favoured, whole, tuple(base.tolist()), tuple(rows))

@@ -7,10 +7,10 @@ import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import counted, percent
-from gainwise._decision.constraints import Constraint, Limits
-from gainwise._decision.gains import GainTable
-from gainwise._decision.limits import share_limit
-from gainwise._decision.statements import parse_limit, parse_override
+from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.gains import GainTable
+from gainwise._core.limits import share_limit
+from gainwise._core.statements import parse_limit, parse_override
 from gainwise._rule.data import RuleData
 
 _MOST_CELLS = 8
@@ -44,7 +44,7 @@ def carried_limits(limits: Limits, table: GainTable) -> Limits:
             each.append(share_limit(table, action if true_class is None else (true_class, action), limit.bound))
     try:
         each += [parse_limit(limit.text, table) for limit in limits.stated if limit.written]
-        overrides = tuple(parse_override(own.text, table, always=own.always) for own in limits.overrides)
+        overrides = tuple(parse_override(override.text, table, always=override.always) for override in limits.overrides)
     except InputError as error:
         raise InputError(f"The rule's own {error} Or start afresh with --no-limits or --no-overrides.") from None
     return Limits(tuple(each), overrides=overrides)
@@ -59,13 +59,14 @@ def changes_between(old: RuleData, new: RuleData) -> Iterator[str]:
         shares = zip(new.table.classes, new.source.prior, old.source.prior, strict=True)
         stated = listed(f"{name} {percent(now)} (was {percent(was)})" for name, now, was in shares)
         yield f"The class shares are {stated}."
-    before, after = old.policy.limits, new.policy.limits
-    values = {each.name: each for each in old.table.values}
+    before = old.policy.limits
+    after = new.policy.limits
+    values = {value.name: value for value in old.table.values}
     for value in new.table.values:
         if value != values.get(value.name):
             earlier = f"was {values[value.name].words}" if value.name in values else "a new value"
             yield f"The value {value.name} is {value.words} ({earlier})."
-    had, has = ([each.name for each in limits.overrides] for limits in (before, after))
+    had, has = ([override.name for override in limits.overrides] for limits in (before, after))
     yield from (f"The override {quoted(name)} is dropped." for name in had if name not in has)
     yield from (f"The override {quoted(name)} is new." for name in has if name not in had)
     if had != has and sorted(had) == sorted(has):

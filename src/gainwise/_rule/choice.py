@@ -19,10 +19,10 @@ from gainwise._base.arrays import (
     blocks,
 )
 from gainwise._checks.feed import FeedTally
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
-from gainwise._estimation.source import Encoded
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
+from gainwise._models.source import Encoded
 from gainwise._policies.policy import Orders, Policy
 
 _FEW_LABELS = range(2, 5)  # choosing among so few by masks is several times as fast as gathering
@@ -128,7 +128,8 @@ class Choice:
     def margin(self) -> FloatVector:
         result = np.empty(len(self.actions))
         for rows in blocks(len(result)):
-            gains, taken = self.expected_gains(rows), (np.arange(rows.stop - rows.start), self.actions[rows])
+            gains = self.expected_gains(rows)
+            taken = (np.arange(rows.stop - rows.start), self.actions[rows])
             own = gains[taken]
             gains[taken] = -np.inf
             result[rows] = own - gains.max(axis=1)
@@ -138,7 +139,8 @@ class Choice:
         """Rows in ascending order."""
         unknown = {name: np.flatnonzero(np.isin(rows, own)) for name, own in self.unknown.items() if len(own)}
         draws = None if self.draws is None else self.draws[rows]
-        own, amounts = self.orders, amounts_at(self.amounts, rows)
+        own = self.orders
+        amounts = amounts_at(self.amounts, rows)
         orders = own and Orders(own.names, own.next_tests[rows], own.costs[rows])
         taken = Choice(self.table, self.actions[rows], self.probabilities[rows], amounts, unknown, draws, None, orders)
         return replace(taken, undecided=self.undecided and self.undecided.take(rows))

@@ -8,11 +8,11 @@ import numpy as np
 
 from gainwise._base.text import number
 from gainwise._checks.profile import ColumnProfile, Profile
-from gainwise._decision.calibrator import softmax
-from gainwise._decision.inputs import READING, Input
-from gainwise._decision.kernel import best_actions
-from gainwise._decision.labels import Label
-from gainwise._decision.payoffs import Payoffs
+from gainwise._core.calibrator import softmax
+from gainwise._core.inputs import READING, Input
+from gainwise._core.kernel import best_actions
+from gainwise._core.labels import Label
+from gainwise._core.payoffs import Payoffs
 from gainwise._rule.card import PointsCard
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -30,7 +30,9 @@ class Cutoff:
 
 def cutoffs_under(card: PointsCard, payoffs: Payoffs, case: dict[str, float]) -> tuple[Cutoff, ...]:
     """For two classes, from the fewest points to the most. `case` has what the formulas read."""
-    scale, favoured, payoffs = card.scale, card.favoured or 0, payoffs.under(())
+    scale = card.scale
+    favoured = card.favoured or 0
+    payoffs = payoffs.under(())
     values = payoffs.expected(np.eye(2), {name: np.full(2, value) for name, value in case.items()})
     if not np.isfinite(values).all():
         return ()
@@ -43,7 +45,8 @@ def cutoffs_under(card: PointsCard, payoffs: Payoffs, case: dict[str, float]) ->
     probes = [edges[0] - 1, *inside, edges[-1] + 1] if edges else [scale.points]
     probabilities = softmax(np.outer([scale.log_odds(at) for at in probes], np.eye(2)[favoured]))
     amounts = {name: np.full(len(probes), value) for name, value in case.items()}
-    actions, bounds = best_actions(probabilities, payoffs, amounts).tolist(), [None, *edges, None]
+    actions = best_actions(probabilities, payoffs, amounts).tolist()
+    bounds = [None, *edges, None]
     runs = ((action, list(run)) for action, run in groupby(range(len(probes)), actions.__getitem__))
     return tuple(Cutoff(card.policy.table.actions[action], bounds[run[0]], bounds[run[-1] + 1]) for action, run in runs)
 
@@ -59,11 +62,12 @@ def example_cutoffs(card: PointsCard, profile: Profile | None) -> dict[str, tupl
 
 def _examples(inputs: tuple[Input, ...], profile: Profile | None) -> list[tuple[str, dict[str, float]]]:
     """A middling case, varied in one thing at a time. There are none if the rule does not know what is usual."""
-    known, numbers = profile.columns if profile else {}, [each.name for each in inputs if each.kind == "number"]
+    known = profile.columns if profile else {}
+    numbers = [column.name for column in inputs if column.kind == "number"]
     if not all(name in known and known[name].medians for name in numbers):
         return []
     usual = {name: _usual_values(known[name]) for name in numbers}
-    answers = [reading.key for each in inputs for reading in each.readings]
+    answers = [reading.key for column in inputs for reading in column.readings]
     middle = {name: values[len(values) // 2] for name, values in usual.items()} | dict.fromkeys(answers, 0.0)
     cases = [middle | {name: value} for name, values in usual.items() for value in values] or [middle]
     examples = {}

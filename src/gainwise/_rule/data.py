@@ -15,27 +15,27 @@ from gainwise._checks.feed import watched
 from gainwise._checks.profile import PossibleValues, Profile, Vocabulary
 from gainwise._checks.rows import FEWEST_CASES
 from gainwise._checks.sketch import Sketch
-from gainwise._decision.constraints import Constraint, Limits, formula_inputs
-from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Input, Reading, merged_inputs
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.overrides import Override
-from gainwise._decision.priors import Prior, read_prior
-from gainwise._estimation.bins import read_inputs
-from gainwise._estimation.outputs import OutputColumns, Outputs
-from gainwise._estimation.source import Encoded, Source
-from gainwise._evaluation.findings import Findings
+from gainwise._core.constraints import Constraint, Limits, formula_inputs
+from gainwise._core.gains import GainTable
+from gainwise._core.inputs import Input, Reading, merged_inputs
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
+from gainwise._core.overrides import Override
+from gainwise._core.priors import Prior, read_prior
+from gainwise._data.cases import absent_from
+from gainwise._data.options import ReadOptions
+from gainwise._data.population import TablePopulation, random_rows
+from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Interval
+from gainwise._models.binning.bins import read_inputs
+from gainwise._models.external.outputs import OutputColumns, Outputs
+from gainwise._models.source import Encoded, Source
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.policy import Change, Policy
 from gainwise._policies.sequential.planner import Plan
 from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.safeguards import Safeguards
 from gainwise._rule.samples import simulated
-from gainwise._tables.cases import absent_from
-from gainwise._tables.options import ReadOptions
-from gainwise._tables.population import TablePopulation, random_rows
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class RuleData:
     policy: Policy
     recipe: Recipe = UNFITTED
     report: LimitReport | None = None
-    validation: Findings | None = None
+    validation: EvaluationFigures | None = None
     notes: tuple[str, ...] = ()
     importance: tuple[Importance, ...] = ()  # largest first
     calibration_worth: Interval | None = None  # for an outside model
@@ -148,7 +148,7 @@ class RuleData:
     def inputs(self) -> tuple[Input, ...]:
         """Every column that deciding reads."""
         inputs = merged_inputs([*self.source.inputs, *self.policy.inputs])
-        return tuple(replace(each, optional=True) if each.name in self.measured else each for each in inputs)
+        return tuple(replace(column, optional=True) if column.name in self.measured else column for column in inputs)
 
     @property
     def measured(self) -> tuple[str, ...]:
@@ -162,7 +162,7 @@ class RuleData:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(each.name for each in self.inputs)
+        return tuple(column.name for column in self.inputs)
 
     def guarded(self, otherwise: Label | None = None, on_average: bool = False) -> "RuleData":
         """With one call's choices, and the checks that are being accepted now, on top of the rule's own."""
@@ -198,7 +198,7 @@ class RuleData:
         """For each column of numbers that can sway a decision, what a value can be if it is not an error."""
         idle = {entry.column for entry in self.importance if entry.evidence < _NO_EVIDENCE}
         idle -= {column.name for column in self.policy.inputs}
-        found = {column.name: past.possible for column, past in watched(self.profile, self.inputs)}
+        found = {column.name: profiled.possible for column, profiled in watched(self.profile, self.inputs)}
         if self.profile is None or self.profile.cases < FEWEST_CASES:
             found = {}
         found |= {column.name: PossibleValues(*column.plausible) for column in self.source.inputs if column.plausible}
@@ -212,8 +212,8 @@ class RuleData:
         # Where the profile keeps none, the source's categories serve if it knows every one that it met.
         complete = {
             column.name: Vocabulary(column.categories, complete=True)
-            for column, past in watched(self.profile, self.source.inputs)
-            if column.kind == "text" and not past.zones.get("unseen")
+            for column, profiled in watched(self.profile, self.source.inputs)
+            if column.kind == "text" and not profiled.zones.get("unseen")
         }
         return complete | dict(self.profile.vocabularies)
 
@@ -224,9 +224,9 @@ class RuleData:
         Any other category may be a new spelling of one that is named, so it leaves the question open.
         """
         limits = self.policy.limits
-        elsewhere = {x for column in formula_inputs(self.table, Limits(limits.each)) for x in column.readings}
+        elsewhere = {x for column in formula_inputs(self.table, Limits(limits.constraints)) for x in column.readings}
         asked = (x for column in Limits(overrides=limits.overrides).inputs for x in column.readings)
-        known = {name: own.categories for name, own in self.vocabularies.items() if own.complete}
+        known = {name: vocabulary.categories for name, vocabulary in self.vocabularies.items() if vocabulary.complete}
         return {x: known[x.column] for x in asked if x.values and x.column in known and x not in elsewhere}
 
     def with_prior(self, prior: Prior | FloatVector | None, *, batch: bool = False) -> "RuleData":

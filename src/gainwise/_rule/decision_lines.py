@@ -2,9 +2,9 @@
 
 from fractions import Fraction
 
-from gainwise._decision.expression import ZERO, Formula, Operation, combined, joined
-from gainwise._decision.formula_text import formula_text
-from gainwise._decision.payoffs import Payoffs
+from gainwise._core.expression import ZERO, Formula, Operation, combined, joined
+from gainwise._core.formula_text import formula_text
+from gainwise._core.payoffs import Payoffs
 from gainwise._rule.card import PointsCard
 from gainwise._rule.cutoffs import Cutoff, cutoffs_under
 
@@ -18,27 +18,29 @@ def decision_lines(card: PointsCard) -> list[str]:
     else:
         lines += _odds(card)
         lasts = [_by_worth(card, payoffs) for payoffs in policy.payoffs]
-    for branch, own in zip(policy.branches, lasts, strict=True):
+    for branch, last in zip(policy.branches, lasts, strict=True):
         lots = (
             "with any other draw: " if branch is policy.branches[-1] else f"with a draw under {exact(branch.until)}: "
         )
-        lines += [lots * policy.randomised + line for line in own]
+        lines += [lots * policy.randomised + line for line in last]
     return lines
 
 
 def has_fixed_cutoffs(card: PointsCard) -> bool:
     """Closing one of three actions to some cases would move their cut-offs."""
     policy = card.policy
-    closes = len(policy.table.actions) > 2 and not all(each.always for each in policy.limits.overrides)
+    closes = len(policy.table.actions) > 2 and not all(override.always for override in policy.limits.overrides)
     return card.favoured is not None and not closes and not any(payoffs.formulas for payoffs in policy.payoffs)
 
 
 def moving_cutoff(card: PointsCard, cutoffs: tuple[Cutoff, ...]) -> str | None:
     """The formula of the cut-off between two actions, given which has the fewer points."""
-    table, scale = card.policy.table, card.scale
+    table = card.policy.table
+    scale = card.scale
     if len(table.actions) != 2 or len(cutoffs) != 2 or card.favoured is None or card.policy.randomised:
         return None
-    payoffs, (low, high) = card.policy.payoffs[0], (table.actions.index(each.action) for each in cutoffs)
+    payoffs = card.policy.payoffs[0]
+    (low, high) = (table.actions.index(cutoff.action) for cutoff in cutoffs)
     at_risk = _less(_cell(payoffs, 1 - card.favoured, low), _cell(payoffs, 1 - card.favoured, high))
     to_win = _less(_cell(payoffs, card.favoured, high), _cell(payoffs, card.favoured, low))
     ratio = " / ".join(f"({formula_text(part)})" for part in (at_risk, to_win))
@@ -51,12 +53,12 @@ def exact(value: float) -> str:
 
 def _own(card: PointsCard, name: str) -> str:
     """The gains or an override may read a column of that name."""
-    return f"card_{name}" if name in (each.name.lower() for each in card.policy.inputs) else name
+    return f"card_{name}" if name in (column.name.lower() for column in card.policy.inputs) else name
 
 
 def _fixed(card: PointsCard, payoffs: Payoffs) -> list[str]:
     lowest, *others = cutoffs_under(card, payoffs, {})
-    lines = [f"{each.action} if {_own(card, 'points')} >= {exact(each.low or 0)}" for each in reversed(others)]
+    lines = [f"{other.action} if {_own(card, 'points')} >= {exact(other.low or 0)}" for other in reversed(others)]
     return [*lines, f"otherwise {lowest.action}"]
 
 
@@ -73,11 +75,13 @@ def _odds(card: PointsCard) -> list[str]:
 
 def _by_worth(card: PointsCard, payoffs: Payoffs) -> list[str]:
     """Each action's expected gain after prices, but for a factor that all share."""
-    table, lines = card.policy.table, []
+    table = card.policy.table
+    lines = []
     for a, action in enumerate(table.actions):
         worth: Formula = ZERO
         for c, name in enumerate(table.classes):
-            cell, odds = _cell(payoffs, c, a), f"odds_{name}" if card.favoured is None else _own(card, "odds")
+            cell = _cell(payoffs, c, a)
+            odds = f"odds_{name}" if card.favoured is None else _own(card, "odds")
             worth = _plus(worth, Operation("*", odds, cell) if cell != 0 and card.favoured in (None, c) else cell)
         lines.append(f"{action} is worth {formula_text(worth)}")
     return [*lines, "take the action that is worth the most"]

@@ -7,21 +7,22 @@ from fractions import Fraction
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import collecting, note, progress
 from gainwise._base.text import counted
-from gainwise._decision.cases import WeightedCases, case_weights
-from gainwise._decision.constraints import Constraint, Limits
-from gainwise._decision.gains import GainTable
-from gainwise._decision.rational import exact, share
-from gainwise._evaluation.findings import Findings
-from gainwise._limits.relaxed import mean_gain
+from gainwise._core.cases import WeightedCases, case_weights
+from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.gains import GainTable
+from gainwise._core.rational import exact, share
+from gainwise._data.population import TablePopulation
+from gainwise._data.table import Table
+from gainwise._evaluation.findings import EvaluationFigures
+from gainwise._optimize.relaxed import mean_gain
 from gainwise._policies.policy import Policy
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, spread_sample, table_for
-from gainwise._tables.population import TablePopulation
-from gainwise._tables.table import Table
 
 _MULTIPLES = ("0.5", "0.75", "0.9", "0.95", "1", "1.05", "1.1", "1.25", "1.5")
 _FROM_ZERO = ("0", "0.01", "0.02", "0.05", "0.1")
-_MOST_CASES, _MOST_FOR_A_PAGE = 100_000, 5_000
+_MOST_CASES = 100_000
+_MOST_FOR_A_PAGE = 5_000
 _MOST_LIMITS = 4
 
 
@@ -54,10 +55,12 @@ def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence
         raise InputError("A minimax rule has no one expected gain to trace. Revise it with --no-limits and its limits.")
     levels = [(exact if limit.loosest is None else share)(value, "--at") for value in at or ()] or _levels(limit)
     with collecting() as notes:
-        cases, runner = table_for(rule, cases), Runner(rule)
+        cases = table_for(rule, cases)
+        runner = Runner(rule)
         if not rule.policy.by_probability:
             note("The rule tells cases apart no more finely at any other bound. One fitted afresh could do better.")
-        sample, first = spread_sample(rule, cases), next(cases.chunks())
+        sample = spread_sample(rule, cases)
+        first = next(cases.chunks())
         runner.check(runner.tally(first, runner.decide(first)), TablePopulation(cases))
         if not len(sample):
             raise InputError(f"{cases.name} has no cases. Give some like those that the rule will meet.")
@@ -72,9 +75,11 @@ def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence
         return FrontierFigures(len(sample), tuple(notes), rule.table, limit, tuple(points))
 
 
-def main_frontiers(findings: Findings) -> list[FrontierFigures]:
+def main_frontiers(findings: EvaluationFigures) -> list[FrontierFigures]:
     """Of the first limits, on some of the cases that were judged."""
-    judged, setting, limits = findings._judged, findings._setting, findings._setting.limits
+    judged = findings._judged
+    setting = findings._setting
+    limits = findings._setting.limits
     if (
         judged is None
         or (policy := setting.policy) is None
@@ -111,7 +116,7 @@ def _levels(limit: Constraint) -> list[Fraction]:
 
 
 def _named(limits: Limits, wanted: str | None) -> Constraint:
-    if not limits.each:
+    if not limits.constraints:
         raise InputError("The rule has no limit to move. Add one with revise --limit.")
     part = "".join((wanted or "").split()).lower()
     texts = {limit: "".join(limit.text.split()).lower() for limit in limits.stated}

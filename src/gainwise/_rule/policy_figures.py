@@ -9,17 +9,17 @@ import numpy as np
 
 from gainwise._base.arrays import IntVector
 from gainwise._base.errors import quoted
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import Limits
-from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.named_values import NamedValue
-from gainwise._decision.policy_tally import came_to, measured_uses
-from gainwise._decision.rational import brief
-from gainwise._limits.relaxed import MOST_FOR_RANGES, ranges_on
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import Limits
+from gainwise._core.limit_report import LimitReport
+from gainwise._core.named_values import NamedValue
+from gainwise._core.policy_tally import came_to, measured_uses
+from gainwise._core.rational import brief
+from gainwise._data.policy_columns import count_strays, note_strays
+from gainwise._optimize.relaxed import MOST_FOR_RANGES, ranges_on
 from gainwise._policies.policy import Policy
 from gainwise._policies.tally import PolicyTally, gap_sentences, override_uses
 from gainwise._rule.choice import Choice
-from gainwise._tables.policy_columns import count_strays, note_strays
 
 
 def with_policy_figures(
@@ -29,7 +29,8 @@ def with_policy_figures(
     limits = policy.limits
     if not (limits.go_beyond_shares or policy.table.ranges):
         return report
-    report, tally = report or LimitReport(), PolicyTally.of(policy, cases, actions)
+    report = report or LimitReport()
+    tally = PolicyTally.of(policy, cases, actions)
     uses = measured_uses(limits, tally.parts, tally.cases)
     sentences = [f"{where}, {came_to(uses)}."] if where and uses else []
     note_strays(count_strays(limits, cases.amounts))
@@ -62,7 +63,9 @@ class PolicyWatch:
     """The same figures for `decide`, a chunk at a time."""
 
     def __init__(self, policy: Policy, saved: LimitReport | None, *, batch: bool) -> None:
-        self._policy, self._saved, self._batch = policy, saved, batch
+        self._policy = policy
+        self._saved = saved
+        self._batch = batch
         self._tally: PolicyTally | None = None
         self._strays: Counter[str] = Counter()
         self._sample: tuple[WeightedCases, IntVector] | None = None
@@ -70,7 +73,8 @@ class PolicyWatch:
 
     def add(self, choice: Choice, start: int, report: LimitReport | None) -> None:
         # A saved rule's ranges were reported when it was made.
-        limits, sampled = self._policy.limits, self._policy.table.ranges and not (self._saved and self._saved.ranges)
+        limits = self._policy.limits
+        sampled = self._policy.table.ranges and not (self._saved and self._saved.ranges)
         if not (limits.go_beyond_shares or sampled) or not len(choice.actions):
             return
         cases = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=choice.distributions())
@@ -80,16 +84,21 @@ class PolicyWatch:
             self._tally = tally if self._tally is None else self._tally + tally
         if sampled:
             rows = slice(-start % self._step, None, self._step)
-            cases, actions = cases.take(rows), choice.actions[rows]
+            cases = cases.take(rows)
+            actions = choice.actions[rows]
             if self._sample:
-                cases, actions = self._sample[0] + cases, np.r_[self._sample[1], actions]
+                cases = self._sample[0] + cases
+                actions = np.r_[self._sample[1], actions]
             while len(cases) > MOST_FOR_RANGES:
-                cases, actions, self._step = cases.take(slice(None, None, 2)), actions[::2], 2 * self._step
+                cases = cases.take(slice(None, None, 2))
+                actions = actions[::2]
+                self._step = 2 * self._step
             self._sample = cases, actions
 
     def report(self, report: LimitReport | None) -> LimitReport | None:
         """`report` is the batch's own, if the cases were one."""
-        limits, tally = self._policy.limits, self._tally
+        limits = self._policy.limits
+        tally = self._tally
         note_strays(self._strays)
         if tally is not None and limits.go_beyond_shares:
             prices = {use.limit.key: use.price for use in self._saved.stated} if self._saved else {}
@@ -99,8 +108,10 @@ class PolicyWatch:
                 expected = " Figures for a class are what the probabilities expect." * any(
                     x.limit.by_class for x in uses
                 )
-                past = "".join(f"{quoted(use.limit.text)} is past its bound here. " for use in uses if not use.is_kept)
-                sentences.append(f"{past}Limits are kept only on average here.{expected}")
+                profiled = "".join(
+                    f"{quoted(use.limit.text)} is past its bound here. " for use in uses if not use.is_kept
+                )
+                sentences.append(f"{profiled}Limits are kept only on average here.{expected}")
             report = LimitReport(
                 tuple(replace(use, price=prices.get(use.limit.key, 0.0)) for use in uses),
                 sentences=tuple(sentences),

@@ -16,12 +16,25 @@ from gainwise._base.text import counted, percent
 from gainwise._checks.feed import check_feed, tally_feed
 from gainwise._checks.label_shift import check_label_shift
 from gainwise._checks.sketch import Overlap
-from gainwise._decision.cases import WeightedCases
-from gainwise._decision.constraints import NO_LIMITS, Limits, formula_inputs
-from gainwise._decision.labels import Label
-from gainwise._decision.limit_report import LimitReport
-from gainwise._decision.priors import Prior, estimated_prior
-from gainwise._estimation.bins import read_values
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import NO_LIMITS, Limits, formula_inputs
+from gainwise._core.labels import Label
+from gainwise._core.limit_report import LimitReport
+from gainwise._core.priors import Prior, estimated_prior
+from gainwise._data.cases import Cases, absent_from
+from gainwise._data.policy_columns import (
+    check_named_values,
+    check_new_spellings,
+    count_strays,
+    note_strays,
+    with_groups,
+)
+from gainwise._data.population import Population, TablePopulation
+from gainwise._data.problems import CaseProblem
+from gainwise._data.remembered import as_fitted, table_as_fitted
+from gainwise._data.roles import read_draws
+from gainwise._data.table import Table
+from gainwise._models.binning.bins import read_values
 from gainwise._policies.batch import decide_batch, with_a_place
 from gainwise._policies.policy import Policy
 from gainwise._rule.choice import Choice, DecisionTally
@@ -31,19 +44,6 @@ from gainwise._rule.samples import ValueSample, as_cases
 from gainwise._rule.screening import choice_for, screen, with_stand_ins
 from gainwise._rule.stakes import Appraiser
 from gainwise._rule.undecided import settle
-from gainwise._tables.cases import Cases, absent_from
-from gainwise._tables.policy_columns import (
-    check_named_values,
-    check_new_spellings,
-    count_strays,
-    note_strays,
-    with_groups,
-)
-from gainwise._tables.population import Population, TablePopulation
-from gainwise._tables.problems import CaseProblem
-from gainwise._tables.remembered import as_fitted, table_as_fitted
-from gainwise._tables.roles import read_draws
-from gainwise._tables.table import Table
 
 _MOST_SAMPLED = 1_000_000
 _MOST_APPRAISED = 2_000
@@ -78,7 +78,8 @@ class Runner:
 
         With `batch` it does so even where the rule keeps them only on average, or the table is too small for a place.
         """
-        rule, batch = self.rule, batch or bool(self.further)
+        rule = self.rule
+        batch = batch or bool(self.further)
         if not (batch or rule.batch_limits):
             return self
         if not len(first := next(table.chunks())):
@@ -87,7 +88,7 @@ class Runner:
         check_new_spellings(first, runner.further.inputs, {})
         cases, draws, pinned = runner._gathered(table)
         note_strays(count_strays(runner.further, cases.amounts))
-        own = [limit for limit in rule.policy.limits.each if limit.kept_in_batch]
+        own = [limit for limit in rule.policy.limits.constraints if limit.kept_in_batch]
         if not batch:
             own = with_a_place(own, cases)
             if not own:
@@ -98,7 +99,9 @@ class Runner:
 
     def _gathered(self, table: Table) -> tuple[WeightedCases, FloatVector, IntVector]:
         """Only the figures that a batch needs: the cases, their draws, and any action that each has to keep."""
-        probabilities, draws, pinned = [], [], []
+        probabilities = []
+        draws = []
+        pinned = []
         amounts: dict[str, list[FloatVector]] = defaultdict(list)
         for cases in table.chunks():
             choice = self.decide(cases)
@@ -121,7 +124,9 @@ class Runner:
 
     def decide(self, cases: Cases, found: Sequence[CaseProblem] = ()) -> Choice:
         """`found` are the problems that an engine met while it took the cases in."""
-        rule, allotment, cases = self.rule, self.allotment, self.read(cases)
+        rule = self.rule
+        allotment = self.allotment
+        cases = self.read(cases)
         rows = slice(cases.start, cases.start + len(cases))
         with accepting(rule.safeguards.accept):
             screened = screen(rule, cases, found, self.further)
@@ -153,7 +158,8 @@ class Runner:
 
     def _decided(self, cases: Cases, choice: Choice) -> Cases:
         """Without those whose faults are dealt with."""
-        cases, undecided = self.read(cases), choice.undecided
+        cases = self.read(cases)
+        undecided = choice.undecided
         return cases.take(np.flatnonzero(~undecided.dealt_with)) if undecided and undecided.dealt_with.any() else cases
 
     def check(self, tally: DecisionTally, cases: Population) -> None:
@@ -172,7 +178,8 @@ class Runner:
 
     def overlap(self, cases: Cases) -> Overlap:
         """With the cases that the rule was fitted on."""
-        sketch, inputs = self.rule.sketch, {each.name: each for each in self.rule.inputs}
+        sketch = self.rule.sketch
+        inputs = {column.name: column for column in self.rule.inputs}
         if sketch is None:
             return Overlap()
         cases = self.read(cases)
@@ -199,7 +206,8 @@ def note_capacities(policy: Policy | None, given: FloatVector | IntVector) -> No
     """Under saved prices. `given` is how many cases, or what share of them, got each action."""
     for limit in policy.limits.capacities if policy and given.any() else ():
         if limit.counts_cases:
-            share, bound = limit.usage.constants[0] @ given / given.sum(), float(limit.bound)
+            share = limit.usage.constants[0] @ given / given.sum()
+            bound = float(limit.bound)
             note(
                 f"{quoted(limit.name)} went to {percent(share)} of these cases, "
                 f"{'over' if share > bound + 1e-12 else 'within'} its limit of {percent(bound)}, "
@@ -214,13 +222,16 @@ class Run:
         cases = table_for(runner.rule, cases)
         rule = under_prior(runner.rule, cases, prior, batch=batch or bool(runner.further))
         check_new_cases(rule, cases)
-        self._runner, self._cases = replace(runner, rule=rule).over(cases, batch=batch), cases
-        self.rule, self.prior = rule, None if prior is None else rule.source.prior
+        self._runner = replace(runner, rule=rule).over(cases, batch=batch)
+        self._cases = cases
+        self.rule = rule
+        self.prior = None if prior is None else rule.source.prior
         self.tally = DecisionTally(np.zeros(len(rule.table.actions), dtype=np.int64), Counter())
         self.report: LimitReport | None = None
 
     def chunks(self, *, whole: bool = False) -> Iterator[tuple[Cases, Choice]]:
-        runner, policy = self._runner, self._runner.rule.policy
+        runner = self._runner
+        policy = self._runner.rule.policy
         watch = PolicyWatch(policy, runner.rule.report, batch=runner.allotment is not None)
         # The last chunk waits for the checks, so that nothing is written of a table that is refused whole.
         waiting: list[tuple[Cases, Choice]] = []
@@ -228,7 +239,8 @@ class Run:
             while waiting:
                 yield waiting.pop()
             waiting.append((cases, choice := runner.decide(cases)))
-            self.tally, self.report = self.tally + runner.tally(cases, choice), choice.report
+            self.tally = self.tally + runner.tally(cases, choice)
+            self.report = choice.report
             watch.add(choice, cases.start, choice.report)
             progress("Deciding", cases.start + len(cases))
         runner.check(self.tally, TablePopulation(self._cases))
@@ -250,7 +262,8 @@ def table_for(rule: RuleData, cases: Table) -> Table:
 
 def check_new_cases(rule: RuleData, cases: Table) -> None:
     """The names that the rule's formulas use, against those in the first chunk."""
-    first, known = next(cases.chunks()), {name: own.categories for name, own in rule.vocabularies.items()}
+    first = next(cases.chunks())
+    known = {name: vocabulary.categories for name, vocabulary in rule.vocabularies.items()}
     # A closed vocabulary already leaves each case with a strange category undecided.
     inputs = formula_inputs(rule.table, Limits(overrides=rule.policy.limits.overrides))
     inputs = tuple(x for x in inputs if not any(reading in rule.closed_readings for reading in x.readings))
@@ -308,14 +321,16 @@ def under_prior(rule: RuleData, cases: Table, prior: Prior | str | None, *, batc
 
 def spread_sample(rule: RuleData, cases: Table) -> WeightedCases:
     """All the cases with their probabilities or, of very many, some at even steps."""
-    sample, step = None, 1
+    sample = None
+    step = 1
     for chunk in cases.chunks():
         choice = Runner(rule).decide(chunk)
         part = WeightedCases(table=rule.table, amounts=choice.amounts, probabilities=choice.probabilities)
         part = part.take(slice(-chunk.start % step, None, step))
         sample = part if sample is None else sample + part
         while len(sample) > _MOST_SAMPLED:
-            sample, step = sample.take(slice(None, None, 2)), step * 2
+            sample = sample.take(slice(None, None, 2))
+            step = step * 2
     if sample is None:
         raise TypeError("a table always has a chunk")
     return sample

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from gainwise._base.errors import quoted
 from gainwise._base.figures import Figures
 from gainwise._base.refusals import accepted
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
 
 
 @dataclass(frozen=True)

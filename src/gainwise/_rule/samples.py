@@ -10,11 +10,11 @@ from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._checks.feed import watched
 from gainwise._checks.profile import ColumnProfile, Profile
-from gainwise._decision.draws import lowest_draws, uniform_draws
-from gainwise._decision.inputs import Input
-from gainwise._estimation.bins import as_positions, read_values
-from gainwise._estimation.source import Source
-from gainwise._tables.cases import Cases
+from gainwise._core.draws import lowest_draws, uniform_draws
+from gainwise._core.inputs import Input
+from gainwise._data.cases import Cases
+from gainwise._models.binning.bins import as_positions, read_values
+from gainwise._models.source import Source
 
 _SIMULATED = 2_000
 
@@ -28,15 +28,16 @@ class ValueSample:
     @classmethod
     def of(cls, inputs: Sequence[Input], most: int, cases: Cases) -> "ValueSample":
         draws = uniform_draws(~1, cases.start + np.arange(len(cases)))
-        rows, cases = _kept_in_order(draws, most), cases.noting([])
-        return cls({each.name: read_values(cases, each)[rows] for each in inputs}, draws[rows], most)
+        rows = _kept_in_order(draws, most)
+        cases = cases.noting([])
+        return cls({column.name: read_values(cases, column)[rows] for column in inputs}, draws[rows], most)
 
     def __len__(self) -> int:
         return len(self.draws)
 
     def __add__(self, other: "ValueSample") -> "ValueSample":
         rows = _kept_in_order(draws := np.r_[self.draws, other.draws], self.most)
-        values = {name: np.r_[own, other.values[name]][rows] for name, own in self.values.items()}
+        values = {name: np.r_[value, other.values[name]][rows] for name, value in self.values.items()}
         return ValueSample(values, draws[rows], self.most)
 
 
@@ -48,12 +49,12 @@ def _kept_in_order(draws: FloatVector, most: int) -> IntVector:
 def as_cases(values: Mapping[str, FloatVector], inputs: Sequence[Input]) -> Cases:
     """Cases that `read_values` would read as these values."""
     columns = {}
-    for each in inputs:
-        series = pl.Series(values[each.name], nan_to_null=True)
-        if each.kind == "text":
-            unseen = max(each.categories, key=len, default="") + " and another"
-            series = pl.Series([unseen, *each.categories]).gather((series.clip(-1) + 1).cast(pl.Int64))
-        columns[each.name] = series.cast(pl.Boolean) if each.kind == "boolean" else series
+    for column in inputs:
+        series = pl.Series(values[column.name], nan_to_null=True)
+        if column.kind == "text":
+            unseen = max(column.categories, key=len, default="") + " and another"
+            series = pl.Series([unseen, *column.categories]).gather((series.clip(-1) + 1).cast(pl.Int64))
+        columns[column.name] = series.cast(pl.Boolean) if column.kind == "boolean" else series
     return Cases(pl.DataFrame(columns), "the sample")
 
 

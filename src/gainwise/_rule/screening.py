@@ -7,17 +7,17 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector
 from gainwise._base.refusals import is_accepted
-from gainwise._decision.constraints import NO_LIMITS, Limits
-from gainwise._decision.expression import compute, leaves_of
-from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Reading
-from gainwise._estimation.bins import UNSEEN_BIN, Bins, read_inputs
-from gainwise._estimation.source import Encoded
+from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._core.expression import compute, leaves_of
+from gainwise._core.gains import GainTable
+from gainwise._core.inputs import Reading
+from gainwise._data.cases import Cases
+from gainwise._data.policy_columns import check_cases
+from gainwise._data.problems import CaseProblem, rows_of
+from gainwise._models.binning.bins import UNSEEN_BIN, Bins, read_inputs
+from gainwise._models.source import Encoded
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
-from gainwise._tables.cases import Cases
-from gainwise._tables.policy_columns import check_cases
-from gainwise._tables.problems import CaseProblem, rows_of
 
 IMPOSSIBLE = "the value is too far from the usual ones to be real"
 
@@ -42,8 +42,13 @@ def screen(
     encoded: Encoded | None = None,
 ) -> Screened:
     """`found` are the problems that an engine met while it took the cases in."""
-    policy, unreadable = rule.policy, list(found)
-    limits = replace(policy.limits, each=(*policy.limits.each, *further.each)) if further.each else policy.limits
+    policy = rule.policy
+    unreadable = list(found)
+    limits = (
+        replace(policy.limits, constraints=(*policy.limits.constraints, *further.constraints))
+        if further.constraints
+        else policy.limits
+    )
     noting = cases.noting(unreadable)
     amounts = dict(read_inputs(noting, policy.table, [*policy.inputs, *further.inputs]))
     encoded = rule.source.encode(noting) if encoded is None else encoded
@@ -59,7 +64,9 @@ def choice_for(
     rule: RuleData, screened: Screened, draws: FloatVector | None, probabilities: FloatMatrix | None = None
 ) -> Choice:
     """By the saved prices, and as if every case were sound."""
-    source, policy, encoded = rule.source, rule.policy, screened.encoded
+    source = rule.source
+    policy = rule.policy
+    encoded = screened.encoded
     probabilities = source.probabilities(encoded) if probabilities is None else probabilities
     amounts = with_stand_ins(policy.table, screened, len(probabilities))
     actions = policy.choose(probabilities, amounts, draws)
@@ -97,8 +104,12 @@ def with_stand_ins(table: GainTable, screened: Screened, count: int) -> Amounts:
     """With a sound case's amounts wherever a case's own are unreadable, so that no sum over the cases is undefined."""
     if not screened.unreadable:
         return screened.amounts
-    unread, amounts = rows_of(screened.unreadable, count), dict(screened.amounts)
-    cells = (*table.formulas, *(cell for x in screened.limits.each for part in x.parts for cell in part.formulas))
+    unread = rows_of(screened.unreadable, count)
+    amounts = dict(screened.amounts)
+    cells = (
+        *table.formulas,
+        *(cell for x in screened.limits.constraints for part in x.parts for cell in part.formulas),
+    )
     lacking = np.zeros(count, dtype=bool)
     for _, _, formula in cells:
         lacking |= unread & ~np.isfinite(compute(formula, amounts))

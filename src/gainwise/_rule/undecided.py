@@ -1,6 +1,6 @@
 """The cases that a rule cannot decide: one with an unreadable or impossible value, or with an override left open.
 
-`_sql/undecided.py` restates this.
+`_export/sql/undecided.py` restates this.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,14 +13,14 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import note
 from gainwise._base.refusals import is_accepted, overruling
 from gainwise._base.text import counted
-from gainwise._decision.expression import columns_of, compute, leaves_of
-from gainwise._decision.inputs import Reading
-from gainwise._decision.overrides import Override, closed_actions, open_questions
+from gainwise._core.expression import columns_of, compute, leaves_of
+from gainwise._core.inputs import Reading
+from gainwise._core.overrides import Override, closed_actions, open_questions
+from gainwise._data.cases import Cases
+from gainwise._data.problems import CaseProblem, rows_of
 from gainwise._rule.choice import Choice, Undecided
 from gainwise._rule.data import RuleData
 from gainwise._rule.screening import Screened
-from gainwise._tables.cases import Cases
-from gainwise._tables.problems import CaseProblem, rows_of
 
 OR_OTHERWISE = "To give such cases an action of your choice, add --otherwise ACTION."
 
@@ -57,7 +57,9 @@ def settle(
     Where the error would stop a whole batch, `sways` says whether an impossible value makes any difference. An engine
     that must not `stop` gets no action for such cases instead.
     """
-    limits, amounts, count = screened.limits, screened.amounts, len(cases)
+    limits = screened.limits
+    amounts = screened.amounts
+    count = len(cases)
     if not (screened.unreadable or screened.impossible or limits.overrides):
         return choice
     closed = closed_actions(limits.overrides, amounts, len(rule.table.actions), count)
@@ -71,7 +73,8 @@ def settle(
     problems = [replace(x, rows=x.rows & ~forced) for x in screened.unreadable]
     problems += [x if x.column in asked else replace(x, rows=x.rows & ~forced) for x in impossible]
     unread = rows_of(screened.unreadable, count)
-    actions, pinned = np.where(forced, only_open, choice.actions).astype(choice.actions.dtype), unread.copy()
+    actions = np.where(forced, only_open, choice.actions).astype(choice.actions.dtype)
+    pinned = unread.copy()
     for override, rows in open_questions(limits.overrides, amounts, count):
         if rows.any() and is_waived(override):
             note(f"As was accepted, {quoted(override.name)} did not apply to the cases that lack a value for it.")
@@ -80,7 +83,8 @@ def settle(
             pinned |= rows
             problems += unanswered(override, amounts, rows & override.would_change(actions))
     problems = [problem for problem in problems if problem.rows.any()]
-    undecided, causes = rows_of(problems, count), np.full(count, -1)
+    undecided = rows_of(problems, count)
+    causes = np.full(count, -1)
     for at, problem in reversed(list(enumerate(problems))):
         causes[problem.rows] = at
     stuck = undecided
@@ -110,7 +114,8 @@ def _error(
     ):
         if at < 0:
             continue
-        problem, others = problems[at], int((stuck & (causes == at)).sum()) - 1
+        problem = problems[at]
+        others = int((stuck & (causes == at)).sum()) - 1
         text = problem.complaint(int(row)) + f" The same holds for {counted(others, 'later case')}." * bool(others)
         if rule.otherwise is None:
             text += f" {OR_OTHERWISE}"

@@ -52,7 +52,8 @@ class RequireToken:
     """Guards every route, and answers before any of the body is read."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token.encode()
+        self._app = app
+        self._token = token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and not self._admits(Headers(scope=scope).get("authorization", "")):

@@ -12,6 +12,7 @@ from gainwise._base.arrays import IntVector
 from gainwise._base.errors import InputError
 from gainwise._base.notes import muted
 from gainwise._checks.feed import unusual_rows
+from gainwise._data.cases import Cases
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_case
 from gainwise._explain.reasons import Reasons
@@ -20,7 +21,6 @@ from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner
 from gainwise._rule.undecided import OR_OTHERWISE
 from gainwise._service.fields import Fault, FaultyRequestError, Row, fields_of
-from gainwise._tables.cases import Cases
 
 Answer: TypeAlias = dict[str, Any]
 _FIGURES = frozenset({"expected_gain", "expected_gains", "margin", "probabilities", "points"})
@@ -40,12 +40,11 @@ class PostedCases(Cases):
 class Answerer:
     def __init__(self, rule: RuleData, draw: str | None, reason_codes: ReasonCodes | None = None) -> None:
         # The fields apply the rule's reading options, one value at a time.
-        self._rule, self._draw = (
-            replace(rule, recipe=replace(rule.recipe, missing=(), decimal=None)),
-            draw if rule.policy.randomised else None,
-        )
+        self._rule = replace(rule, recipe=replace(rule.recipe, missing=(), decimal=None))
+        self._draw = draw if rule.policy.randomised else None
         self.fields = fields_of(rule, self._draw, rule.reading)
-        self._reasons, self._random = Reasons(rule, reason_codes), None
+        self._reasons = Reasons(rule, reason_codes)
+        self._random = None
         if rule.policy.randomised and draw is None:
             self._random = np.random.default_rng()
             self._draw = "draw " + max(rule.columns, key=len)  # longer than any real column's name
@@ -70,7 +69,8 @@ class Answerer:
 
     def _answers(self, cases: Cases, choice: Choice, reasons: int | None) -> list[Answer]:
         table = self._rule.table
-        actions, classes = [*map(str, table.actions)], [*map(str, table.classes)]
+        actions = [*map(str, table.actions)]
+        classes = [*map(str, table.classes)]
         draws = [None] * len(cases) if choice.draws is None else choice.draws.tolist()
         odd = unusual_rows(self._rule.profile, self._rule.inputs, cases.noting([]))
         unknown, unusual = (_by_row(found, len(cases)) for found in (choice.unknown, odd))

@@ -11,16 +11,16 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from gainwise._base.errors import quoted
-from gainwise._decision.labels import Label
+from gainwise._core.labels import Label
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import MOST_REASONS
+from gainwise._export.storage.rule_file import rule_fingerprint
 from gainwise._rule.data import RuleData
 from gainwise._service.access import RequireToken
 from gainwise._service.answers import Answerer
 from gainwise._service.fields import Fault, FaultyRequestError, parse, read_rows
 from gainwise._service.pooling import Pool
 from gainwise._service.schema import openapi
-from gainwise._storage.rule_file import rule_fingerprint
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_CASES = 100_000
@@ -42,11 +42,13 @@ def create_app(
     on_average: bool = False,
 ) -> FastAPI:
     """`draw` names the field that a randomised rule takes its uniform number from; without it, it draws afresh."""
-    status, rule = _status(rule), rule.guarded(otherwise, on_average)
+    status = _status(rule)
+    rule = rule.guarded(otherwise, on_average)
     rule.require_no_batch("The service")
     answerer = Answerer(rule, draw, reason_codes)
     pool = Pool(answerer.answer)
-    tests, points = rule.plan.prices.names if rule.plan else (), rule.source.card is not None
+    tests = rule.plan.prices.names if rule.plan else ()
+    points = rule.source.card is not None
     schema = openapi(
         rule.table,
         answerer.fields,
@@ -64,7 +66,8 @@ def create_app(
     async def decide(
         request: Request, explain: bool = False, reasons: Annotated[int | None, Query(ge=1, le=MOST_REASONS)] = None
     ) -> Response:
-        body, is_list = await _body(request), False
+        body = await _body(request)
+        is_list = False
         is_small = len(body) <= _MOST_BYTES_ON_LOOP and not explain and not reasons
         try:
             posted = parse(body) if is_small else await run_in_threadpool(parse, body)
@@ -104,7 +107,8 @@ def create_app(
 
 async def _body(request: Request) -> bytes:
     """A chunked body declares no length, so the bytes are counted as they come too."""
-    size, chunks = 0, []
+    size = 0
+    chunks = []
     if int(request.headers.get("content-length", 0)) <= MAX_BODY_BYTES:
         try:
             async for chunk in request.stream():

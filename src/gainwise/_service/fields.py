@@ -17,12 +17,12 @@ import numpy as np
 import polars as pl
 
 from gainwise._base.errors import InputError, quoted
-from gainwise._decision.inputs import Input, InputKind, merged_inputs
+from gainwise._core.inputs import Input, InputKind, merged_inputs
+from gainwise._data.numerals import cell_readings
+from gainwise._data.options import NO_OPTIONS, ReadOptions
+from gainwise._data.problems import CaseProblem
+from gainwise._data.spellings import ANY_MISSING, PLAIN_NUMBER, TRUTH_VALUES, category_key
 from gainwise._rule.data import RuleData
-from gainwise._tables.numerals import cell_readings
-from gainwise._tables.options import NO_OPTIONS, ReadOptions
-from gainwise._tables.problems import CaseProblem
-from gainwise._tables.spellings import ANY_MISSING, PLAIN_NUMBER, TRUTH_VALUES, category_key
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ class Field(Input):
             yield CaseProblem(self.name, np.array([value == found for value in values]), cause.removesuffix("."), cure)
 
     def _is_named_missing(self, given: Any) -> bool:
-        key, words = category_key(str(given)), [*map(category_key, self.reading.missing)]
+        key = category_key(str(given))
+        words = [*map(category_key, self.reading.missing)]
         numbers = map(float, filter(_PLAIN_NUMBER.match, words))
         return key in words or bool(_PLAIN_NUMBER.match(key) and float(key) in numbers)
 
@@ -116,7 +117,9 @@ def fields_of(rule: RuleData, draw: str | None, reading: ReadOptions = NO_OPTION
         replace(x, kind="text") if x.kind == "boolean" and any(r.values for r in x.readings) else x for x in inputs
     )
     forgiving = rule.otherwise is not None or bool(rule.policy.limits.overrides)
-    return tuple(Field(**vars(each), reading=reading, forgiving=forgiving and each.name != draw) for each in inputs)
+    return tuple(
+        Field(**vars(column), reading=reading, forgiving=forgiving and column.name != draw) for column in inputs
+    )
 
 
 def parse(body: bytes) -> Any:
@@ -131,7 +134,8 @@ def parse(body: bytes) -> Any:
 
 
 def read_rows(cases: Iterable[Any], fields: Sequence[Field]) -> list[Row]:
-    rows, faults = [], []
+    rows = []
+    faults = []
     for position, case in enumerate(cases):
         row: Row = [None] * len(fields)
         if not isinstance(case, dict):

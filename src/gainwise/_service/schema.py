@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from gainwise._base.version import __version__
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
 from gainwise._explain.reasons import MOST_REASONS
 from gainwise._service.fields import Field
 

@@ -14,17 +14,17 @@ from gainwise._api.monitoring import Monitoring
 from gainwise._api.rule import Rule, data_of
 from gainwise._base.errors import InputError
 from gainwise._base.refusals import Accept, accepting
-from gainwise._decision.gains import checking, with_let
-from gainwise._decision.labels import Label
-from gainwise._decision.limits import Statements, read_limits, texts_in
-from gainwise._decision.named_values import Let
-from gainwise._decision.priors import Prior, read_trained_prior
-from gainwise._estimation.outputs import OutputColumns
+from gainwise._core.gains import checking, with_let
+from gainwise._core.labels import Label
+from gainwise._core.limits import Statements, read_limits, texts_in
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior, read_trained_prior
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import check_count
+from gainwise._models.external.outputs import OutputColumns
 from gainwise._monitoring.monitor import Watched, monitor_rule
 from gainwise._rule.data import RuleData, outside_rule
-from gainwise._rule.judging import column_judge, rule_judge
+from gainwise._rule.evaluator import column_evaluator, rule_evaluator
 from gainwise.spark._deciding import Shipped, decide_partitions
 from gainwise.spark._evaluating import evaluate_partitions
 from gainwise.spark._grouping import group_partitions
@@ -132,7 +132,8 @@ def evaluate(
     if rule is not None:
         _refuse_beside("a rule", action=action, gains=gains)
         with accepting(accept):
-            data, names = _for_spark(rule, otherwise, on_average), partitions.names
+            data = _for_spark(rule, otherwise, on_average)
+            names = partitions.names
             other = Shipped.of(_for_spark(versus, None, on_average)) if isinstance(versus, Rule) else versus
         shipped = Shipped.of(data)
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
@@ -140,7 +141,7 @@ def evaluate(
         with accepting(data.safeguards.accept):
             return evaluate_partitions(
                 partitions,
-                lambda: rule_judge(
+                lambda: rule_evaluator(
                     shipped.opened(), names, versus=other.opened() if isinstance(other, Shipped) else other, **options
                 ),
                 [*data.columns_among(names), *columns, *([draw] if draw else [])],
@@ -152,8 +153,8 @@ def evaluate(
         raise InputError("To compare a rule with a column of actions, evaluate the rule with the column as versus=.")
     _refuse_beside("action=", draw=draw)
     with checking(table_of(gains), accept):
-        judge = column_judge(table_of(gains), truth, action, versus, weight, group, prior)
-        return evaluate_partitions(partitions, lambda: judge, [action, *columns], by)
+        evaluator = column_evaluator(table_of(gains), truth, action, versus, weight, group, prior)
+        return evaluate_partitions(partitions, lambda: evaluator, [action, *columns], by)
 
 
 def monitor(
@@ -168,9 +169,11 @@ def monitor(
     draw: str | None = None,
 ) -> Monitoring:
     """`Rule.monitor`, with the same options. Each partition tallies its own cases."""
-    partitions, past = Partitions.of(cases), None if reference is None else SparkPopulation(Partitions.of(reference))
+    partitions = Partitions.of(cases)
+    past = None if reference is None else SparkPopulation(Partitions.of(reference))
     # As opened from its file, the rule holds no training case that could travel.
-    shipped, options = Shipped.of(data_of(rule)).opened(), Watched(truth, time, every, by, draw)
+    shipped = Shipped.of(data_of(rule)).opened()
+    options = Watched(truth, time, every, by, draw)
     return Monitoring._of(monitor_rule(shipped, SparkPopulation(partitions), partitions.names, past, options))
 
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from gainwise._data.cases import Cases
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import Reasons
+from gainwise._export.storage.rule_file import decode_rule, encode_rule
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner
-from gainwise._storage.rule_file import decode_rule, encode_rule
-from gainwise._tables.cases import Cases
 from gainwise.spark._partitions import Batch, Partitions, as_batches, read_batches, spark_schema
 
 if TYPE_CHECKING:
@@ -28,10 +28,8 @@ def decide_partitions(
     reasons: int | None,
     codes: ReasonCodes | None,
 ) -> "DataFrame":
-    read, shipped = (
-        cases.only([*(rule.columns_among(cases.names) or cases.names[:1]), *([draw] if draw else [])]),
-        Shipped.of(rule),
-    )
+    read = cases.only([*(rule.columns_among(cases.names) or cases.names[:1]), *([draw] if draw else [])])
+    shipped = Shipped.of(rule)
 
     why = None if reasons is None else Reasons(shipped.opened(), codes, columns=cases.names)
 
@@ -40,7 +38,9 @@ def decide_partitions(
         return choice.frame() if why is None or reasons is None else choice.frame().hstack(why.of(choice, reasons))
 
     # Deciding no cases gives the schema, and raises at once whatever does not depend on a row.
-    example, names, needed = decided(read.head(0)), cases.names, read.names
+    example = decided(read.head(0))
+    names = cases.names
+    needed = read.names
 
     def run(batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch, chunk in read_batches(batches, names, needed):
@@ -52,7 +52,8 @@ def decide_partitions(
 
 def _out_of_the_way(names: list[str], added: list[str]) -> Iterator[str]:
     """An input column that clashes is renamed, as in `beside`; to Spark, letter case makes no difference."""
-    ours, taken = {name.lower() for name in added}, {name.lower() for name in (*names, *added)}
+    ours = {name.lower() for name in added}
+    taken = {name.lower() for name in (*names, *added)}
     for name in names:
         if name.lower() in ours:
             while name.lower() in taken:

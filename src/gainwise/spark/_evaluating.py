@@ -10,10 +10,10 @@ import polars as pl
 from gainwise._api.evaluation import Evaluation, as_evaluation
 from gainwise._base.notes import collecting, muted
 from gainwise._checks.units import may_name_units, unit_among
-from gainwise._estimation.outcomes import OutcomeReader
+from gainwise._data.cases import Cases
 from gainwise._evaluation.sampling import keeping_rates
-from gainwise._rule.judging import Judge, Judgement
-from gainwise._tables.cases import Cases
+from gainwise._models.outcomes import OutcomeReader
+from gainwise._rule.evaluator import EvaluationTally, Evaluator
 from gainwise.spark._grouping import evenly_spaced_column
 from gainwise.spark._partitions import Partitions
 from gainwise.spark._population import SparkPopulation
@@ -22,33 +22,36 @@ _MOST_CHECKED = 20_000  # rows, for a customer who has several
 
 
 def evaluate_partitions(
-    cases: Partitions, make_judge: Callable[[], Judge], columns: list[str], by: str | Sequence[str] | None
+    cases: Partitions, make_judge: Callable[[], Evaluator], columns: list[str], by: str | Sequence[str] | None
 ) -> Evaluation:
     """`columns` are those that the policies read. `make_judge` is called on the driver, and again on the executors."""
     with collecting() as notes:
-        judge = make_judge().broken_down(SparkPopulation(cases), by)
-        segmenters, columns = judge.by, [*columns, *(each.bins.name for each in judge.by)]
+        evaluator = make_judge().broken_down(SparkPopulation(cases), by)
+        segmenters = evaluator.by
+        columns = [*columns, *(each.bins.name for each in evaluator.by)]
         given = cases
-        outcomes = OutcomeReader(table := judge.setting.table, judge.truth, judge.weight)
-        if judge.group is None and (named := [*filter(may_name_units, given.names)]):
-            first = given.only([*named, judge.truth]).head(_MOST_CHECKED)
-            truth = first.labels(judge.truth, judge.setting.table.class_index)
-            judge = replace(judge, group=unit_among(first, truth >= 0, truth))
-        cases = cases.only([*columns, *table.columns, *outcomes.columns, *([judge.group] if judge.group else [])])
+        outcomes = OutcomeReader(table := evaluator.setting.table, evaluator.truth, evaluator.weight)
+        if evaluator.group is None and (named := [*filter(may_name_units, given.names)]):
+            first = given.only([*named, evaluator.truth]).head(_MOST_CHECKED)
+            truth = first.labels(evaluator.truth, evaluator.setting.table.class_index)
+            evaluator = replace(evaluator, group=unit_among(first, truth >= 0, truth))
+        cases = cases.only(
+            [*columns, *table.columns, *outcomes.columns, *([evaluator.group] if evaluator.group else [])]
+        )
         rates = keeping_rates(SparkPopulation(cases).total(outcomes.census, outcomes.columns)[0, :-1])
-        group = judge.group
-        if judge.group:
-            cases = _sorted_by_group(cases, judge.group)
-        key = cases.names[-1] if judge.group else None
+        group = evaluator.group
+        if evaluator.group:
+            cases = _sorted_by_group(cases, evaluator.group)
+        key = cases.names[-1] if evaluator.group else None
 
-        def work(chunks: Iterator[Cases]) -> Judgement:
+        def work(chunks: Iterator[Cases]) -> EvaluationTally:
             with muted():
                 own = replace(make_judge(), by=segmenters, group=group)
             return reduce(
                 operator.add, (own(each, rates) for each in (_with_whole_groups(chunks, key) if key else chunks))
             )
 
-        return as_evaluation(judge.findings(cases.total(work), SparkPopulation(given), notes))
+        return as_evaluation(evaluator.findings(cases.total(work), SparkPopulation(given), notes))
 
 
 def _sorted_by_group(cases: Partitions, group: str) -> Partitions:
@@ -56,7 +59,8 @@ def _sorted_by_group(cases: Partitions, group: str) -> Partitions:
     from pyspark.sql import functions
 
     text = functions.coalesce(cases.column(group).cast("string"), functions.lit(""))
-    key, name = f"c{len(cases.names)}", max(cases.names, key=len) + " key"
+    key = f"c{len(cases.names)}"
+    name = max(cases.names, key=len) + " key"
     frame = cases.frame.withColumn(key, functions.lower(evenly_spaced_column(text)))
     return Partitions(frame.repartition(key).sortWithinPartitions(key), [*cases.names, name])
 

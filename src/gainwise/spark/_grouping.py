@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from gainwise._records.partials import merged_stream
-from gainwise._records.specification import Grouping
-from gainwise._tables.spellings import BLANKS
+from gainwise._data.records.partials import merged_stream
+from gainwise._data.records.specification import Grouping
+from gainwise._data.spellings import BLANKS
 from gainwise.spark._partitions import Batch, Partitions, as_batches, not_empty, read_batches, spark_schema, unpickled
 
 if TYPE_CHECKING:
@@ -17,7 +17,8 @@ _ROWS_TO_CHECK = 1_000
 def group_partitions(records: Partitions, options: dict[str, Any]) -> "DataFrame":
     grouping = Grouping.of(records.head(_ROWS_TO_CHECK), **options)
     records = records.only(grouping.columns)
-    example, names = grouping.units([records.head(0)]), records.names
+    example = grouping.units([records.head(0)])
+    names = records.names
 
     def from_records(batches: Iterator[Batch]) -> Iterator[Batch]:
         if chunks := not_empty(cases for _, cases in read_batches(batches, names)):
@@ -48,7 +49,8 @@ def _key(records: Partitions, name: str) -> "Column":
     """Empty text and NaN are the same key as null."""
     from pyspark.sql import functions
 
-    column, kind = records.column(name), records.frame.dtypes[records.names.index(name)][1]
+    column = records.column(name)
+    kind = records.frame.dtypes[records.names.index(name)][1]
     if kind in ("float", "double"):
         return functions.when(~functions.isnan(column), column)
     return functions.nullif(evenly_spaced_column(column), functions.lit("")) if kind == "string" else column

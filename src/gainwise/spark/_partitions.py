@@ -13,7 +13,7 @@ import polars.selectors as cs
 
 from gainwise._base.errors import InputError
 from gainwise._base.notes import collecting, listening, note
-from gainwise._tables.cases import Cases, find_column
+from gainwise._data.cases import Cases, find_column
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame
@@ -92,7 +92,7 @@ class Partitions:
 
         def add(batches: Iterator[Batch]) -> Iterator[Batch]:
             if outcomes := not_empty(unpickled(batches)):
-                yield Outcome.of(lambda: reduce(operator.add, (each.opened() for each in outcomes))).batch()
+                yield Outcome.of(lambda: reduce(operator.add, (outcome.opened() for outcome in outcomes))).batch()
 
         spread = self.results(work).repartition(_MERGING_TASKS, "part").sortWithinPartitions("part")
         sums: list[T] = _collected(spread.mapInArrow(add, PICKLED)) or [work(iter([self.head(0)]))]
@@ -145,7 +145,8 @@ def read_batches(
     batches: Iterable[Batch], names: list[str], needed: list[str] | None = None
 ) -> Iterator[tuple[Batch, Cases]]:
     """Each batch that has rows, and its needed columns as cases."""
-    partition, needed = _partition(), needed or names
+    partition = _partition()
+    needed = needed or names
     first = start = partition << _ROW_BITS
     for batch in batches:
         if batch.num_rows:

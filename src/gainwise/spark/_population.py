@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from gainwise._base.arrays import IntVector
-from gainwise._tables.cases import Cases
-from gainwise._tables.kinds import Census, Kind
+from gainwise._data.cases import Cases
+from gainwise._data.kinds import Census, Kind
 from gainwise.spark._partitions import NAME, Partitions
 
 T = TypeVar("T")

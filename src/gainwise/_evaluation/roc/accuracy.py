@@ -39,7 +39,9 @@ class Accuracy(Figures):
 
 
 def accuracy_at(score: Score, threshold: float, *, chosen: bool) -> Accuracy:
-    sides, prior, cut = score.study.sides, score.study.prior, float(score.turned(np.array(threshold)))
+    sides = score.study.sides
+    prior = score.study.prior
+    cut = float(score.turned(np.array(threshold)))
     hit, alarm = flagged = [keys <= cut for keys in score.keys]
     counts = dict(zip(("tp", "fn", "fp", "tn"), (int(x.sum()) for x in (hit, ~hit, alarm, ~alarm)), strict=True))
     sizes = [side.effective_cases for side in sides]
@@ -92,7 +94,8 @@ def score_segments(
     score: Score, accuracy: Accuracy | None, codes: IntMatrix, names: SegmentNames
 ) -> list[ScoreSegment]:
     """`codes` are for every row that was given."""
-    study, found = score.study, []
+    study = score.study
+    found = []
     values = np.full(len(codes), np.nan)
     for side, keys in zip(study.sides, score.keys, strict=True):
         values[side.rows] = score.turned(keys)
@@ -114,7 +117,8 @@ def score_segments(
 
 def best_by_segment(best: BestCuts, codes: IntMatrix, names: SegmentNames) -> Breakdown:
     """What the best thresholds do in each segment."""
-    cases, sides = best._cases(), best._score.study.sides
+    cases = best._cases()
+    sides = best._score.study.sides
     scale = class_scale(Tally.of(cases).confusion.sum(axis=1), best._prior)
     rows = dict(rows_by_segment(np.vstack([codes[side.rows] for side in sides])))
     return Breakdown.of(

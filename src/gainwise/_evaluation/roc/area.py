@@ -42,7 +42,9 @@ class Auc:
 
     @cached_property
     def _margin(self) -> float | None:
-        sweep, positives, negatives = self._sweep, self._sweep.positives, self._sweep.negatives
+        sweep = self._sweep
+        positives = self._sweep.positives
+        negatives = self._sweep.negatives
         if self.value is None or min(len(positives), len(negatives)) < 2:
             return None
         if self._score is not None and (groups := self._score.study.groups):
@@ -79,7 +81,8 @@ def auc_p_value(first: Score, second: Score) -> float | None:
     if min(side.count for side in sides) < 2:
         return None
     differences = [a - b for a, b in zip(_own_areas(first), _own_areas(second), strict=True)]
-    gap, groups = float(sides[0].shares() @ differences[0]), first.study.groups
+    gap = float(sides[0].shares() @ differences[0])
+    groups = first.study.groups
     if groups is None:
         pairs = zip(sides, differences, strict=True)
         variance = sum(_unbiased(float(side.shares() ** 2 @ (own - gap) ** 2), side.count) for side, own in pairs)
@@ -109,9 +112,9 @@ def _own_areas(score: Score) -> list[FloatVector]:
 
 def _grouped_variance(study: Study, areas: list[FloatVector]) -> float:
     totals = np.zeros(study.groups or 0)
-    for side, own in zip(study.sides, areas, strict=True):
+    for side, area in zip(study.sides, areas, strict=True):
         shares = side.shares()
-        np.add.at(totals, side.groups if side.groups is not None else [], shares * (own - shares @ own))
+        np.add.at(totals, side.groups if side.groups is not None else [], shares * (area - shares @ area))
     return _unbiased(float(totals @ totals), max(len(totals), 2))
 
 

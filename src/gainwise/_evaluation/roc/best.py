@@ -8,9 +8,9 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector, amounts_at
 from gainwise._base.errors import InputError
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label
-from gainwise._decision.rational import share
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label
+from gainwise._core.rational import share
 from gainwise._evaluation.intervals import TAIL
 from gainwise._evaluation.roc.resampling import Resamples, cuts_to_try
 from gainwise._evaluation.roc.stakes import Stakes, best_cuts
@@ -53,7 +53,8 @@ class BestCuts:
     @cached_property
     def unseen_gain_range(self) -> Range:
         """Its 95% interval."""
-        interval, optimism = Tally.of(self._cases()).gain.interval(self._prior), self._resampled[0]
+        interval = Tally.of(self._cases()).gain.interval(self._prior)
+        optimism = self._resampled[0]
         if interval.low is None or interval.high is None:
             return None, None
         # The cuts are themselves uncertain, so the interval reaches from the corrected bound to the plain one.
@@ -70,17 +71,20 @@ class BestCuts:
     @cached_property
     def _resampled(self) -> tuple[float, list[Range]]:
         """The optimism, and each cut's range."""
-        score, cuts = self._score, cuts_to_try(self._score, self._cuts)
+        score = self._score
+        cuts = cuts_to_try(self._score, self._cuts)
         retuned = Resamples([score], self._stakes).retuned(score, cuts, self._stakes)
         ends = cuts[np.quantile(retuned.places, [TAIL, 1 - TAIL], axis=1, method="nearest").astype(np.intp)]
-        strictest, loosest = np.minimum(ends[0], self._cuts), np.maximum(ends[1], self._cuts)
+        strictest = np.minimum(ends[0], self._cuts)
+        loosest = np.maximum(ends[1], self._cuts)
         return retuned.optimism, [
             (score.threshold(a), score.threshold(b)) for a, b in zip(strictest, loosest, strict=True)
         ]
 
     def _cases(self) -> EvaluationCases:
         """The cases with the actions that the cuts give them, the positive ones first."""
-        stakes, study = self._stakes, self._score.study
+        stakes = self._stakes
+        study = self._score.study
         parts = (
             EvaluationCases(
                 table=stakes.table,
@@ -105,7 +109,8 @@ def find_best(score: Score, table: GainTable) -> BestCuts:
     cuts, gain = best_cuts(score, stakes)
     points = score.sweep.at(cuts)
     inside = np.array(score.study.shares) @ [points.hits, points.alarms]
-    shares, actions = np.diff(np.r_[0, inside, 1]).clip(0).tolist(), [table.actions[a] for a in stakes.ladder]
+    shares = np.diff(np.r_[0, inside, 1]).clip(0).tolist()
+    actions = [table.actions[a] for a in stakes.ladder]
     bands = [Band(actions[rung], score.threshold(cuts[rung]), shares[rung]) for rung in used_rungs(cuts)]
     single = min(np.array(stakes.ladder)[stakes.means >= stakes.means.max() - stakes.tolerance])
     missing_as = score.column.missing_as
@@ -147,17 +152,21 @@ def operating_point(score: Score, false_positive_rate: object, false_negative_ra
     if not score.sweep.defined:
         raise InputError("An operating point needs cases of both classes, and these have only one. Add some.")
     points = score.sweep.everywhere()
-    hits, alarms = points.hits, points.alarms
+    hits = points.hits
+    alarms = points.alarms
     if false_positive_rate is not None:
         limit = float(share(false_positive_rate, "--false-positive-rate"))
         within = int(np.searchsorted(alarms, limit + _SAME_RATE, side="right")) - 1
         if within + 1 < len(hits) and limit > alarms[within] + _SAME_RATE and hits[within + 1] > hits[within]:
-            place, part = within + 1, (limit - alarms[within]) / (alarms[within + 1] - alarms[within])
+            place = within + 1
+            part = (limit - alarms[within]) / (alarms[within + 1] - alarms[within])
         else:
-            place, part = int(np.searchsorted(hits, hits[within])), 1.0
+            place = int(np.searchsorted(hits, hits[within]))
+            part = 1.0
     else:
         needed = 1 - float(share(false_negative_rate, "--false-negative-rate"))
-        place, part = int(np.searchsorted(hits, needed - _SAME_RATE)), 1.0
+        place = int(np.searchsorted(hits, needed - _SAME_RATE))
+        part = 1.0
         if place and hits[place] > needed + _SAME_RATE and alarms[place] > alarms[place - 1]:
             part = (needed - hits[place - 1]) / (hits[place] - hits[place - 1])
         else:

@@ -11,7 +11,7 @@ import polars as pl
 
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError
-from gainwise._decision.rational import share
+from gainwise._core.rational import share
 from gainwise._evaluation.breakdown import Breakdown
 from gainwise._evaluation.intervals import Z
 from gainwise._evaluation.roc import verdict
@@ -113,7 +113,8 @@ class CurveSet:
 
 def rates_frame(score: Score, points: Points) -> pl.DataFrame:
     """Null where a figure is undefined, and as the threshold that flags nobody."""
-    (positive, negative), sides = score.study.shares, score.study.sides
+    (positive, negative) = score.study.shares
+    sides = score.study.sides
     flagged = positive * points.hits + negative * points.alarms
     hits = points.hits if sides[0].count else np.full(len(flagged), np.nan)
     columns = {
@@ -133,12 +134,15 @@ def precision_recall_frame(score: Score) -> pl.DataFrame:
 
 def cost_frame(score: Score) -> pl.DataFrame:
     """Drummond and Holte's cost curve. Each hull vertex is a line, and neighbours cross at the envelope's corners."""
-    hull, (positive, negative) = score.sweep.hull, score.study.shares
-    rises, runs = np.diff(hull.hits), np.diff(hull.alarms)
+    hull = score.sweep.hull
+    (positive, negative) = score.study.shares
+    rises = np.diff(hull.hits)
+    runs = np.diff(hull.alarms)
     # A row's threshold is best from its probability cost to the next row's.
     starts = np.r_[0.0, runs / (rises + runs)]
     rows = np.flatnonzero(np.r_[np.diff(starts) > 0, starts[-1] < 1])
-    where, hull = np.r_[starts[rows], 1.0], hull.take(np.r_[rows, rows[-1]])
+    where = np.r_[starts[rows], 1.0]
+    hull = hull.take(np.r_[rows, rows[-1]])
     return pl.DataFrame(
         {
             "probability_cost": where,
@@ -151,7 +155,8 @@ def cost_frame(score: Score) -> pl.DataFrame:
 
 def net_benefit_frame(score: Score, risks: FloatVector) -> pl.DataFrame:
     """Vickers and Elkin's decision curve: true positives a case, less false positives at the odds of each risk."""
-    sweep, (positive, negative) = score.sweep, score.study.shares
+    sweep = score.sweep
+    (positive, negative) = score.study.shares
     exchange = negative * risks / (1 - risks)
     as_risk = sweep.at(score.turned(risks))
     keys = [ranked.keys[end] for ranked in (sweep.positives, sweep.negatives) for end in (0, -1)]
@@ -172,7 +177,8 @@ def net_benefit_frame(score: Score, risks: FloatVector) -> pl.DataFrame:
 
 def _net_benefit_error(study: Study, points: Points, odds: FloatVector) -> FloatVector:
     """At each risk on its own. One more case of each class, half flagged, keeps the band open where none is."""
-    (positive, negative), sizes = study.shares, [side.effective_cases for side in study.sides]
+    (positive, negative) = study.shares
+    sizes = [side.effective_cases for side in study.sides]
     hits, alarms = (
         (own * size + 0.5) / (size + 1) for own, size in zip((points.hits, points.alarms), sizes, strict=True)
     )

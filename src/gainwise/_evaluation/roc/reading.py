@@ -11,16 +11,16 @@ from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, number
-from gainwise._decision.gains import GainTable
-from gainwise._decision.labels import Label, LabelIndex, label_key
-from gainwise._decision.priors import Prior, read_prior
+from gainwise._core.gains import GainTable
+from gainwise._core.labels import Label, LabelIndex, label_key
+from gainwise._core.priors import Prior, read_prior
+from gainwise._data.cases import Cases
+from gainwise._data.distinct import Distinct
+from gainwise._data.roles import read_groups, read_weights
+from gainwise._data.spellings import MISSING, MISSING_UNLESS_KNOWN, category_key, is_no_result
 from gainwise._evaluation.roc.area import Auc
 from gainwise._evaluation.roc.stakes import require_two_classes
 from gainwise._evaluation.roc.study import Origin, Score, Study, grouped, split
-from gainwise._tables.cases import Cases
-from gainwise._tables.distinct import Distinct
-from gainwise._tables.roles import read_groups, read_weights
-from gainwise._tables.spellings import MISSING, MISSING_UNLESS_KNOWN, category_key, is_no_result
 
 _FEW = 10
 _WELL_UNDER_HALF = 0.4
@@ -31,7 +31,8 @@ def read_study(
     origin: Origin, scores: Mapping[str, FloatVector], positive: Label, table: GainTable | None, prior: Prior | None
 ) -> Study:
     """Every case with an outcome is used, whether or not it has each score."""
-    cases, truth = origin.cases, origin.truth
+    cases = origin.cases
+    truth = origin.truth
     if cases is None or truth is None:
         raise TypeError("a study is read from a table")
     is_positive, is_negative, negatives = _outcomes(cases, truth, positive, table)
@@ -64,7 +65,8 @@ def place_missing(study: Study, name: str, values: FloatVector, *, low: bool) ->
     if not (missing := np.isnan(scores)).any() or missing.all():
         return None
     weights = np.concatenate([side.shares() * side.total for side in study.sides])
-    positive, imagined = np.arange(len(scores)) < study.sides[0].count, _IMAGINED * weights.mean()
+    positive = np.arange(len(scores)) < study.sides[0].count
+    imagined = _IMAGINED * weights.mean()
     # Imagined cases at the overall rate keep a handful of outcomes from setting the band's action.
     overall = weights @ positive / weights.sum()
     rate = (weights @ (positive & missing) + imagined * overall) / (weights @ missing + imagined)
@@ -124,7 +126,8 @@ def _outcomes(
         at = table.class_index.find(positive, "--positive")
         truth = cases.labels(column, table.class_index)
         return truth == at, truth == 1 - at, (table.classes[1 - at],)
-    distinct, index = _distinct(cases, column), LabelIndex([positive], "class")
+    distinct = _distinct(cases, column)
+    index = LabelIndex([positive], "class")
     texts = {code: text for code, text in enumerate(distinct.spellings) if text is not None}
     positives = [code for code, text in texts.items() if index.get(text) is not None]
     others = {code: text for code, text in texts.items() if code not in positives and category_key(text) not in MISSING}
@@ -148,7 +151,8 @@ def _distinct(cases: Cases, column: str) -> Distinct:
     series = cases.frame[cases.find(column)]
     if (series.dtype.is_integer() or series.dtype == pl.Boolean) and len(series) and not series.has_nulls():
         values = series.to_numpy()
-        low, high = values.min(), values.max()
+        low = values.min()
+        high = values.max()
         if int(high) - int(low) == 1:
             return Distinct([str(low), str(high)], (values == high).view(np.uint8))
     return cases.distinct(column)

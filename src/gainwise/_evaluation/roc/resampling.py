@@ -35,11 +35,13 @@ class Retuned:
 def retune(added: FloatMatrix, tolerance: float = 0.0) -> Retuned:
     """`added[cut, resample, place]` is what a cut adds to the gain. Resample 0 is the cases themselves."""
     places = best_places(added, tolerance)
-    cuts, resamples = np.arange(len(added))[:, None], np.arange(added.shape[1])
+    cuts = np.arange(len(added))[:, None]
+    resamples = np.arange(added.shape[1])
     own = added[cuts, resamples, places].sum(axis=0)
     kept = added[cuts, resamples, places[:, :1]].sum(axis=0)
     # Both parts are measured from the cases' own best cuts, which leaves the mean alone and removes most of the noise.
-    flattered, forgone = own - kept, own[0] - added[cuts, 0, places].sum(axis=0)
+    flattered = own - kept
+    forgone = own[0] - added[cuts, 0, places].sum(axis=0)
     optimism = max(0.0, _OPTIMISM_SCALE * float((flattered + forgone)[1:].mean()))
     return Retuned(places[:, 1:], float(own[0]), optimism, kept[1:], own[1:])
 
@@ -108,9 +110,12 @@ class _Draws:
 
 class _ClassDraws:
     def __init__(self, order: IntVector, shares: FloatVector, draws: _Draws, units: IntVector) -> None:
-        self._order, self._shares = order, shares[order]
-        self._bundled, self._bundle = len(draws.signs) > _BUNDLES, units % _BUNDLES
-        self._signs, self._extra = draws.signs[units], draws.extra
+        self._order = order
+        self._shares = shares[order]
+        self._bundled = len(draws.signs) > _BUNDLES
+        self._bundle = units % _BUNDLES
+        self._signs = draws.signs[units]
+        self._extra = draws.extra
         self.totals: FloatVector = (
             1 + np.bincount(self._bundle, self._signs * self._shares, len(self._extra)) @ self._extra
         )

@@ -7,11 +7,11 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntMatrix, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._decision.gains import GainTable
-from gainwise._decision.kernel import TIE_TOLERANCE, working_scale
-from gainwise._decision.sanity import never_best
+from gainwise._core.gains import GainTable
+from gainwise._core.kernel import TIE_TOLERANCE, working_scale
+from gainwise._core.sanity import never_best
+from gainwise._data.roles import read_amounts
 from gainwise._evaluation.roc.study import Score, Study
-from gainwise._tables.roles import read_amounts
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,8 @@ class Stakes:
     def of(cls, study: Study, table: GainTable) -> "Stakes":
         classes = classes_in(table, study)
         amounts: Amounts = {}
-        gains, slopes = [table.constants[[c]] for c in classes], table.constants[list(classes)]
+        gains = [table.constants[[c]] for c in classes]
+        slopes = table.constants[list(classes)]
         means = np.array(study.shares) @ slopes
         if table.formulas:
             amounts = _amounts(study, table)
@@ -44,7 +45,7 @@ class Stakes:
         if len(ladder) > 2 and not table.formulas:
             useless = never_best(table.constants)
             ladder = [a for a in ladder if a not in useless] if len(ladder) - len(useless) > 1 else ladder
-        return cls(table, classes, tuple(ladder), amounts, tuple(each[:, ladder] for each in gains), means[ladder])
+        return cls(table, classes, tuple(ladder), amounts, tuple(gain[:, ladder] for gain in gains), means[ladder])
 
     @property
     def steps(self) -> list[FloatMatrix]:
@@ -74,17 +75,20 @@ def require_two_classes(table: GainTable) -> None:
 
 def best_cuts(score: Score, stakes: Stakes) -> tuple[FloatVector, float]:
     """The cuts with the highest gain on the cases, one between each two rungs, and that gain."""
-    shares, steps = score.study.shares, stakes.steps
+    shares = score.study.shares
+    steps = stakes.steps
     if stakes.table.formulas:
         cuts = score.sweep.everywhere().cuts
         added = np.zeros((len(stakes.ladder) - 1, len(cuts)))
         for share, side, keys, step in zip(shares, score.study.sides, score.keys, steps, strict=True):
-            places, weights = np.searchsorted(cuts, keys), share * side.shares()
+            places = np.searchsorted(cuts, keys)
+            weights = share * side.shares()
             added += np.cumsum([np.bincount(places, weights * column, len(cuts)) for column in step.T], axis=1)
     else:
         worths = np.c_[shares[0] * steps[0][0], shares[1] * steps[1][0]]
         corners = score.sweep.contenders(worths, stakes.tolerance)
-        cuts, added = corners.cuts, worths @ [corners.hits, corners.alarms]
+        cuts = corners.cuts
+        added = worths @ [corners.hits, corners.alarms]
     # A tie goes to the action that the table lists first.
     widest = [upper < lower for upper, lower in zip(stakes.ladder, stakes.ladder[1:], strict=False)]
     chosen = best_places(added[:, None, :], stakes.tolerance, widest)[:, 0]
@@ -112,7 +116,8 @@ def best_places(added: FloatMatrix, tolerance: float, widest: Sequence[bool] | N
 
 
 def _amounts(study: Study, table: GainTable) -> Amounts:
-    cases, truth = study.origin.cases, study.origin.truth
+    cases = study.origin.cases
+    truth = study.origin.truth
     if cases is None:
         raise InputError(f"There is no table to read the column {quoted(table.columns[0])} from. Pass cases= to roc.")
     if truth is not None and truth in map(cases.find, table.columns):

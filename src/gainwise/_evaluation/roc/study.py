@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector, blocks
-from gainwise._decision.labels import Label
+from gainwise._core.labels import Label
+from gainwise._data.cases import Cases
 from gainwise._evaluation.roc.sweep import Ranked, Sweep
-from gainwise._tables.cases import Cases
 
 RESAMPLES = 1_000
 
@@ -91,7 +91,7 @@ class Study:
     def groups(self) -> int | None:
         """How many there are, if the cases come in groups."""
         numbers = [side.groups for side in self.sides if side.groups is not None]
-        return 1 + max(int(own.max(initial=-1)) for own in numbers) if numbers else None
+        return 1 + max(int(number.max(initial=-1)) for number in numbers) if numbers else None
 
     @property
     def shares(self) -> tuple[float, float]:
@@ -105,7 +105,8 @@ def split(positive: BoolVector, negative: BoolVector, weights: FloatVector | Non
     if weights is None:
         return Side(positive, None), Side(negative, None)
     scaled = weights / (weights.max(initial=0) or 1.0)
-    positive, negative = positive & (scaled > 0), negative & (scaled > 0)
+    positive = positive & (scaled > 0)
+    negative = negative & (scaled > 0)
     return Side(positive, scaled[positive]), Side(negative, scaled[negative])
 
 
@@ -138,7 +139,9 @@ class Score:
         self, study: Study, name: str, values: FloatVector, *, low: bool = False, column: ScoreColumn | None = None
     ) -> None:
         self.column = column or ScoreColumn(name)
-        self.study, self.name, self.low = study, name, low
+        self.study = study
+        self.name = name
+        self.low = low
         self.keys = tuple(_keys(values, side, 1.0 if low else -1.0) for side in study.sides)
         self.sweep = Sweep(*(Ranked(keys, side.weights) for keys, side in zip(self.keys, study.sides, strict=True)))
 
@@ -158,7 +161,8 @@ class Score:
 
 def _keys(values: FloatVector, side: Side, sign: float) -> FloatVector:
     """`sign * values[side.rows]`, which is twice as quick a block at a time."""
-    keys, filled = np.empty(side.count), 0
+    keys = np.empty(side.count)
+    filled = 0
     for rows in blocks(len(values)):
         some = values[rows].compress(side.rows[rows])
         np.multiply(some, sign, out=keys[filled : filled + len(some)])

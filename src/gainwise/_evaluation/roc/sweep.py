@@ -19,7 +19,8 @@ class Ranked:
             self.keys = np.sort(keys)
         else:
             order = np.argsort(keys)
-            self.keys, ordered = keys[order], weights[order]
+            self.keys = keys[order]
+            ordered = weights[order]
             running = np.r_[0.0, np.cumsum(ordered)]
             self._sums = running / running[-1], np.r_[0.0, np.cumsum((ordered / running[-1]) ** 2)]
 
@@ -63,7 +64,8 @@ class Sweep:
     """
 
     def __init__(self, positives: Ranked, negatives: Ranked) -> None:
-        self.positives, self.negatives = positives, negatives
+        self.positives = positives
+        self.negatives = negatives
         self.defined = bool(len(positives) and len(negatives))
         keys = positives.keys
         self.starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True][: len(keys) + 1])
@@ -120,7 +122,8 @@ def _places(keys: FloatVector, cuts: FloatVector) -> tuple[IntVector, IntVector]
     for part in blocks(len(cuts) if len(keys) else 0, _STRETCH):
         # Searching only the keys that these cuts span keeps the search short and in the cache.
         some = cuts[part]
-        start, stop = keys.searchsorted(some[0]), keys.searchsorted(some[-1], side="right")
+        start = keys.searchsorted(some[0])
+        stop = keys.searchsorted(some[-1], side="right")
         found = before[part] = keys[start:stop].searchsorted(some) + start
         if (keys.take(found, mode="clip") == some).any():
             through = before.copy() if through is before else through

@@ -45,7 +45,8 @@ class Pair(Figures):
 
 
 def pairs_for_gains(bests: Sequence[BestCuts]) -> tuple[Pair, ...]:
-    scores, stakes = [best._score for best in bests], bests[0]._stakes
+    scores = [best._score for best in bests]
+    stakes = bests[0]._stakes
     resamples = Resamples(scores, stakes)
     retuned = [
         # With each score's own optimism, a pair's advantage is the difference of the two gains that are reported.
@@ -63,8 +64,10 @@ def pairs_for_gains(bests: Sequence[BestCuts]) -> tuple[Pair, ...]:
 
 
 def pairs_over_ratios(scores: Sequence[Score]) -> tuple[Pair, ...]:
-    study, resamples = scores[0].study, Resamples(scores)
-    ratios, retuned = _ratios(study.shares[1] / study.shares[0]), []
+    study = scores[0].study
+    resamples = Resamples(scores)
+    ratios = _ratios(study.shares[1] / study.shares[0])
+    retuned = []
     for score in scores:
         cuts = cuts_to_try(score, score.sweep.hull.cuts)
         hits, alarms = (resamples.flagged(score, cuts, c) for c in (0, 1))
@@ -96,17 +99,20 @@ class _Lead:
     @property
     def interval(self) -> Interval:
         # `seen` favours the score with more thresholds to choose from, and correcting that adds noise to `unseen`.
-        margin, ends = self.multiple * self.error, (self.seen, self.unseen)
+        margin = self.multiple * self.error
+        ends = (self.seen, self.unseen)
         return Interval(self.unseen, min(ends) - margin, max(ends) + margin)
 
     def winner(self, first: Score, second: Score) -> str | None:
-        low, high = self.interval.low or 0.0, self.interval.high or 0.0
+        low = self.interval.low or 0.0
+        high = self.interval.high or 0.0
         return first.name if low > 0 else second.name if high < 0 else None
 
 
 def _leads(retuned: Sequence[Sequence[Retuned]], one_case: Sequence[float], groups: int | None) -> list[list[_Lead]]:
     """From `retuned[score][problem]`, each pair's lead in each problem, with intervals that hold all at once."""
-    figures, largest = [], np.zeros(len(retuned[0][0].chosen))
+    figures = []
+    largest = np.zeros(len(retuned[0][0].chosen))
     for first, second in combinations(retuned, 2):
         row = []
         for a, b, case in zip(first, second, one_case, strict=True):

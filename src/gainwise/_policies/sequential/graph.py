@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntMatrix, IntVector, Rows, blocks
-from gainwise._decision.expression import compute
-from gainwise._decision.gains import GainTable
-from gainwise._decision.price_list import PriceList
-from gainwise._estimation.mixture import LatentClasses
+from gainwise._core.expression import compute
+from gainwise._core.gains import GainTable
+from gainwise._core.price_list import PriceList
+from gainwise._models.latent.mixture import LatentClasses
 from gainwise._policies.sequential.requirements import Requirements, as_bits, no_requirements
 
 # The column that it measures, and the node after each result. The first nodes are the actions, and are not listed.
@@ -76,8 +76,11 @@ class Alphas:
         """A test that an action needs is a fee which that action shares with the test, so it is paid only once."""
         requirements = requirements or no_requirements(table)
         needed = as_bits(requirements.needs(prices)[:, prices.test_of])
-        self.mixture, self.table, self.prices = mixture, table, prices
-        self.actions, self.cells = len(table.actions), 1 + len(table.formulas)
+        self.mixture = mixture
+        self.table = table
+        self.prices = prices
+        self.actions = len(table.actions)
+        self.cells = 1 + len(table.formulas)
         self.own, self.fees, self.covers = _fees(prices, int(np.bitwise_or.reduce(needed)))
         self.nodes: list[Node] = []
         self._numbers: dict[Node, int] = {}
@@ -105,13 +108,15 @@ class Alphas:
     def add(self, node: Node) -> int:
         if node in self._numbers:
             return self._numbers[node]
-        (column, after), at = node, len(self)
+        (column, after) = node
+        at = len(self)
         if at == len(self._vectors):
             self._vectors, self._uses, self._columns = map(_doubled, (self._vectors, self._uses, self._columns))
         vector = np.einsum("bk,brk->rk", self.mixture.likelihoods[column], self._vectors[list(after)])
         vector[0] -= self.own[column]
         vector[self.cells :][self.covers >> column & 1 > 0] = 1
-        self._vectors[at], self._columns[at] = vector, column
+        self._vectors[at] = vector
+        self._columns[at] = column
         self._uses[at] = np.bitwise_or.reduce(self._uses[list(after)]) | 1 << column
         self.nodes.append(node)
         self._numbers[node] = at
@@ -156,13 +161,17 @@ class Alphas:
         self, points: BeliefPoints, known: int, columns: Sequence[int]
     ) -> tuple[FloatMatrix, dict[int, IntMatrix]]:
         """`[case, column]`: the value of measuring it and going on to the best nodes; and by column, those nodes."""
-        values, after = np.full((len(points), len(self.own)), -np.inf), dict[int, IntMatrix]()
-        nodes, features = self.usable(known), points.features()
+        values = np.full((len(points), len(self.own)), -np.inf)
+        after = dict[int, IntMatrix]()
+        nodes = self.usable(known)
+        features = points.features()
         for fees in {self._fees_of[column] for column in columns}:
             alike = np.array([column for column in columns if self._fees_of[column] == fees])
             tables = [self.mixture.likelihoods[column] for column in alike]
-            sizes, stacked = np.array([*map(len, tables)]), np.vstack(tables)
-            starts, priced = np.cumsum(sizes) - sizes, self._priced(nodes, known | 1 << int(alike[0]))
+            sizes = np.array([*map(len, tables)])
+            stacked = np.vstack(tables)
+            starts = np.cumsum(sizes) - sizes
+            priced = self._priced(nodes, known | 1 << int(alike[0]))
             barred = np.where(self._uses[nodes] >> alike[:, None] & 1, -np.inf, 0).repeat(sizes, axis=0)
             best = np.empty((len(points), len(stacked)), dtype=np.intp)
             for rows in blocks(len(points), max(_MOST_SCORES // barred.size, 1)):
@@ -192,7 +201,8 @@ def _doubled(array: NDArray[Any]) -> NDArray[Any]:
 
 def _fees(prices: PriceList, needed: int) -> tuple[FloatVector, FloatVector, IntVector]:
     """Each column's own price; the fees that several share, as set-ups or as one test; and those columns, as bits."""
-    own, shared = np.zeros(len(prices.columns)), dict[int, float]()
+    own = np.zeros(len(prices.columns))
+    shared = dict[int, float]()
     charges = [(prices.test_of == at, test.price) for at, test in enumerate(prices.tests)]
     for name, price in prices.setups.items():
         charges.append((np.array([test.setup == name for test in prices.tests])[prices.test_of], price))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector, blocks
 from gainwise._base.errors import InputError
-from gainwise._decision.price_list import PriceList, best_test
+from gainwise._core.price_list import PriceList, best_test
 from gainwise._policies.sequential.requirements import Requirements
 
 MOST_STATES = 5_000_000
@@ -47,7 +47,8 @@ class Axis:
     def after(self) -> IntMatrix:
         """`[state, result]`: the next state, for those in which the test can be done again."""
         position = {seen: at for at, seen in enumerate(self.results)}
-        each, unfinished = range(len(self.likelihood)), (seen for seen in self.results if len(seen) < self.repeats)
+        each = range(len(self.likelihood))
+        unfinished = (seen for seen in self.results if len(seen) < self.repeats)
         return np.array([[position[tuple(sorted((*seen, result)))] for result in each] for seen in unfinished])
 
     @cached_property
@@ -55,7 +56,8 @@ class Axis:
         """`[state, class]`: the log probability of these results in any order, given how many there are."""
         chances = np.zeros((self.size, self.likelihood.shape[1]))
         with np.errstate(divide="ignore"):
-            logs, single = np.log(chances), np.log(self.likelihood)
+            logs = np.log(chances)
+            single = np.log(self.likelihood)
         logs[0] = 0
         for times in range(self.repeats):
             states = np.flatnonzero(self.times == times)
@@ -65,9 +67,11 @@ class Axis:
 
 def check_size(axes: Sequence[Axis], width: int, source: str) -> None:
     """`width` is the number of classes or of actions, whichever is greater."""
-    states, limit = prod(axis.size for axis in axes), min(MOST_STATES, _MOST_CELLS // width)
+    states = prod(axis.size for axis in axes)
+    limit = min(MOST_STATES, _MOST_CELLS // width)
     if (widest := max(axis.size for axis in axes)) > _MOST_ON_AXIS:
-        states, limit = widest, _MOST_ON_AXIS
+        states = widest
+        limit = _MOST_ON_AXIS
     if states > limit:
         count = f"{states:,}" if states < 10**12 else f"about 10^{len(str(states)) - 1}"
         raise InputError(
@@ -103,7 +107,8 @@ class Induction:
             # No gain could make up for this, and yet it leaves room for the digits of the others.
             expected[required.closed[sets]] = -1e3 * (self.stakes + prices.cost(np.ones(len(prices), dtype=bool)))
         self.stopping = expected.max(axis=1)
-        self.value, self.choice = self.stopping.copy(), np.full(len(logs), -1, dtype=np.int8)
+        self.value = self.stopping.copy()
+        self.choice = np.full(len(logs), -1, dtype=np.int8)
         level = self.spread([axis.times.astype(np.int16) for axis in axes])
         order = np.argsort(level, kind="stable")
         for states in np.split(order, np.cumsum(np.bincount(level))[:-1])[::-1]:
@@ -133,7 +138,8 @@ class Induction:
 
     def best_fixed(self) -> tuple[int, ...]:
         """How often to do each priced test, if every case is to get the same."""
-        count, shape = len(self.prices), [axis.repeats + 1 for axis in self.axes]
+        count = len(self.prices)
+        shape = [axis.repeats + 1 for axis in self.axes]
         steps = [prod(shape[at + 1 :]) for at in range(len(shape))]
         design = self.spread([axis.times * step for axis, step in zip(self.axes, steps, strict=True)])
         gains = np.bincount(design, self.chance * self.stopping).reshape(prod(shape[:count]), -1)[:, -1]

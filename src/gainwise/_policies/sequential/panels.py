@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, IntMatrix
-from gainwise._estimation.mixture import normalise
+from gainwise._models.latent.mixture import normalise
 from gainwise._policies.sequential.graph import Alphas, BeliefPoints
 from gainwise._policies.sequential.requirements import as_bits
 
@@ -16,8 +16,11 @@ class Panels:
     """Judged by the model's own expected gain on some cases, which is steadier than their outcomes."""
 
     def __init__(self, alphas: Alphas, start: BeliefPoints, results: IntMatrix) -> None:
-        self._alphas, self._start, self._prices = alphas, start, alphas.prices
-        tables, test_of = alphas.mixture.tables, self._prices.test_of
+        self._alphas = alphas
+        self._start = start
+        self._prices = alphas.prices
+        tables = alphas.mixture.tables
+        test_of = self._prices.test_of
         self._evidence = [
             normalise(np.prod([tables[j][results[:, j]] for j in np.flatnonzero(test_of == test)], axis=0))
             for test in range(len(self._prices))
@@ -26,23 +29,28 @@ class Panels:
 
     def order(self) -> list[int]:
         """Greedily, by the entropy that a test takes from the class for each unit of its price."""
-        done, beliefs, order = np.zeros(len(self._prices), dtype=bool), self._start.beliefs, []
+        done = np.zeros(len(self._prices), dtype=bool)
+        beliefs = self._start.beliefs
+        order = []
         floor = 0.01 * float(self._prices.cost(~done)) / len(done) + 1e-300
         while len(left := np.flatnonzero(~done)):
             learned = self._entropy(beliefs) - np.array([self._entropy(beliefs * self._evidence[t]) for t in left])
             order.append(int(left[(learned / (self._prices.further_cost(done)[left] + floor)).argmax()]))
-            done[order[-1]], beliefs = True, normalise(beliefs * self._evidence[order[-1]])
+            done[order[-1]] = True
+            beliefs = normalise(beliefs * self._evidence[order[-1]])
         return order
 
     def best(self, order: list[int]) -> tuple[int, ...]:
         """The best beginning of the order, improved by adding or dropping a test or a set-up's tests at a time."""
-        count, rank = len(order), np.argsort(order)
+        count = len(order)
+        rank = np.argsort(order)
         if count <= _MOST_ENUMERATED:
             sets = sorted((np.array(flags) for flags in product((False, True), repeat=count)), key=np.sum)
         else:
             sets = [rank < size for size in range(count + 1)]
         shared = [np.array([test.setup == name for test in self._prices.tests]) for name in self._prices.setups]
-        best, moves = max(sets, key=self._gain), [*np.eye(count, dtype=bool), *shared]
+        best = max(sets, key=self._gain)
+        moves = [*np.eye(count, dtype=bool), *shared]
         while True:
             better = max((other for move in moves for other in (best | move, best & ~move)), key=self._gain)
             if self._gain(better) <= self._gain(best):

@@ -7,11 +7,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector, amounts_at, blocks
-from gainwise._decision.gains import GainTable
-from gainwise._decision.price_list import PriceList, best_test
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN
-from gainwise._estimation.mixture import LatentClasses
-from gainwise._estimation.source import Encoded
+from gainwise._core.gains import GainTable
+from gainwise._core.price_list import PriceList, best_test
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
+from gainwise._models.latent.mixture import LatentClasses
+from gainwise._models.source import Encoded
 from gainwise._policies.sequential.graph import Alphas, BeliefPoints, Graph, cells_of
 from gainwise._policies.sequential.induction import Axis, Induction
 from gainwise._policies.sequential.requirements import Requirements, as_bits
@@ -45,7 +45,8 @@ class Planner:
 
     def next_tests(self, encoded: Encoded, amounts: Amounts) -> IntVector:
         """Each case's next test, or -1 to stop."""
-        plan, done = self.plan, self.plan.done(encoded)
+        plan = self.plan
+        done = self.plan.done(encoded)
         chosen = np.full(len(done), -1, dtype=np.int8)
         if plan.kind == "exact":
             return self.induction.choice[self._states(encoded)]
@@ -55,7 +56,7 @@ class Planner:
             first, inverse = _distinct(encoded, amounts, len(self.mixture.columns))
             for block in blocks(len(first), _BLOCK):
                 rows = first[block]
-                points = self._points([own[rows] for own in encoded], amounts_at(amounts, rows), done[rows])
+                points = self._points([codes[rows] for codes in encoded], amounts_at(amounts, rows), done[rows])
                 open_rows = np.flatnonzero(self._alphas.undecided(points))
                 points = points.take(open_rows)
                 stakes = np.abs(self.table.constants).max() + np.abs(points.cells[:, 1:]).sum(axis=1)
@@ -81,7 +82,8 @@ class Planner:
 
     def worths_alone(self, encoded: Encoded, amounts: Amounts) -> FloatVector:
         """For one case, by test: what its first result would add if nothing could follow it, before its price."""
-        done, prices = self.plan.done(encoded), self.plan.prices
+        done = self.plan.done(encoded)
+        prices = self.plan.prices
         alphas = Alphas(self.mixture, self.table, prices, (), self.requirements)
         points = self._points(encoded, amounts, np.zeros_like(done))
         values, _ = alphas.backup(points, 0, prices.first_columns.tolist())
@@ -93,16 +95,16 @@ class Planner:
         return BeliefPoints(self.mixture.beliefs(encoded), known, cells_of(self.table, amounts, len(done)))
 
     def _looked_ahead(self, points: BeliefPoints) -> FloatMatrix:
-        alphas, prices, entries = self._alphas, self.plan.prices, self.plan.graph.entries if self.plan.graph else {}
+        alphas = self._alphas
+        prices = self.plan.prices
+        entries = self.plan.graph.entries if self.plan.graph else {}
         worths = np.full((len(prices), len(points)), -np.inf)
         for known, rows in points.by_known():
             own = points.take(rows)
             if known in entries and not self.requirements.closed.any():
                 nodes = np.array(entries[known], dtype=np.intp)
-                values, tests = (
-                    alphas.values(own, known, nodes).T if len(nodes) else nodes,
-                    prices.test_of[alphas.columns[nodes]],
-                )
+                values = alphas.values(own, known, nodes).T if len(nodes) else nodes
+                tests = prices.test_of[alphas.columns[nodes]]
                 for test in set(tests.tolist()):
                     worths[test, rows] = values[tests == test].max(axis=0)
             elif columns := [column for column in range(len(prices.columns)) if not known >> column & 1]:
@@ -131,9 +133,11 @@ def _distinct(encoded: Encoded, amounts: Amounts, columns: int) -> tuple[IntVect
     every = np.arange(len(encoded[0]))
     if amounts or len(encoded) > columns or len(every) < 2:
         return every, every
-    keys, span = np.zeros(len(every), dtype=np.int64), 1
+    keys = np.zeros(len(every), dtype=np.int64)
+    span = 1
     for codes in encoded:
-        low, high = int(codes.min()), int(codes.max())
+        low = int(codes.min())
+        high = int(codes.max())
         if (span := span * (high - low + 1)) >= 2**62:
             return every, every
         if high > low:

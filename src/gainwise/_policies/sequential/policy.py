@@ -10,12 +10,12 @@ import numpy as np
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector, Rows, amounts_at, blocks
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.text import name_key
-from gainwise._decision.constraints import Limits, formula_inputs
-from gainwise._decision.inputs import Input, Reading
-from gainwise._decision.kernel import best_actions
-from gainwise._estimation.bins import FIRST_BIN, MISSING_BIN
-from gainwise._estimation.mixture import LatentClasses
-from gainwise._estimation.source import Encoded
+from gainwise._core.constraints import Limits, formula_inputs
+from gainwise._core.inputs import Input, Reading
+from gainwise._core.kernel import best_actions
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
+from gainwise._models.latent.mixture import LatentClasses
+from gainwise._models.source import Encoded
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.policy import Change, Orders, Policy, Seen
 from gainwise._policies.sequential.graph import Alphas, BeliefPoints, cells_of
@@ -43,7 +43,7 @@ class SequentialPolicy(BayesPolicy):
     def of(cls, policy: Policy, plan: Plan, mixture: LatentClasses) -> Self:
         """The plan, and then the Bayes rule under that policy's gains, limits and prices."""
         table = policy.table
-        for _, column in measured_inputs(formula_inputs(table, Limits(policy.limits.each)), plan.prices):
+        for _, column in measured_inputs(formula_inputs(table, Limits(policy.limits.constraints)), plan.prices):
             raise InputError(
                 f"A formula in the gains or a limit reads {quoted(column.name)}, so every case needs it at the start, "
                 "and yet a test measures it. Change the formula, or remove the test."
@@ -81,7 +81,8 @@ class SequentialPolicy(BayesPolicy):
 
     def grown(self, encoded: Encoded, amounts: Amounts, seed: int) -> Self:
         """With a plan for cases like these. Their results are drawn from the model, so it cannot fit their luck."""
-        mixture, prices = self.planner.mixture, self.plan.prices
+        mixture = self.planner.mixture
+        prices = self.plan.prices
         rows = np.linspace(0, len(encoded[0]) - 1, MOST_PLANNED).astype(np.intp)
         nothing = np.zeros((len(rows), len(prices)), dtype=bool)
         untested = self._shown(Seen([codes[rows] for codes in encoded], amounts_at(amounts, rows)), nothing)
@@ -173,12 +174,15 @@ def _values_when_missing(column: Input) -> dict[str, float]:
 
 def with_draws(mixture: LatentClasses, encoded: Encoded, lacking: BoolVector, truth: IntVector, seed: int) -> Encoded:
     """`lacking[case, column]` marks what to draw. `truth` is negative where the class is unknown."""
-    incomplete, random, filled = np.flatnonzero(lacking.any(axis=1)), np.random.default_rng(seed), list(encoded)
+    incomplete = np.flatnonzero(lacking.any(axis=1))
+    random = np.random.default_rng(seed)
+    filled = list(encoded)
     columns = np.flatnonzero(lacking.any(axis=0))
     for column in columns:
         filled[column] = filled[column].copy()
     for rows in (incomplete[block] for block in blocks(len(incomplete))):
-        beliefs, classes = mixture.beliefs([codes[rows] for codes in encoded]), truth[rows, None]
+        beliefs = mixture.beliefs([codes[rows] for codes in encoded])
+        classes = truth[rows, None]
         components = _drawn((beliefs + 1e-300) * ((mixture.owners == classes) | (classes < 0)), random)
         for column in columns:
             wanted = lacking[rows, column]

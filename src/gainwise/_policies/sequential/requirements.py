@@ -10,14 +10,14 @@ import numpy as np
 from gainwise._base.arrays import Amounts, BoolVector, IntVector
 from gainwise._base.errors import InputError
 from gainwise._base.text import name_key
-from gainwise._decision.constraints import Limits
-from gainwise._decision.expression import inputs_of
-from gainwise._decision.formula_text import formula_text, name_text
-from gainwise._decision.gains import GainTable
-from gainwise._decision.inputs import Input, Reading
-from gainwise._decision.overrides import Override, closed_actions
-from gainwise._decision.price_list import PriceList
-from gainwise._decision.statements import parse_override
+from gainwise._core.constraints import Limits
+from gainwise._core.expression import inputs_of
+from gainwise._core.formula_text import formula_text, name_text
+from gainwise._core.gains import GainTable
+from gainwise._core.inputs import Input, Reading
+from gainwise._core.overrides import Override, closed_actions
+from gainwise._core.price_list import PriceList
+from gainwise._core.statements import parse_override
 
 _MOST_ASKED_ABOUT = 8  # tests, since every set of them is tried
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gainwise._base.arrays import IntMatrix, IntVector
-from gainwise._estimation.mixture import normalise
+from gainwise._models.latent.mixture import normalise
 from gainwise._policies.sequential.graph import Alphas, BeliefPoints, Graph
 
 _PASSES = 3
@@ -43,8 +43,10 @@ def _walk(
     follow: bool,
 ) -> list[BeliefPoints]:
     """The undecided cases after each number of columns. Without `random`, they keep strictly to the graph."""
-    levels, beyond = [], np.zeros(len(points), dtype=np.intp)
-    test_of, firsts = alphas.prices.test_of, alphas.prices.first_columns
+    levels = []
+    beyond = np.zeros(len(points), dtype=np.intp)
+    test_of = alphas.prices.test_of
+    firsts = alphas.prices.first_columns
     column = np.full(len(points), len(test_of) - 1)
     while len(points):
         levels.append(points)
@@ -61,7 +63,10 @@ def _walk(
         column = np.where(unfinished, column + 1, firsts[test_of[chosen]])
         points = _told(alphas, points, results, column)
         going = alphas.undecided(points) & (beyond <= (0 if random is None else _OVERSHOOT))
-        points, results, column, beyond = points.take(going), results[going], column[going], beyond[going]
+        points = points.take(going)
+        results = results[going]
+        column = column[going]
+        beyond = beyond[going]
     return levels
 
 
@@ -97,7 +102,8 @@ def _finished(alphas: Alphas, start: BeliefPoints, results: IntMatrix, ranked: I
     levels = _walk(alphas, start, results, ranked, None, follow=True)
     met = [(known, points.take(rows)) for points in levels for known, rows in points.by_known()]
     met.sort(key=lambda each: -len(each[1]))
-    entries, some = {}, slice(_WALKERS // 2)
+    entries = {}
+    some = slice(_WALKERS // 2)
     for known, points in met[:_MOST_ENTRIES]:
         if len(points) >= _FEWEST_FOR_ENTRY:
             # A user may bring these results for a case that the plan would have sent elsewhere.

@@ -1,0 +1,87 @@
+"""Weighted cases with probabilities: what prices are set on, batches share out and evaluations sum over."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector, Rows, amounts_at
+from gainwise._core.gains import GainTable
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WeightedCases:
+    table: GainTable
+    amounts: Amounts
+    probabilities: FloatMatrix = field(default_factory=lambda: np.empty((0, 0)))  # no columns where there are none
+    truth: IntVector | None = None  # without it, a case counts toward each class by its probability
+    weights: FloatVector | None = None  # their scale means nothing
+    groups: IntVector | None = None  # the cases of one group are not independent
+
+    def __len__(self) -> int:
+        return len(self.probabilities if self.truth is None else self.truth)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(self.probabilities.shape[1])
+
+    @cached_property
+    def shares(self) -> FloatVector:
+        """The weights, scaled to sum to one."""
+        return np.full(len(self), 1 / len(self)) if self.weights is None else self.weights / self.weights.sum()
+
+    @cached_property
+    def membership(self) -> FloatMatrix:
+        """How far each case belongs to each class."""
+        return self.probabilities if self.truth is None else np.eye(len(self.table.classes))[self.truth]
+
+    @cached_property
+    def class_shares(self) -> FloatVector:
+        if self.truth is None:
+            return self.shares @ self.probabilities
+        return np.bincount(self.truth, self.shares, len(self.table.classes)).astype(np.float64)
+
+    @cached_property
+    def expected(self) -> FloatMatrix:
+        return self.table.expected(self.probabilities, self.amounts)
+
+    def members(self, true_class: int | None) -> FloatVector:
+        """Each case's share of a class, or of all cases."""
+        if true_class is None:
+            return self.shares
+        shares: FloatVector = self.shares * self.membership[:, true_class] / (self.class_shares[true_class] or 1)
+        return shares
+
+    def gains_in(self, true_class: int, actions: IntVector) -> FloatVector:
+        return self.table.realised(np.full(len(actions), true_class), self.amounts)[np.arange(len(actions)), actions]
+
+    def take(self, rows: Rows) -> Self:
+        taken: dict[str, Any] = {name: array[rows] for name, array in self._arrays().items()}
+        return replace(self, amounts=amounts_at(self.amounts, rows), **taken)
+
+    def __add__(self, other: Self) -> Self:
+        arrays: dict[str, Any] = {name: np.concatenate([a, getattr(other, name)]) for name, a in self._arrays().items()}
+        # The folds' trees ask about different columns, and only what all of them read is kept.
+        shared = ((name, values) for name, values in self.amounts.items() if name in other.amounts)
+        amounts = {name: np.concatenate([values, other.amounts[name]]) for name, values in shared}
+        return replace(self, amounts=amounts, **arrays)
+
+    def _arrays(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: array for name, array in values.items() if isinstance(array, np.ndarray) and all(array.shape[1:])}
+
+
+def case_weights(truth: IntVector, weights: FloatVector | None, prior: FloatVector | None) -> FloatVector:
+    """Weights that sum to one; with a prior, each class's weights sum to its share."""
+    result = np.ones(len(truth)) if weights is None else weights
+    if prior is not None:
+        result = result * prior[truth] / np.bincount(truth, result)[truth]
+    normalised: FloatVector = result / result.sum()
+    return normalised
+
+
+def spread_of_sum(terms: FloatVector, groups: IntVector | None) -> float:
+    """The standard error of a sum of terms with mean zero. A group's terms may move together."""
+    alone = float(np.linalg.norm(terms))
+    return alone if groups is None else max(alone, float(np.linalg.norm(np.bincount(groups, terms))))

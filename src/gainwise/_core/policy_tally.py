@@ -1,0 +1,76 @@
+"""What limits used, as sums that add up over chunks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gainwise._base.arrays import FloatMatrix, IntVector, blocks
+from gainwise._base.errors import quoted
+from gainwise._base.text import percent
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import Limits
+from gainwise._core.limit_report import LimitReport, LimitUse
+
+_MOST_PARTS = 4
+
+
+def part_sums(limits: Limits, cases: WeightedCases, actions: IntVector) -> FloatMatrix:
+    """By limit and part, in cases: the weights are scaled to average one."""
+    sums = np.zeros((len(limits.constraints), _MOST_PARTS))
+    for rows in blocks(len(cases) if limits.has_stated else 0, 100_000):
+        some = cases.take(rows)
+        known = dict[object, float]()
+        weighed = some.membership * (len(cases) * cases.shares[rows, None])
+        for at, limit in enumerate(limits.constraints):
+            for place, part in enumerate(limit.parts):
+                # A ratio's pairs share their groups' parts.
+                if (key := (part.constants.tobytes(), part.formulas)) not in known:
+                    known[key] = float((weighed * part.of_actions(actions[rows], some.amounts)).sum())
+                sums[at, place] += known[key]
+    return sums
+
+
+def in_own_units(report: LimitReport, sums: FloatMatrix, cases: float) -> LimitReport:
+    """From uses and prices as the programme has them. `sums` are those of `part_sums`."""
+    uses = tuple(
+        replace(use, used=use.limit.measured(own, cases), price=use.limit.own_price(use.price, own))
+        if use.limit.parts
+        else use
+        for use, own in zip(report.uses, sums, strict=True)
+    )
+    return replace(report, uses=uses, sentences=(*_group_shares(uses, sums), *report.sentences))
+
+
+def _group_shares(uses: Sequence[LimitUse], sums: FloatMatrix) -> list[str]:
+    """A ratio can be met by treating everyone worse, so the shares behind it are shown."""
+    found: dict[str, dict[str, float]] = {}
+    for use, own in zip(uses, sums, strict=True):
+        if share := use.limit.group_share(own):
+            found.setdefault(use.limit.topic, {}).update(share)
+    return [
+        f"The shares behind {subject}: {', '.join(f'{quoted(name)} {percent(x)}' for name, x in shares.items())}."
+        for subject, shares in found.items()
+    ]
+
+
+def ratio_caveats(limits: Limits) -> list[str]:
+    return [
+        f"The ratio makes a case's action depend on its {quoted(column)}, even if the model ignores that column. "
+        "That is unlawful in some fields, such as US lending."
+        for column in limits.group_columns
+    ]
+
+
+def measured_uses(limits: Limits, sums: FloatMatrix, cases: float) -> tuple[LimitUse, ...]:
+    """Of the limits that are stated in the language, without prices."""
+    pairs = zip(limits.constraints, sums, strict=True)
+    uses = tuple(LimitUse(x, x.measured(own, cases), 0.0) for x, own in pairs if x.parts)
+    return LimitReport(uses).stated
+
+
+def came_to(uses: Sequence[LimitUse]) -> str:
+    return "; ".join(
+        f"{quoted(use.limit.text)} came to {use.limit.shown(use.used)}{'' if use.is_kept else ', past its bound'}"
+        for use in uses
+    )

@@ -1,0 +1,276 @@
+"""Budgets, shares among some cases, and ratios between groups, each as linear constraints."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import permutations
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from gainwise._base.arrays import BoolVector, FloatVector, IntVector, blocks
+from gainwise._base.errors import quoted
+from gainwise._base.text import number
+from gainwise._core.cases import WeightedCases, spread_of_sum
+from gainwise._core.constraints import Constraint
+from gainwise._core.expression import ONE, ZERO, Formula, combined, joined
+from gainwise._core.inputs import Input, merged_formula_inputs
+from gainwise._core.payoffs import Payoffs
+from gainwise._core.rational import written
+
+Cells: TypeAlias = tuple[tuple[Formula, ...], ...]  # by class and action
+
+_MOST_GLANCED = 10_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StatedLimit(Constraint):
+    """A limit in the language of --limit. `target` is the bound as the user gave it."""
+
+    subject: str  # the text left of the comparison
+    counted: Cells
+    target: Fraction
+    floor: bool = False  # at least, in place of at most
+    bound: Fraction = ZERO
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bound", self._bound())
+
+    def _bound(self) -> Fraction:
+        return ZERO
+
+    @property
+    def name(self) -> str:
+        return self.written
+
+    @property
+    def topic(self) -> str:
+        return " ".join(self.subject.split()) + " from below" * (self.floor and not self.column)
+
+    @property
+    def at_least(self) -> bool:
+        return self.floor
+
+    @property
+    def level(self) -> Fraction:
+        return self.target
+
+    @property
+    def words(self) -> str:
+        return f"{self.subject} is {'at least' if self.floor else 'at most'} {self.shown(float(self.target))}"
+
+    @cached_property
+    def usage(self) -> Payoffs:
+        return Payoffs.of(self.cells)
+
+    @cached_property
+    def counts_cases(self) -> bool:
+        return False
+
+    @property
+    def kept_in_batch(self) -> bool:
+        return True
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        needed_for = f"the limit {quoted(self.name)}"
+        return merged_formula_inputs(each for part in self.parts for each in part.inputs(needed_for))
+
+    def has_a_place(self, cases: WeightedCases) -> bool:
+        nearer = min(self.target, 1 - self.target)
+        return not nearer or len(cases) * nearer >= 1 + bool(self.column)
+
+    def at(self, level: Fraction) -> Self:
+        text = f"{self.subject} {'>=' if self.floor else '<='} {self.typed(level)}"
+        return replace(self, target=level, written=text)
+
+    def _values(self, cases: WeightedCases, actions: IntVector) -> list[FloatVector]:
+        """What each case adds to each of the parts."""
+        return [np.einsum("nc,nc->n", cases.membership, part.of_actions(actions, cases.amounts)) for part in self.parts]
+
+    @property
+    def _sign(self) -> Fraction:
+        return Fraction(-1 if self.floor else 1)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Budget(StatedLimit):
+    """sum(amount if approve) <= b, for each case or in all."""
+
+    unit: str
+    per_case: bool
+
+    @property
+    def is_total(self) -> bool:
+        return not self.per_case
+
+    def _bound(self) -> Fraction:
+        return self._sign * self.target
+
+    @property
+    def key(self) -> object:
+        return "sum", self.counted, self.floor
+
+    @property
+    def loosest(self) -> Fraction | None:
+        return None
+
+    @property
+    def price_unit(self) -> str:
+        return f"one {'less' if self.floor else 'more'} {self.unit}"
+
+    @cached_property
+    def cells(self) -> Cells:
+        return _sum((self._sign, self.counted))
+
+    @cached_property
+    def parts(self) -> tuple[Payoffs, ...]:
+        return (Payoffs.of(self.counted),)
+
+    def has_a_place(self, cases: WeightedCases) -> bool:
+        some = cases.take(slice(_MOST_GLANCED))
+        uses = np.abs(self.usage.expected(some.probabilities, some.amounts)).max(axis=1)
+        return not (self.bound and uses.any()) or abs(self.quota(len(cases))) >= float(np.median(uses[uses > 0]))
+
+    def quota(self, cases: float) -> float:
+        return float(self.bound) * (cases if self.per_case else 1)
+
+    def measured(self, sums: FloatVector, cases: float) -> float | None:
+        return float(sums[0] / (cases if self.per_case else 1))
+
+    def shown(self, value: float | None) -> str:
+        return number(value, 4) + " per case" * self.per_case
+
+    def typed(self, level: Fraction) -> str:
+        return written(level) + " per case" * self.per_case
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ShareAmong(StatedLimit):
+    """share(A if B) <= r, as [A and B] - r [B] <= 0."""
+
+    among: Cells
+    unit: str  # what is counted, as written
+
+    @property
+    def key(self) -> object:
+        return "share", self.counted, self.among, self.floor
+
+    @property
+    def price_unit(self) -> str:
+        return f"one {'fewer' if self.floor else 'more'} {quoted(self.unit)} case"
+
+    @cached_property
+    def cells(self) -> Cells:
+        return _sum((self._sign, self.counted), (-self._sign * self.target, self.among))
+
+    @cached_property
+    def parts(self) -> tuple[Payoffs, ...]:
+        return Payoffs.of(self.counted), Payoffs.of(self.among)
+
+    @property
+    def rate(self) -> Fraction | None:
+        return None if not self.by_class else 1 - self.target if self.floor else self.target
+
+    def trials(self, cases: WeightedCases, actions: IntVector) -> tuple[BoolVector, BoolVector]:
+        counted, among = (own > 0.5 for own in self._values(cases, actions))
+        return among & (counted != self.floor), among
+
+    def measured(self, sums: FloatVector, cases: float) -> float | None:
+        return float(sums[0] / sums[1]) if sums[1] else None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupRatio(StatedLimit):
+    """ratio(A if B by column) >= r, for one ordered pair of groups: r P(A | B, high) - P(A | B, low) <= 0."""
+
+    among: Cells
+    pair: tuple[int, int] = (0, 0)  # low, high
+    shares: tuple[float, float] = (0.0, 0.0)  # P(B and low), P(B and high)
+
+    @property
+    def key(self) -> object:
+        return "ratio", self.counted, self.among, self.column
+
+    @property
+    def price_unit(self) -> str:
+        return "one percentage point less, per case"
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return merged_formula_inputs([*super().inputs, Input(self.column, "text", readings=self.members)])
+
+    def group_share(self, sums: FloatVector) -> dict[str, float]:
+        return {self.groups[self.pair[0]]: sums[0] / sums[1]} if sums[1] else {}
+
+    def between(self, groups: Sequence[str]) -> list[Self]:
+        return [replace(self, groups=tuple(groups), pair=(i, j)) for i, j in permutations(range(len(groups)), 2)]
+
+    def on(self, cases: WeightedCases) -> Self:
+        shares = np.zeros(2)
+        for rows in blocks(len(cases), 500_000):
+            some = cases.take(rows)
+            among = (part.of_actions(np.zeros(len(some), dtype=np.intp), some.amounts) for part in self.parts[1::2])
+            weight = len(some) / len(cases) if cases.weights is None else cases.shares[rows].sum()
+            shares += [weight * some.shares @ np.einsum("nc,nc->n", some.membership, own) for own in among]
+        return replace(self, shares=(float(shares[0]), float(shares[1])))
+
+    @cached_property
+    def cells(self) -> Cells:
+        if not all(self.shares):
+            return _sum((ZERO, self.counted))
+        low, high = (_within(self.counted, self.members[at]) for at in self.pair)
+        return _sum((Fraction(-1 / self.shares[0]), low), (Fraction(float(self.target) / self.shares[1]), high))
+
+    @cached_property
+    def by_class(self) -> bool:
+        return len(set(self.counted)) > 1 or len(set(self.among)) > 1
+
+    @cached_property
+    def parts(self) -> tuple[Payoffs, ...]:
+        if not self.groups:
+            return Payoffs.of(self.counted), Payoffs.of(self.among)
+        members = (self.members[at] for at in self.pair)
+        return tuple(Payoffs.of(_within(cells, member)) for member in members for cells in (self.counted, self.among))
+
+    def measured(self, sums: FloatVector, cases: float) -> float | None:
+        return float(sums[0] / sums[1] * sums[3] / sums[2]) if sums[1:4].all() else None
+
+    def own_price(self, price: float, sums: FloatVector) -> float:
+        return float(price * sums[2] / sums[3] / 100) if sums[3] else 0.0
+
+    def standard_error(self, cases: WeightedCases, actions: IntVector) -> float:
+        """The groups' sizes are no matter of luck, so each case is measured from its own group's share."""
+        values = self._values(cases, actions)
+        terms = np.zeros(len(cases))
+        for counted, among, factor in zip(values[::2], values[1::2], (-1, float(self.target)), strict=True):
+            if size := cases.shares @ among:
+                terms += factor * cases.shares * (counted - among * (cases.shares @ counted) / size) / size
+        return spread_of_sum(terms, cases.groups)
+
+    def excess(self, cases: float, total: float, squares: float, sums: FloatVector) -> tuple[float, float]:
+        """By the groups' own shares, since the usage holds their old shares of the cases, which may have changed."""
+        if not (sums[1] and sums[3]):
+            return 0.0, math.inf
+        low = sums[0] / sums[1]
+        high = sums[2] / sums[3]
+        target = float(self.target)
+        due = target * high
+        return float(due - low), math.sqrt(due * (1 - due) / sums[1] + target**2 * high * (1 - high) / sums[3])
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"by": self.column}
+
+
+def _within(cells: Cells, condition: Formula) -> Cells:
+    return tuple(tuple(ZERO if cell == 0 else combined("if", condition, cell, ZERO) for cell in row) for row in cells)
+
+
+def _sum(*terms: tuple[Fraction, Cells]) -> Cells:
+    def cell(c: int, a: int) -> Formula:
+        live = [(factor, cells[c][a]) for factor, cells in terms if factor and cells[c][a] != 0]
+        return joined("+", [own if factor == ONE else combined("*", factor, own) for factor, own in live] or [ZERO])
+
+    return tuple(tuple(cell(c, a) for a in range(len(row))) for c, row in enumerate(terms[0][1]))

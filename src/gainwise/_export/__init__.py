@@ -1,0 +1,1 @@
+"""Rules as files and as SQL."""

@@ -1,0 +1,67 @@
+"""A rule's profile in the rule file: a few figures for each column, and the sketch."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated
+
+from msgspec import Meta, structs
+
+from gainwise._checks.profile import ColumnProfile, Profile, Vocabulary, Zone
+from gainwise._checks.sketch import Sketch
+from gainwise._core.inputs import Input
+from gainwise._export.storage.record import Record, require
+
+Share = Annotated[float, Meta(ge=0, le=1.001)]
+
+
+class ColumnProfileRecord(Record):
+    name: str
+    zones: dict[Zone, Share]
+    edges: tuple[float, ...] = ()
+    shares: tuple[Share, ...] = ()
+    medians: tuple[float, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    size: float | None = None
+
+
+class SketchRecord(Record):
+    columns: Annotated[tuple[str, ...], Meta(min_length=1)]
+    lead: Annotated[int, Meta(ge=1)]
+    rate: Share
+    bits: Annotated[bytes, Meta(min_length=1)]
+    alone: Share
+    chance: Share
+
+
+class ProfileRecord(Record):
+    cases: Annotated[int, Meta(ge=1)]
+    columns: list[ColumnProfileRecord]
+    sketch: SketchRecord | None
+    effective_cases: Annotated[float, Meta(gt=0)]
+    vocabularies: tuple[tuple[str, tuple[str, ...], bool], ...] = ()  # column, categories, whether they were all
+
+
+def profile_record(profile: Profile) -> ProfileRecord:
+    columns = [ColumnProfileRecord(**asdict(column)) for column in profile.columns.values()]
+    fields = SketchRecord.__struct_fields__
+    sketch = SketchRecord(*(getattr(profile.sketch, name) for name in fields)) if profile.sketch else None
+    vocabularies = tuple(
+        (name, vocabulary.categories, vocabulary.complete) for name, vocabulary in profile.vocabularies.items()
+    )
+    return ProfileRecord(profile.cases, columns, sketch, profile.effective_cases, vocabularies)
+
+
+def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
+    columns = {column.name: ColumnProfile(**structs.asdict(column)) for column in record.columns}
+    require(all("missing" in column.zones for column in record.columns), "a column's profile lacks its missing share")
+    require(all(len(c.medians) in (0, len(c.edges) + 1) for c in record.columns), "a profile has the wrong shape")
+    # A column whose categories were changed by hand is no longer the one that was profiled.
+    for each in inputs:
+        if each.name in columns and columns[each.name].bins(each).size != len(columns[each.name].shares):
+            del columns[each.name]
+    sketch = Sketch(**structs.asdict(record.sketch)) if record.sketch else None
+    # After a column was renamed by hand, the sketch cannot be read.
+    readable = sketch is not None and set(sketch.columns) <= {column.name for column in inputs}
+    vocabularies = {name: Vocabulary(categories, complete) for name, categories, complete in record.vocabularies}
+    return Profile(record.cases, columns, sketch if readable else None, record.effective_cases, vocabularies)

@@ -1,0 +1,117 @@
+"""Fitting, from top to bottom: past cases and gains in; a rule, and what it will earn, out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gainwise._base.refusals import refusing_together
+from gainwise._base.version import __version__
+from gainwise._checks.profile import Profile, profile_of, vocabularies_of
+from gainwise._core.cases import case_weights
+from gainwise._core.constraints import Limits, formula_inputs
+from gainwise._core.gains import GainTable
+from gainwise._data.policy_columns import with_groups
+from gainwise._data.population import Population
+from gainwise._data.writing import Output
+from gainwise._fit.fitted import Fitted
+from gainwise._fit.learners.base import Learner
+from gainwise._fit.loading import Loaded, load_cases, tell_of_sample
+from gainwise._fit.memory import Memory
+from gainwise._fit.options import of_one_model
+from gainwise._fit.training_cases import Roles, TrainingCases
+from gainwise._fit.unseen_outcomes import overrides_for_the_unseen
+from gainwise._fit.validate import validate
+from gainwise._models.additive.counting import count, fingerprint
+from gainwise._models.outcomes import OutcomeReader
+from gainwise._models.sample import NumberFeature, Sample
+from gainwise._models.source import Source
+from gainwise._rule.data import Recipe, RuleData
+from gainwise._rule.safeguards import Safeguards
+
+
+def fit_rule(
+    population: Population,
+    table: GainTable,
+    roles: Roles,
+    learner: Learner,
+    limits: Limits,
+    safeguards: Safeguards,
+    notes: list[str],
+    decisions: Output = None,
+    memory: Memory | None = None,
+) -> RuleData:
+    def load(limits: Limits) -> Loaded:
+        reading = replace(learner.roles(roles, table), further=formula_inputs(table, limits), limits=limits)
+        return load_cases(population, table, reading, learner, keep=decisions is not None, memory=memory, in_full=True)
+
+    with refusing_together():
+        loaded = load(limits := with_groups(replace(limits, margin=not safeguards.on_average), population))
+    # Where no outcome was ever seen, the model could only guess.
+    if cautious := overrides_for_the_unseen(population, loaded.training, roles.truth, limits):
+        overrides = sorted((*limits.overrides, *cautious), key=lambda override: not override.always)
+        loaded = load(limits := replace(limits, overrides=tuple(overrides)))
+
+    tell_of_sample(loaded)
+    fitted = replace(learner, options=replace(learner.options, folds=loaded.folds)).fit(loaded.training, limits)
+
+    recipe = _recipe(population, loaded, learner, fitted)
+    rule = RuleData(fitted.source, fitted.policy, recipe, fitted.report, safeguards=safeguards)
+    validation = validate(rule, fitted, loaded, notes, decisions=decisions)
+    rule = learner.described(rule, fitted)
+
+    profile = profile_for(rule, fitted.training)
+    profile = replace(profile, vocabularies=vocabularies_of(limits, population, recipe.group))
+    if profile.sketch:
+        # The sketch holds only the cases in memory, so only their share of the training cases will match it.
+        alone = profile.sketch.alone * len(fitted.training.sample) / recipe.cases
+        profile = replace(profile, sketch=replace(profile.sketch, alone=alone))
+    return replace(rule, validation=validation, notes=tuple(notes), profile=profile)
+
+
+def _recipe(population: Population, loaded: Loaded, learner: Learner, fitted: Fitted) -> Recipe:
+    roles = loaded.roles
+    sample = fitted.training.sample
+    table = fitted.training.table
+    numbers = (feature for feature in sample.features if isinstance(feature, NumberFeature))
+    cases = len(sample)
+    checksum = fingerprint_of(fitted.source, sample)
+    if loaded.sampling is not None:
+        cases = loaded.total
+        checksum = OutcomeReader(table, roles.truth, roles.weight).fingerprint(fitted.source, population)
+    held_out = f", with {fitted.held_out:,} cases held out to set the prices" * bool(fitted.held_out)
+    return Recipe(
+        truth=roles.truth,
+        model=learner.name,
+        description=fitted.description + held_out,
+        cases=cases,
+        folds=learner.options.folds,
+        seed=learner.options.seed,
+        version=__version__,
+        weight=roles.weight,
+        group=roles.group,
+        time=roles.time,
+        prior_given=roles.prior is not None,
+        fingerprint=checksum,
+        held_out=fitted.held_out,
+        missing=tuple(loaded.reading.missing),
+        decimal=loaded.reading.decimal,
+        monotone=tuple((x.name, table.classes[x.favours]) for x in numbers if x.favours is not None),
+        options=of_one_model(learner.options),
+    )
+
+
+def profile_for(rule: RuleData, training: TrainingCases) -> Profile:
+    """Its shares are those of the cases that the rule is meant for."""
+    sample = training.sample
+    weights = sample.weights if training.prior is None else case_weights(sample.truth, sample.weights, training.prior)
+    distinct = slice(None) if training.distinct is None else training.distinct
+    units = None if sample.groups is None else len(np.unique(sample.groups))
+    inputs = [column for column in rule.inputs if column.name in training.columns]
+    return profile_of(inputs, [x.name for x in rule.source.inputs], training.columns, weights, distinct, units)
+
+
+def fingerprint_of(source: Source, sample: Sample) -> int:
+    codes = [sample.feature(bins.name).binned(bins) for bins in source.fingerprinted]
+    return fingerprint(count(source.fingerprinted, codes, sample.truth, None, sample.class_count))

@@ -1,0 +1,60 @@
+"""What every learner can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+from gainwise._core.constraints import Limits
+from gainwise._core.gains import GainTable
+from gainwise._fit.fitted import Fitted
+from gainwise._fit.holdout import held_out, with_guarantee
+from gainwise._fit.options import ModelOptions
+from gainwise._fit.prices import require_classes, with_figures, with_prices
+from gainwise._fit.training_cases import Roles, TrainingCases
+from gainwise._rule.data import RuleData
+
+
+@dataclass(frozen=True, eq=False)
+class Learner(ABC):
+    options: ModelOptions
+
+    @property
+    def name(self) -> str:
+        return self.options.model
+
+    @property
+    def only_counts(self) -> bool:
+        return self.name in ("naive", "table")
+
+    @property
+    def readable(self) -> bool:
+        """Made for people to read, and so compared with `auto`."""
+        return self.name in ("scorecard", "tree")
+
+    @property
+    def uses_all_cases(self) -> bool:
+        """Whether it learns from cases beyond the sample that is in memory."""
+        return False
+
+    def roles(self, roles: Roles, table: GainTable) -> Roles:
+        """With the columns that it needs. It refuses here, before any case is read, what it cannot work with."""
+        return roles
+
+    @abstractmethod
+    def learn(self, training: TrainingCases, limits: Limits) -> Fitted:
+        """The source and the policy, and each fold's. Unless it gives a report, the limits have no prices yet."""
+
+    def fit(self, training: TrainingCases, limits: Limits) -> Fitted:
+        require_classes(training, limits)
+        if limits.confidence is not None:
+            # A guarantee needs cases that the source never learns from.
+            training, held = held_out(training, limits, self.options.seed)
+            fitted = self.learn(replace(training, more=None).take(~held), limits)
+            return with_figures(with_guarantee(fitted, training, held, validated=bool(self.options.folds)))
+        fitted = self.learn(training, limits)
+        return with_figures(with_prices(fitted) if limits and fitted.report is None else fitted)
+
+    def described(self, rule: RuleData, fitted: Fitted) -> RuleData:
+        """With the figures that only this learner's rules have."""
+        return rule

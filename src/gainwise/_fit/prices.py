@@ -1,0 +1,162 @@
+"""The best policy for a source: priced on cases that the source had not seen, and tested on others."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.errors import InputError, listed, quoted
+from gainwise._base.notes import progress
+from gainwise._base.text import number
+from gainwise._core.cases import WeightedCases
+from gainwise._core.constraints import Limits
+from gainwise._core.limit_report import LimitReport, with_worst_case
+from gainwise._core.policy_tally import in_own_units, part_sums, ratio_caveats
+from gainwise._fit.fitted import Fitted
+from gainwise._fit.tied_blocks import TiedBlocks
+from gainwise._fit.training_cases import TrainingCases
+from gainwise._optimize.margins import WITHOUT_MARGIN, require_enough_cases
+from gainwise._optimize.pricing import Pricing
+from gainwise._policies.policy import Policy
+from gainwise._rule.policy_figures import with_policy_figures
+
+# A price of so many times the largest gain means that a handful of outcomes set it.
+_STEEP = 3
+_UNPRICED = "In validation, on cases that had not set the prices"
+
+
+def with_prices(fitted: Fitted) -> Fitted:
+    """The final policy is priced on all the predictions, and each fold's on those of the other folds."""
+    cases, blocks = like_new_cases(fitted)
+    where = "the cases that set the prices" if fitted.out_of_fold else "the cases that the model was fitted on"
+    policy, report = priced_on(fitted.policy, cases, where)
+    return replace(_cross_priced(fitted, blocks) if fitted.out_of_fold else fitted, policy=policy, report=report)
+
+
+def with_figures(fitted: Fitted) -> Fitted:
+    """With what the overrides and ranges came to: in validation, or else on the training cases."""
+    policy = fitted.policy
+    if not (policy.limits.go_beyond_shares or policy.table.ranges):
+        return fitted
+    where = _UNPRICED if fitted.out_of_fold and policy.by_probability else None
+    cases = fitted.training.weighted(fitted.predictions)
+    return replace(fitted, report=with_policy_figures(fitted.report, policy, cases, fitted.actions, where))
+
+
+def like_new_cases(fitted: Fitted) -> tuple[WeightedCases, TiedBlocks]:
+    """A model is surer of its own training cases than of new ones, so prices are set out of fold where possible."""
+    if (found := fitted.out_of_fold) is None or not fitted.policy.by_probability:
+        return fitted.training.weighted(fitted.in_sample), TiedBlocks([])
+    final = fitted.in_sample.probabilities[found.rows]
+    blocks = TiedBlocks.of(final)
+    probabilities = final if fitted.keeps_order else blocks.as_seen_by(found.probabilities, final, None)
+    return fitted.training.weighted(replace(found, probabilities=probabilities)), blocks
+
+
+def _cross_priced(fitted: Fitted, blocks: TiedBlocks) -> Fitted:
+    """In time order, a fold's prices come from the earlier folds, so the first fold is not judged."""
+    found = fitted.predictions
+    order = fitted.training.sample.order
+    folds = found.folds
+    if order is not None and folds.min() == folds.max():
+        folds = (np.argsort(np.argsort(order[found.rows], kind="stable")) >= len(folds) / 2).astype(np.intp)
+        found = replace(found, folds=folds, source_of=None)
+    numbers = np.unique(folds).tolist()
+    if order is not None:
+        numbers.sort(key=lambda number: order[found.rows[folds == number]].mean())
+    policies: dict[int, Policy] = {}
+    for done, fold in enumerate(numbers):
+        progress("Validating the prices", done, len(numbers))
+        others = folds != fold if order is None else np.isin(folds, numbers[:done])
+        if others.any():
+            probabilities = blocks.as_seen_by(found.probabilities, found.probabilities, folds == fold)
+            policy = fitted.policy_of(fold)
+            search = policy.search(fitted.training.weighted(replace(found, probabilities=probabilities).take(others)))
+            policies[fold] = policy.priced(search, search.nearest(search.safe_bounds()))
+    method = f"{found.method}, with prices set on {'the other folds' if order is None else 'earlier cases'}"
+    judged = replace(found.take(np.isin(folds, [*policies])), method=method)
+    return replace(fitted, out_of_fold=judged, fold_policies=policies)
+
+
+def priced_on(policy: Policy, cases: WeightedCases, where: str) -> tuple[Policy, LimitReport]:
+    progress("Setting prices")
+    pricing = policy.search(cases)
+    limits = pricing.limits
+    mixture = pricing.required()
+    cost = None
+    if estimated := limits.with_margins:
+        names = listed(quoted(limit.text) for limit in estimated)
+        require_enough_cases(pricing, mixture.trials[0].actions)
+        if (safe := pricing.within(pricing.safe_bounds())) is None:
+            raise InputError(
+                f"{names} can be met on {where}, but not with a margin for their luck. "
+                f"Add cases, or loosen a limit. {WITHOUT_MARGIN}",
+                kind="limits",
+            )
+        mixture, cost = safe, max(0.0, float(mixture.mean("gain") - safe.mean("gain")))
+    policy = policy.priced(pricing, mixture)
+    sentences = caveats(policy)
+    for limit, price in zip(limits.constraints, mixture.prices, strict=True):
+        if limit.rate is not None and limit.parts and price > _STEEP * pricing.scale:
+            sentences.append(
+                f"{quoted(limit.text)} is at the edge of what this model can tell apart, so its price is rough. "
+                "To see what a looser bound earns, run frontier."
+            )
+    if cost is not None:
+        sentences.append(
+            f"{names} got a margin, so that it holds on new cases like these in nine fits of ten. "
+            f"That costs an expected {number(cost)} a case."
+        )
+    elif limits.rates:
+        sentences.append(
+            f"The rates were only met on {where}. On new cases, one at its limit is as likely over as under."
+        )
+    report = report_of(
+        pricing,
+        [(share, trial.actions) for share, trial in zip(mixture.shares, mixture.trials, strict=True)],
+        mixture.prices,
+        sentences,
+    )
+    report = replace(report, margin_cost=cost)
+    if mixture.worst_prior is not None:
+        given = np.concatenate([trial.actions for trial in mixture.trials])
+        report = with_worst_case(report, policy.table, mixture.worst_prior, mixture.mean("class_gains").min(), given)
+    return policy, report
+
+
+def report_of(
+    pricing: Pricing, parts: list[tuple[float, IntVector]], prices: FloatVector, sentences: list[str]
+) -> LimitReport:
+    """`parts` are each deterministic rule's share and actions."""
+    limits = pricing.limits
+    cases = pricing.cases
+    shares = np.array([share for share, _ in parts])
+    report = LimitReport.of(
+        limits, shares @ np.array([pricing.used(actions) for _, actions in parts]), prices, sentences
+    )
+    sums = np.tensordot(shares, np.array([part_sums(limits, cases, actions) for _, actions in parts]), 1)
+    return in_own_units(report, sums, len(cases))
+
+
+def require_classes(training: TrainingCases, limits: Limits) -> None:
+    counts = np.bincount(training.sample.truth, minlength=len(training.table.classes))
+    for c in np.flatnonzero(counts == 0):
+        if limits.minimax or any(limit.true_class == c for limit in limits.constraints):
+            option = "--minimax" if limits.minimax else "--at-most"
+            raise InputError(
+                f"{option} needs cases of the class {quoted(training.table.classes[c])}, and there are none."
+            )
+
+
+def caveats(policy: Policy) -> list[str]:
+    sentences = ratio_caveats(policy.limits)
+    if not policy.by_probability:
+        sentences.append("The rule moves in steps, so part of a limit may go unused. One fitted afresh may earn more.")
+    if policy.plan:
+        sentences.append("The limits price the final action. The choice of tests, and the baselines, leave them out.")
+    if policy.randomised:
+        sentences.append(
+            "The rule is randomised, since the best rule divides a block of tied cases. "
+            "Draws follow from the seed and the row number, or from --draw COL."
+        )
+    return sentences

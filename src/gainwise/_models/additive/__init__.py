@@ -1,0 +1,1 @@
+"""Models that add up a table for each column."""

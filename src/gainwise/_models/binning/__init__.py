@@ -1,0 +1,1 @@
+"""Cutting each column into bins."""

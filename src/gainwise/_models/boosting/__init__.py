@@ -1,0 +1,1 @@
+"""Boosted trees: growing them with LightGBM, and scoring them without it."""

@@ -1,0 +1,208 @@
+"""Boosted trees: LightGBM grows them on our bins, and they are copied into our own terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.errors import InputError
+from gainwise._base.notes import progress
+from gainwise._base.threads import in_threads
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
+from gainwise._models.binning.placement import Binned, Column, effective_weights
+from gainwise._models.boosting.class_boosters import ClassBoosters
+from gainwise._models.boosting.from_lightgbm import Coding, copied_trees, neutral_lookups
+from gainwise._models.folds import Fold
+from gainwise._models.model import Model
+from gainwise._models.sample import Sample
+from gainwise._models.stopping import stopping_points
+from gainwise._models.terms import MAX_LEAVES
+
+_STRIDE = 10  # rounds between looks at the held-out loss
+_MOST_ROUNDS = 400
+_MOST_TREES = 1_800  # keeps a rule with many classes small and quick
+_FEWEST_ROUNDS = 40
+PLENTIFUL = 20_000  # cases
+_TREE_CATEGORIES = 250
+_QUIET = {"verbosity": -1, "num_threads": 1}
+
+
+def load_lightgbm() -> ModuleType:
+    try:
+        import lightgbm
+    except (ImportError, OSError) as error:
+        raise InputError(
+            f"Boosted trees need LightGBM, which could not load: {str(error).strip().splitlines()[0][:200]}. "
+            "Usually its OpenMP library is missing: run `brew install libomp` on macOS, `apt install libgomp1` on "
+            "Debian or Ubuntu, or `dnf install libgomp` on Fedora. Or use --model additive, which needs none."
+        ) from error
+    library: ModuleType = lightgbm
+    return library
+
+
+@dataclass(frozen=True)
+class Growth:
+    """How trees are grown. It follows from the sample's size and shape alone."""
+
+    rounds: int
+    settings: dict[str, Any]
+
+
+def growths_for(data: Binned, seed: int) -> list[Growth]:
+    """Trees that take the best cut; and, unless cases are plentiful, larger trees that cut at random.
+
+    The first find sharp thresholds. The second add up to smooth boundaries, which few cases cannot pin down.
+    """
+    rows = len(data.outcomes.labels)
+    classes = len(data.outcomes.present)
+    rate = float(np.clip(0.06 * (rows / 2_000) ** 0.2, 0.06, 0.2))
+
+    def growth(trees: int, rate: float, **settings: Any) -> Growth:
+        rounds = int(np.clip(trees // classes, _FEWEST_ROUNDS, _MOST_ROUNDS))
+        shared = {
+            "learning_rate": min(max(rate, 20 / rounds), 0.3),
+            "lambda_l2": 1.0,
+            "max_delta_step": 4.0,
+            "feature_fraction_bynode": 0.5 if len(data.columns) > 3 else 1.0,
+            "min_data_per_group": int(np.clip(rows // 20, 1, 50)),
+            "max_bin": 255,
+            "min_data_in_bin": 1,
+            "feature_pre_filter": False,
+            "deterministic": True,
+            "force_row_wise": True,
+            "seed": seed,
+        }
+        return Growth(rounds, shared | settings | _QUIET)
+
+    leaves = 8 if rows < 1_000 else 16 if rows < 100_000 else MAX_LEAVES
+    greedy = growth(_MOST_TREES, rate, num_leaves=leaves, min_data_in_leaf=int(np.clip(rows // 20, 1, 10)))
+    if rows >= PLENTIFUL:
+        return [greedy]
+    # One category against the rest: sorting many weak categories by their outcomes would fit noise.
+    at_random = {"extra_trees": True, "max_cat_to_onehot": _TREE_CATEGORIES + 2}
+    return [greedy, growth(_MOST_TREES // 2, 1.7 * rate, num_leaves=2 * leaves, min_data_in_leaf=3, **at_random)]
+
+
+class Grower:
+    """One sequence of trees, and its loss on held-out cases."""
+
+    def __init__(self, data: Binned, growth: Growth, held: Sample | None = None) -> None:
+        self._data = data
+        self._held_weight = 0.0
+        self._booster: Any = None
+        self._codings = [*map(_coding, data.columns)]
+        outcomes = data.outcomes
+        lightgbm = load_lightgbm()
+        classes = len(outcomes.present)
+        if classes < 2 or not any(codes.min() < codes.max() for codes in data.codes):
+            return
+        aim = {"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}
+        self._settings = growth.settings | aim
+        signs = [[_sign(bins, own) for bins in data.bins] for own in outcomes.present]
+        directed = bool(np.any(signs))
+        self._by_class = directed and classes > 2
+        if directed and not self._by_class:
+            self._settings |= {"monotone_constraints": signs[1]}
+        training = self._dataset(data.codes, outcomes.labels, outcomes.weights)
+        if self._by_class:
+            start = np.log(outcomes.prior[outcomes.present])
+            self._booster = ClassBoosters(lightgbm, self._settings, training, signs, start)
+        else:
+            self._booster = lightgbm.Booster(self._settings, training)
+        if held is not None and (known := np.isin(held.truth, outcomes.present)).any():
+            held = held.take(known)
+            order = np.argsort(outcomes.present)
+            labels = order[np.searchsorted(outcomes.present, held.truth, sorter=order)]
+            weights = effective_weights(held.truth, held.weights)
+            self._booster.add_valid(self._dataset(held.codes(data.bins), labels, weights, training), "held")
+            self._held_weight = float(weights.sum())
+
+    def grow(self, rounds: int) -> float:
+        """Add trees, and return the total held-out log loss."""
+        if self._booster is None:
+            return 0.0
+        # LightGBM keeps its verbosity for each thread, and would otherwise print from this one.
+        load_lightgbm().Dataset(np.zeros((1, 1)), params=_QUIET).construct()
+        for _ in range(rounds):
+            self._booster.update()
+        return float(self._booster.eval_valid()[0][2]) * self._held_weight if self._held_weight else 0.0
+
+    def model(self, rounds: int) -> Model:
+        data = self._data
+        prior = self._data.outcomes.prior
+        if self._booster is None:
+            return Model(data.bins, np.log(prior), (), prior)
+        classes = data.outcomes.present[1:] if len(data.outcomes.present) == 2 else data.outcomes.present
+        if self._by_class:
+            texts = zip(self._booster.texts(rounds), classes.tolist(), strict=True)
+            trees = [tree for text, own in texts for tree in copied_trees(text, self._codings, [own])]
+        else:
+            trees = copied_trees(self._booster.model_to_string(rounds), self._codings, classes.tolist())
+        lookups = neutral_lookups(trees, self._codings, len(prior))
+        return Model(data.bins, np.log(prior), (*lookups, *trees), prior)
+
+    def _dataset(self, codes: Sequence[IntVector], labels: IntVector, weights: FloatVector, like: Any = None) -> Any:
+        outcomes = self._data.outcomes
+        values = np.empty((len(labels), len(codes)), dtype=np.float32)
+        for column, coding in enumerate(self._codings):
+            values[:, column] = coding.values[codes[column]]
+        start = np.log(outcomes.prior[outcomes.present])
+        return load_lightgbm().Dataset(
+            values,
+            labels,
+            weight=None if (weights == 1).all() else weights,
+            init_score=None if self._by_class else np.repeat(start if len(start) > 2 else np.diff(start), len(labels)),
+            categorical_feature=[column for column, coding in enumerate(self._codings) if coding.categorical],
+            reference=like,
+            params=self._settings,
+        )
+
+
+def boost(
+    whole: Binned, parts: Sequence[Binned], held: Sequence[Sample], folds: Sequence[Fold], growth: Growth
+) -> tuple[list[Model], "Regrowth"]:
+    """Each fold's trees, stopped where its inner folds did best; and the way to grow the final ones."""
+    size = len(whole.outcomes.labels) * len(whole.columns)
+    growers = list(in_threads(lambda k: Grower(parts[k], growth, held[k]), range(len(folds)), size=size))
+    growing = [partial(grower.grow, _STRIDE) for grower in growers]
+    stops, final = stopping_points(growing, folds, whole, most=-(-growth.rounds // _STRIDE), doing="Growing trees")
+    models = [grower.model(_STRIDE * stop) for grower, stop in zip(growers, stops, strict=True)]
+    return models, Regrowth(whole, growth, _STRIDE * final)
+
+
+@dataclass(frozen=True, eq=False)
+class Regrowth:
+    data: Binned
+    growth: Growth
+    rounds: int
+
+    def __call__(self) -> Model:
+        grower = Grower(self.data, self.growth)
+        for done in range(0, self.rounds, _STRIDE):
+            progress("Growing the final trees", done, self.rounds)
+            grower.grow(_STRIDE)
+        return grower.model(self.rounds)
+
+
+def _sign(bins: Bins, own: int) -> int:
+    """Which way a class's trees may go as the column rises."""
+    return 0 if bins.favours is None else 1 if bins.favours == own else -1
+
+
+def _coding(column: Column) -> Coding:
+    bins = column.bins
+    counts = column.sizes
+    blank = (UNSEEN_BIN,) if counts[MISSING_BIN] else (UNSEEN_BIN, MISSING_BIN)
+    if bins.kind != "text":
+        values = np.arange(bins.size, dtype=np.float32)
+        values[:FIRST_BIN] = np.nan
+        return Coding(values, False, blank)
+    common = 1 + np.argsort(-counts[1:], kind="stable")[:_TREE_CATEGORIES]
+    common = common[counts[common] > 0]
+    values = np.full(bins.size, np.nan, dtype=np.float32)
+    values[common] = np.arange(len(common))
+    return Coding(values, True, blank)

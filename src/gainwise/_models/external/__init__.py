@@ -1,0 +1,1 @@
+"""Another model's outputs, and their calibration."""

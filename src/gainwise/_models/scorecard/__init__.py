@@ -1,0 +1,1 @@
+"""Scorecards: whole points for a few bins of a few columns."""

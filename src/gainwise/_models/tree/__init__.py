@@ -1,0 +1,1 @@
+"""The search for the small tree that earns the most."""

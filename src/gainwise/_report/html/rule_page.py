@@ -1,0 +1,182 @@
+"""The page of a rule, and of an evaluation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from gainwise._base.errors import quoted
+from gainwise._base.text import counted
+from gainwise._evaluation.findings import EvaluationFigures
+from gainwise._evaluation.regions import RegionFigures
+from gainwise._evaluation.views import Review
+from gainwise._policies.tree import TreePolicy
+from gainwise._report.html import opening, what_if
+from gainwise._report.html.checks import band_sections, promise_sections, separation_sections, unknown_sections
+from gainwise._report.html.figures import figure
+from gainwise._report.html.parts import Page, Panel, Section
+from gainwise._report.html.plan_page import prices_section, testing_card, testing_section
+from gainwise._report.html.readable import card_panel, card_section, tree_panel
+from gainwise._report.html.sections import (
+    breakdown_sections,
+    limits_section,
+    regions_section,
+    source_of,
+    stakes_section,
+)
+from gainwise._report.text.evaluation import calibration_sentences, plot_gains, revision_blocks
+from gainwise._report.text.importance import MOST_DRAWN, band_blocks, plot_effects, plot_ranking
+from gainwise._report.text.plans import plan_sentence
+from gainwise._report.text.readability import readability_sentences
+from gainwise._rule.card_figures import CardFigures
+from gainwise._rule.data import RuleData
+from gainwise._rule.frontier import FrontierFigures
+
+_MOST_EFFECTS = 5
+_LACKING = (
+    "Not shown",
+    "A rule by itself keeps no cases, so this page lacks what needs them, such as the what-if figures and the ROC "
+    "curve. For these, run: gainwise evaluate CASES --rule RULE --report FILE, on cases with known outcomes.",
+)
+
+
+def rule_page(data: RuleData, page: Page | None, regions: RegionFigures | None) -> Page:
+    """`page` is that of its validation, and `regions` serve a rule that has none."""
+    validated = page is not None
+    page = page or _unvalidated_page(data, regions)
+    columns = [_columns_section(data)] if data.importance else []
+    if data.plan is not None:
+        page = replace(page, sections=[*page.sections, prices_section(data.plan)])
+        page = page if validated else replace(page, opening=[Panel("What to do", [plan_sentence(data.plan)])])
+    method = [*_recipe(data), *page.method]
+    return replace(page, kind="Decision rule", sections=[*page.sections, *columns], notes=data.notes, method=method)
+
+
+def with_readable(page: Page, data: RuleData, card: CardFigures | None, findings: EvaluationFigures | None) -> Page:
+    """A tree or a scorecard is its own instruction."""
+    if isinstance(data.policy, TreePolicy):
+        return replace(page, opening=[tree_panel(data.policy), *page.opening[1:]])
+    if data.revision and (bands := band_blocks(data)):
+        panel = opening.after_overrides(Panel("What to do", bands), data.policy.limits)
+        return replace(page, opening=[panel, *page.opening[1:]])
+    if card is None:
+        return page
+    panel = card_panel(card, opening.action_shares(findings.confusion, data.table) if findings else None)
+    panel = opening.among_known(panel, findings)
+    return replace(page, opening=[panel, *page.opening[1:]], sections=[card_section(card), *page.sections])
+
+
+def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Page:
+    evaluation = review.findings
+    regions = review.regions
+    setting = review.findings._setting
+    table = setting.table
+    limits = setting.limits
+    is_rule = evaluation.promised_gain is not None
+    subject = "The rule" if is_rule else "This policy"
+    shares = opening.action_shares(evaluation.confusion, table)
+    caption = f"{'Shorter' if table.sense == 'loss' else 'Further right'} is better. The line is a 95% interval."
+    chart = figure(partial(plot_gains, evaluation), caption, height=1)
+    steps = "What it does after the tests" if evaluation._testing else "What to do" if is_rule else "What it does"
+    sections = [*unknown_sections(evaluation, subject), stakes_section(table, evaluation.confusion, evaluation.counts)]
+    sections += [regions_section(regions, table)] if regions else []
+    sections += [limits_section(setting.report, frontiers)] if setting.report else []
+    sections += breakdown_sections(evaluation._breakdown, table, setting.versus)
+    if testing := evaluation._testing:
+        sections.insert(0, testing_section(evaluation, testing))
+    elif review.what_ifs is not None:
+        sections.append(what_if.what_if_section(review.what_ifs))
+    sections += [*promise_sections(evaluation), *band_sections(review), *separation_sections(review)]
+    to_do = opening.what_to_do(steps, table, shares, regions)
+    unseen = " that the model had not seen" if setting.method else ""
+    return Page(
+        "Evaluation",
+        f"Measured on {counted(evaluation.cases, 'case')}{unseen}",
+        *opening.headline(evaluation, review.lead, subject),
+        [*opening.cards(evaluation, subject), *([testing_card(testing)] if testing else [])],
+        [
+            opening.among_known(opening.after_overrides(to_do, limits), evaluation),
+            Panel(f"What it {table.verb}", [chart]),
+        ],
+        opening.assumptions(
+            table, evaluation._shares.sum(axis=1), limits, opening.cases_like(setting.prior is not None)
+        ),
+        sections,
+        evaluation.notes,
+        _measurement(evaluation),
+    )
+
+
+def _unvalidated_page(data: RuleData, regions: RegionFigures | None) -> Page:
+    table = data.table
+    limits = data.policy.limits
+    prior = data.source.prior
+    bands = data.recipe.model == "roc"
+    steps = Panel("What to do", [f"Apply the {data.recipe.description}."]) if bands else None
+    sections = [stakes_section(table, None)]
+    sections += [regions_section(regions, table)] if regions else []
+    sections += [limits_section(data.report)] if data.report else []
+    headline = f"The rule was not validated, so what it {table.verb} is unknown"
+    verdict = "Before relying on it, fit it again without --folds 0, or evaluate it on cases that it has not seen."
+    if data.revision or data.recipe.folds:
+        verdict = "Before relying on it, evaluate it on cases that it has not seen."
+    if bands:
+        headline = "A rule of thresholds on one score"
+        verdict = "The notes under Method say what to expect."
+    return Page(
+        kind="Decision rule",
+        basis=f"Fitted on {counted(data.recipe.cases - data.recipe.held_out, 'case')}",
+        headline=headline,
+        verdict=verdict,
+        cards=(),
+        opening=[opening.after_overrides(steps or opening.what_to_do("What to do", table, None, regions), limits)],
+        assumptions=opening.assumptions(table, prior, limits, opening.cases_like(data.recipe.prior_given)),
+        sections=sections,
+        notes=data.notes,
+        method=[_LACKING],
+    )
+
+
+def _columns_section(data: RuleData) -> Section:
+    shown = data.importance[:MOST_DRAWN]
+    ranking = figure(
+        partial(plot_ranking, data), "The longer its bar, the further a column moves the probabilities.", height=0.3
+    )
+    title = "All columns" if shown == data.importance else f"The first {len(shown)} of {len(data.importance):,} columns"
+    panels = [Panel(title, [ranking])]
+    key = "Values with bars to the right raise the odds, and the others lower them."
+    if len(data.table.classes) > 2:
+        key = "A triangle points up where the value speaks for the class. The larger, the stronger."
+    for entry in [entry for entry in shown if entry.effects and entry.evidence > 0][:_MOST_EFFECTS]:
+        effect = figure(partial(plot_effects, data, entry), key, height=0.3)
+        panels.append(Panel(entry.column, [effect]))
+    lead = (
+        f"The rule leans most on {quoted(shown[0].column)}. The first chart shows how far each column moves the "
+        "probabilities, and the others show which way. These are associations, not causes."
+    )
+    return Section("Columns", "Which columns matter", lead, panels)
+
+
+def _recipe(data: RuleData) -> list[tuple[str, str]]:
+    recipe = data.recipe
+    roles = {"True class": recipe.truth, "Weights": recipe.weight, "Groups": recipe.group, "Time order": recipe.time}
+    size = f"{counted(recipe.cases - recipe.held_out, 'case')} and {counted(len(data.source.inputs), 'column')}"
+    return [
+        ("Model", recipe.description),
+        *(("Calibration", text) for text in calibration_sentences(data)),
+        *(("Readability", text) for text in readability_sentences(data.readability_cost)),
+        *(("Revision", text) for text in revision_blocks(data) if isinstance(text, str)),
+        ("Fitted on", f"{size}, by gainwise {recipe.version}"),
+        *((role, f"the column {quoted(column)}") for role, column in roles.items() if column is not None),
+        ("Seed", str(recipe.seed)),
+    ]
+
+
+def _measurement(evaluation: EvaluationFigures) -> list[tuple[str, str]]:
+    setting = evaluation._setting
+    facts = [
+        ("Measured by", setting.method or "scoring each case's action against its known outcome"),
+        *source_of(setting.table),
+        ("Intervals", "95%, for the mean over new cases; they allow for a rare, large loss not having occurred yet"),
+    ]
+    facts += [_LACKING] * (evaluation._judged is None)
+    return facts + ([("Comparison", f"with {setting.versus}, case by case")] if evaluation.advantage else [])

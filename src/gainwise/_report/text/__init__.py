@@ -1,0 +1,1 @@
+"""Each result as sentences and small tables."""

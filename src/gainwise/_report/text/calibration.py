@@ -1,0 +1,60 @@
+"""Whether probabilities mean what they say, as a verdict and a chart."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes as Axes
+
+from gainwise._base.errors import quoted
+from gainwise._base.text import percent
+from gainwise._core.labels import Label
+from gainwise._evaluation.calibration import CalibrationFigures, ReliabilityPoint
+from gainwise._report.charts.style import COLOURS, GUIDE, MARKERS, axes, colour, legend, plain, wrapped
+
+_MOST_NAMED = 7
+
+
+def reliability_verdict(calibration: CalibrationFigures) -> str:
+    if (off := calibration._off) is None:
+        return ""
+    if not off:
+        return "In no band of cases do the outcomes differ from the probabilities by more than chance."
+    cost = "Correcting them would not clearly choose better actions."
+    if calibration.gain_lost._side > 0:
+        cost = f"Correcting them is worth {calibration.gain_lost} a case."
+    return (
+        f"The probabilities are off by more than chance: of {off[0].cases:,} cases whose chance of "
+        f"{quoted(off[0].true_class)} was put at {percent(off[0].predicted)}, it was {percent(off[0].observed)}. {cost}"
+    )
+
+
+def plot_reliability(calibration: CalibrationFigures, ax: Axes | None) -> Axes:
+    from matplotlib.ticker import PercentFormatter
+
+    curves: dict[Label, list[ReliabilityPoint]] = {}
+    for point in calibration.reliability:
+        curves.setdefault(point.true_class, []).append(point)
+    ax = axes(ax)
+    ax.plot([0, 1], [0, 1], color=GUIDE, linewidth=1, linestyle=":")
+    ax.set(xlabel="Predicted probability", ylabel="Observed share")
+    if len(curves) == 2:
+        # One curve mirrors the other, so the class that is usually the less likely one says it all.
+        name = min(curves, key=lambda each: np.mean([point.predicted for point in curves[each]]))
+        _draw(ax, curves[name], marker="o", color=COLOURS[0])
+        ax.set_xlabel(wrapped(f"Predicted probability of {name}", 36))
+    elif len(curves) > _MOST_NAMED:
+        label = f"bands of all {len(curves)} classes"
+        _draw(ax, list(calibration.reliability), marker="o", color=COLOURS[0], alpha=0.4, linestyle="", label=label)
+    else:
+        for at, (name, curve) in enumerate(curves.items()):
+            _draw(ax, curve, marker=MARKERS[at], color=colour(at), linewidth=1, label=plain(name))
+    legend(ax)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return ax
+
+
+def _draw(ax: Axes, points: list[ReliabilityPoint], **style: Any) -> None:
+    ax.plot([point.predicted for point in points], [point.observed for point in points], markersize=4, **style)
+    if bars := [(point.predicted, own.low, own.high) for point in points if (own := point._interval())]:
+        ax.vlines(*np.array(bars).T, color=style["color"], alpha=0.4, linewidth=1.2)

@@ -1,0 +1,62 @@
+"""What a test is worth, in sentences and a table."""
+
+from gainwise._base.errors import listed, quoted
+from gainwise._base.text import counted, number, percent
+from gainwise._fit.worth import WorthFigures
+from gainwise._report.blocks import Block, Grid
+
+
+def worth_blocks(result: WorthFigures) -> list[Block]:
+    table = result._selector.segmentation.table
+    price = number(result.price)
+    verdict = {
+        True: f"That beats its price of {price}.",
+        False: f"That does not beat its price of {price}.",
+        None: f"These cases cannot tell whether that beats its price of {price}.",
+    }[result.beats_price]
+    given = f"given {listed(map(quoted, result._known))}" if result._known else "with nothing else known"
+    return [
+        f"Measuring {listed(map(quoted, result.test))} is worth {result.worth} a case, {given}. {verdict}",
+        f"It changes the action in {percent(result.changed)} of cases. The rule {table.earns(result.gain_without)} "
+        f"a case without it, and {table.earns(result.gain_with)} with it, before the price. "
+        f"No test can be worth more than knowing the true class: {result.ceiling}.",
+        *(_segment_blocks(result) if len(result.segments) > 1 else ()),
+        f"Measured by {result._method} on {counted(result.cases, 'case')}.",
+        table.sentence(),
+    ]
+
+
+def _segment_blocks(result: WorthFigures) -> list[Block]:
+    segmentation = result._selector.segmentation
+    name = "at stake"
+    legend = " (at stake: what the true class would be worth)"
+    if segmentation.by_probability:
+        name = f"P({segmentation.table.classes[1]})"
+        legend = ""
+    rows = [
+        [
+            segment.action,
+            " to ".join(
+                dict.fromkeys(map(percent if segmentation.by_probability else number, segmentation.span(segment)))
+            ),
+            percent(segment.share),
+            number(segment.worth),
+            "yes" if segment.measure else "no",
+        ]
+        for segment in result.segments
+    ]
+    header = ["action without it", name, "cases", "worth", "measure"]
+    share = sum(segment.share for segment in result.segments if segment.measure)
+    advice = "In no segment is the test worth its price."
+    if share:
+        marked = sum(segment.share * (segment.worth - result.price) for segment in result.segments if segment.measure)
+        advice = (
+            f"Measuring only the {percent(share)} of cases marked yes is worth {result.selective_net} a case "
+            f"after the price; measuring all, {number(result.worth.value - result.price)}."
+        )
+        if number(marked) != number(result.selective_net.value):
+            advice += (
+                " The table's rows do not add up to that, because they were marked on the cases that measured them. "
+                "For the figure to expect, other folds did the marking."
+            )
+    return [Grid(f"For which cases, by what is known before the test{legend}", header, rows), advice]

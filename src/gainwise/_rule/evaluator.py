@@ -1,0 +1,376 @@
+"""Judging a policy on cases with known outcomes, a chunk at a time."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.errors import InputError, quoted
+from gainwise._base.notes import collecting, note, progress
+from gainwise._base.refusals import accepting, refusing_together
+from gainwise._base.text import percent
+from gainwise._checks.figures import check_groups, check_promise, differ_in_shares
+from gainwise._checks.outputs import screen_outputs
+from gainwise._checks.sketch import Overlap, refuse_overlap
+from gainwise._checks.units import unit_among
+from gainwise._core.cases import case_weights
+from gainwise._core.gains import GainTable
+from gainwise._core.policy_tally import came_to, measured_uses
+from gainwise._core.priors import Prior, read_prior
+from gainwise._data.cases import Cases, absent_from
+from gainwise._data.population import Population, TablePopulation
+from gainwise._data.roles import has_gains, read_amounts, read_group_keys, read_groups, read_weights, usable
+from gainwise._data.table import Table
+from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
+from gainwise._evaluation.sampling import SampledTally
+from gainwise._evaluation.tally import EvaluationCases, Tally
+from gainwise._evaluation.unknown import UnknownOutcomes
+from gainwise._models.external.outputs import Outputs
+from gainwise._models.outcomes import OutcomeReader
+from gainwise._models.segmenting import Segmenter, read_segmenters, read_segments, segment_names
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.tally import PolicyTally, override_uses
+from gainwise._rule.choice import Choice, DecisionTally
+from gainwise._rule.data import Recipe, RuleData
+from gainwise._rule.played import offered_by, refuse_unknown_outcomes, tell_of_testing
+from gainwise._rule.runner import Runner, check_new_cases, note_capacities, require_columns, table_for
+
+
+@dataclass(frozen=True, eq=False)
+class ActionColumn:
+    """Actions that were taken already, in place of a runner."""
+
+    table: GainTable
+    column: str
+
+    def decide(self, cases: Cases) -> Choice:
+        actions = cases.labels(self.column, self.table.action_index)
+        return Choice(self.table, actions, np.empty((len(cases), 0)), read_amounts(cases, self.table))
+
+    def tally(self, cases: Cases, choice: Choice) -> DecisionTally:
+        return replace(choice, actions=choice.actions[choice.actions >= 0]).tally()
+
+
+@dataclass(frozen=True, eq=False)
+class EvaluationTally:
+    """What a judge emits for each chunk. Two may be added when their tallies may."""
+
+    outcomes: SampledTally
+    decisions: DecisionTally
+    unknown: UnknownOutcomes
+    overlaps: tuple[Overlap, ...]  # for each of the judge's rules
+
+    def __add__(self, other: "EvaluationTally") -> "EvaluationTally":
+        unknown = self.unknown + other.unknown
+        overlaps = tuple(map(operator.add, self.overlaps, other.overlaps))
+        return EvaluationTally(self.outcomes + other.outcomes, self.decisions + other.decisions, unknown, overlaps)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluator:
+    setting: Setting
+    truth: str
+    actor: Runner | ActionColumn
+    versus: Runner | ActionColumn | None = None
+    weight: str | None = None
+    group: str | None = None
+    by: tuple[Segmenter, ...] = ()
+    scattered: bool = False  # a group's cases may lie in several chunks
+    widening: float = 1.0  # of the intervals, where the cases also trained the models
+
+    def __post_init__(self) -> None:
+        for role, runner in (("actor", self.actor), ("versus", self.versus)):
+            if isinstance(runner, Runner):
+                object.__setattr__(self, role, replace(runner, truth=self.truth))
+
+    def broken_down(self, population: Population, by: str | Sequence[str] | None) -> "Evaluator":
+        segmenters = read_segmenters(population, by)
+        return replace(self, by=segmenters, setting=replace(self.setting, by=segment_names(segmenters)))
+
+    def _with_runners(self, change: Callable[[Runner], Runner]) -> "Evaluator":
+        actor, versus = (change(own) if isinstance(own, Runner) else own for own in (self.actor, self.versus))
+        return replace(self, actor=actor or self.actor, versus=versus)
+
+    def unchecked(self) -> "Evaluator":
+        return self._with_runners(lambda runner: replace(runner, rule=runner.rule.unchecked()))
+
+    @property
+    def _runners(self) -> dict[str, Runner]:
+        named = {"the rule": self.actor, "the other rule": self.versus}
+        return {name: each for name, each in named.items() if isinstance(each, Runner)}
+
+    def __call__(self, cases: Cases, rates: FloatVector | None = None) -> EvaluationTally:
+        judged, choice = self._decided(cases)
+        rows = usable(judged.truth, judged.weights)
+        unknown = int((judged.truth < 0).sum())
+        outcomes = SampledTally.of(judged.take(rows), unknown, cases.start, rates)
+        known = cases if len(rows) == len(cases) else cases.take(rows)
+        overlaps = tuple(runner.overlap(known) for runner in self._runners.values())
+        return EvaluationTally(outcomes, self.actor.tally(cases, choice), UnknownOutcomes.of(judged), overlaps)
+
+    def unknown_outcomes(self, cases: Cases) -> UnknownOutcomes:
+        return UnknownOutcomes.of(self._decided(cases)[0])
+
+    def _decided(self, cases: Cases) -> tuple[EvaluationCases, Choice]:
+        table = self.setting.table
+        truth = cases.labels(self.truth, table.class_index)
+        choice = self.actor.decide(cases)
+        other = self.versus.decide(cases) if self.versus else None
+        weights = None if self.weight is None else read_weights(cases, self.weight)
+        if choice.undecided and (unpriced := choice.undecided.unread & ~has_gains(cases, table)).any():
+            note("Left out: the cases whose gains cannot be worked out, for want of an amount.")
+            weights = np.where(unpriced, 0.0, 1.0 if weights is None else weights)
+        judged = EvaluationCases(
+            table=table,
+            amounts=choice.amounts,
+            probabilities=choice.probabilities,
+            truth=truth,
+            weights=weights,
+            actions=choice.actions,
+            groups=self._groups(cases),
+            scattered=self.scattered,
+            versus=_in_table(other, table) if other else None,
+            testing=choice.testing,
+            widening=self.widening,
+            costs=self._costs(self.actor, choice, cases),
+            versus_costs=self._costs(self.versus, other, cases) if self.versus and other else None,
+            segments=read_segments(cases, self.by),
+        )
+        for actions in (judged.actions, judged.versus):
+            if actions is not None and (gaps := (actions < 0) & (truth >= 0)).any():
+                raise cases.error(None, int(gaps.argmax()), "the action is missing. Fill it in, or remove the row.")
+        if judged.versus_costs is not None and (truth < 0).any():
+            refuse_unknown_outcomes()
+        return judged, choice
+
+    def _groups(self, cases: Cases) -> IntVector | None:
+        if self.group is None:
+            return None
+        # Each chunk numbers its groups from zero.
+        return read_group_keys(cases, self.group) if self.scattered else read_groups(cases, self.group) + cases.start
+
+    def _costs(self, actor: Runner | ActionColumn, choice: Choice, cases: Cases) -> FloatVector | None:
+        """Beside a plan, a policy without one pays for the tests that are on record and that it may have read."""
+        if choice.orders is not None:
+            return choice.orders.costs
+        for runner in self._runners.values():
+            if plan := runner.rule.plan:
+                prices = plan.prices
+                done = plan.done(runner.rule.source.encode(runner.read(cases)))
+                unread = absent_from(actor.rule.columns, prices.columns) if isinstance(actor, Runner) else []
+                return prices.cost(done & [not set(test.columns) <= set(unread) for test in prices.tests])
+        return None
+
+    def over(self, cases: Table) -> EvaluationTally:
+        chunks = cases.chunks()
+        first = list(islice(chunks, 2))
+        evaluator = replace(self, scattered=len(first) > 1)._with_runners(lambda runner: runner.over(cases))
+        if self.group is None:
+            truth = first[0].labels(self.truth, self.setting.table.class_index)
+            evaluator = replace(evaluator, group=unit_among(first[0], truth >= 0, truth))
+
+        def judged(chunk: Cases) -> EvaluationTally:
+            progress("Evaluating", chunk.start + len(chunk))
+            return evaluator(chunk)
+
+        totals = reduce(operator.add, map(judged, chain(first, chunks)))
+        return replace(totals, outcomes=totals.outcomes.closed())
+
+    def findings(
+        self, totals: EvaluationTally, cases: Population, notes: list[str], *, training_set: bool = False
+    ) -> EvaluationFigures:
+        """`notes` is the list being collected. `training_set` says that these are known to be the rule's own cases."""
+        tally = totals.outcomes.tally
+        actor = self.actor
+        with refusing_together():
+            for (name, runner), overlap in zip(self._runners.items(), totals.overlaps, strict=True):
+                exact = training_set and runner is actor
+                share = runner.rule.sketch.trained_share(overlap) if runner.rule.sketch else 0.0
+                if share or exact:
+                    refuse_overlap(share, overlap.cases, exact=exact, rule=name)
+            if isinstance(actor, Runner):
+                actor.check(totals.decisions, cases)
+        if isinstance(actor, Runner) and not actor.rule.batch_limits:
+            note_capacities(self.setting.policy, tally.action_shares(self.setting.prior))
+        findings = conclude(totals.outcomes, self.setting, totals.unknown)
+        _note_policy(findings)
+        check_groups(tally.gain.units, self.group)
+        planned = any(runner.rule.plan for runner in self._runners.values())
+        tell_of_testing(findings._testing, self.setting.versus if planned else None)
+        prior = self.setting.prior
+        if isinstance(actor, Runner):
+            stored = actor.rule.source.prior
+            shares = findings._shares.sum(axis=1)
+            if (
+                prior is None
+                and actor.rule.recipe.prior_given
+                and shares.all()
+                and differ_in_shares(shares, stored, tally.cases)
+            ):
+                _note_stored_prior(self.setting.table, tally, stored)
+            elif prior is None or np.allclose(prior, stored):
+                check_promise(findings, actor.rule.validation)
+        return replace(findings, notes=tuple(notes))
+
+
+def _note_stored_prior(table: GainTable, tally: Tally, prior: FloatVector) -> None:
+    stored = ",".join(f"{name}={percent(share)}" for name, share in zip(table.classes, prior, strict=True))
+    note(
+        "These cases' class shares differ from the rule's prior, and the figures are what they earned. If the shares "
+        f"have changed, revise the rule. If the cases were sampled by class, add --prior {stored}: the rule then "
+        f"{table.earns(tally.gain.interval(prior).value)} a case."
+    )
+
+
+def _note_policy(findings: EvaluationFigures) -> None:
+    """Whether the limits held, and what the overrides cost, by these cases' true classes."""
+    setting = findings._setting
+    judged = findings._judged
+    if judged is None or setting.policy is None or not setting.limits.go_beyond_shares:
+        return
+    cases = replace(judged, weights=case_weights(judged.truth, judged.weights, findings._shares.sum(axis=1)))
+    tally = PolicyTally.of(setting.policy, cases, judged.actions)
+    where = "On these cases" if len(cases) == findings.cases else f"On a sample of {len(cases):,} of these cases"
+    if uses := measured_uses(setting.limits, tally.parts, tally.cases):
+        note(f"{where}, {came_to(uses)}.")
+    for use in override_uses(setting.limits, tally.overrides, tally.cases, observed=True):
+        note(
+            f"{where}, {quoted(use.override.name)} changed {percent(use.changed)} of the actions, "
+            f"and cost {use.priced} a case."
+        )
+
+
+def column_evaluator(
+    table: GainTable,
+    truth: str,
+    action: str,
+    versus: str | None,
+    weight: str | None,
+    group: str | None,
+    prior: Prior | None,
+) -> Evaluator:
+    shares = None if prior is None else read_prior(prior, table.class_index)
+    other = None if versus is None else ActionColumn(table, versus)
+    return Evaluator(
+        Setting(table, shares, versus=versus and quoted(versus)),
+        truth,
+        ActionColumn(table, action),
+        other,
+        weight,
+        group,
+    )
+
+
+def _in_table(choice: Choice, table: GainTable) -> IntVector:
+    """Another policy's actions, as positions in this table."""
+    positions = [table.action_index.find(action, "The other rule") for action in choice.table.actions]
+    return np.array([*positions, -1])[choice.actions]
+
+
+def evaluate_rule(
+    rule: RuleData, cases: Table, *, versus: str | RuleData | None, by: str | Sequence[str] | None, **options: Any
+) -> EvaluationFigures:
+    with accepting(rule.safeguards.accept), collecting() as notes:
+        cases = table_for(rule, cases)
+        if isinstance(versus, RuleData):
+            require_columns(versus, cases)
+        check_new_cases(rule, cases)
+        evaluator = rule_evaluator(rule, cases.columns, versus=versus, **options).broken_down(
+            TablePopulation(cases), by
+        )
+        totals = evaluator.over(cases)
+        same = is_training_set(rule, cases, totals.outcomes.tally.cases, evaluator.truth, evaluator.weight)
+        return evaluator.findings(totals, TablePopulation(cases), notes, training_set=same)
+
+
+def rule_evaluator(
+    rule: RuleData,
+    columns: Sequence[str],
+    *,
+    truth: str | None,
+    versus: str | RuleData | None,
+    weight: str | None,
+    group: str | None,
+    prior: Prior | None,
+    draw: str | None,
+    keep_actions: bool = False,
+) -> Evaluator:
+    """Everything that an evaluation needs before it sees a case."""
+    table = rule.table
+    recipe = rule.recipe
+    truth = recipe.truth if truth is None else truth
+    if truth is None:
+        raise InputError("The rule does not know which column holds the true class. Give --truth.")
+    (weight, group) = carried_roles(recipe, columns, weight, group)
+    shares = None
+    if prior is not None:
+        shares = read_prior(prior, table.class_index)
+    elif keep_actions:
+        raise InputError("--keep-actions reweighs the cases to a --prior without deciding again. Give the --prior.")
+    moved = None if keep_actions else prior
+    decider = rule.with_prior(moved)
+    if decider.source is not rule.source:
+        note(
+            "With --prior the rule decides again, so these are not the actions that it takes as saved. "
+            "To judge those under the new class shares, add --keep-actions."
+        )
+    other: Runner | ActionColumn | None = None
+    name = None
+    if isinstance(versus, RuleData):
+        other = Runner(versus.with_prior(moved), draw)
+        name = "the other rule"
+        if _cells(versus.table) != _cells(table):
+            note("The two rules were made for different gains. Both are scored with the first rule's.")
+    elif versus is not None:
+        other = ActionColumn(table, versus)
+        name = quoted(versus)
+    setting = Setting(table, shares, None, name, rule.policy, rule.report, offered=offered_by(rule.plan))
+    return Evaluator(setting, truth, Runner(decider, draw), other, weight, group)
+
+
+def carried_roles(
+    recipe: Recipe, columns: Sequence[str], weight: str | None = None, group: str | None = None
+) -> tuple[str | None, str | None]:
+    """The columns of weights and groups: those that are given, or else those that the rule was fitted with."""
+
+    def carried(option: str, column: str | None) -> str | None:
+        if column is not None and absent_from(columns, [column]):
+            note(f"The rule was fitted with {option} {quoted(column)}. These cases lack it, and are taken as they are.")
+            return None
+        if column is not None:
+            note(f"{quoted(column)} is used as {option}, as it was when the rule was fitted.")
+        return column
+
+    return weight or carried("--weight", recipe.weight), group or carried("--group", recipe.group)
+
+
+def is_training_set(rule: RuleData, cases: Table, count: int, truth: str, weight: str | None) -> bool:
+    """Whether the table's `count` usable cases are the very ones that the rule was fitted on."""
+    if count != rule.recipe.cases or absent_from(cases.columns, rule.measured):
+        return False
+    return rule.recipe.fingerprint == OutcomeReader(rule.table, truth, weight).fingerprint(
+        rule.source, TablePopulation(cases)
+    )
+
+
+def _cells(table: GainTable) -> dict[tuple[str, str], object]:
+    rows = zip(table.classes, table.cells, strict=True)
+    return {
+        (str(name), str(action)): cell for name, row in rows for action, cell in zip(table.actions, row, strict=True)
+    }
+
+
+def outputs_evaluator(evaluator: Evaluator, outputs: Outputs, cases: Table) -> Evaluator:
+    """The same judge, of the Bayes rule on an outside model's outputs."""
+    first = next(cases.chunks())
+    policy = BayesPolicy(evaluator.setting.table)
+    truth = first.labels(evaluator.truth, policy.table.class_index)
+    screen_outputs(outputs, [values[truth >= 0] for values in outputs.encode(first)], truth[truth >= 0])
+    return replace(
+        evaluator, actor=Runner(RuleData(outputs, policy)), setting=replace(evaluator.setting, policy=policy)
+    )
