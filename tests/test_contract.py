@@ -85,6 +85,11 @@ REFUSED = {
         "SQL cannot run a plan",
         "A plan's next step comes from a search over its remaining tests, not from a formula of the row's columns.",
     ),
+    "what if": (
+        PLANS,
+        "would call for other tests",
+        "What-if figures keep each case's probabilities, and under other gains a plan would order other tests.",
+    ),
     "card": (
         ("outputs", *CELLS, *PLANS),
         "not a sum of points",
@@ -157,8 +162,8 @@ def keeps_limits(kind, request):
     rule = revised(kind, at_most={"review": 0.1}, limit="sum(amount if approve) <= 200 per case")
     given = actions(rule, played(rule)[0])
     used = [(given == "review").mean() / 0.1, (NEW["amount"].to_numpy() * (given == "approve")).mean() / 200]
-    # A leaf's cases move together, so some room may be left.
-    assert (0.25 if kind == "tree" else 0.95) < min(used) <= max(used) <= 1
+    # A cell's cases move together, so some room may be left.
+    assert {"tree": 0.25, "thresholds": 0.8}.get(kind, 0.97) < min(used) <= max(used) <= 1
     assert rule.evaluate(NEW, truth="outcome").gain.value == pytest.approx(net(rule), abs=0.02)
 
 
@@ -272,6 +277,14 @@ def traces_a_frontier(kind, request):
     assert [point["gain"] for point in points] == sorted(point["gain"] for point in points)
     free = rule.revise(no_limits=True).decide(NEW).expected_gain.mean()
     assert points[-1]["gain"] == pytest.approx(free, abs=2e-3)
+
+
+@operation("what if")
+def varies_an_assumption(kind, request):
+    found = rule_of(kind).evaluate(NEW, truth="outcome").what_if("bad", "approve").to_dict()
+    missed_share = ((NEW["outcome"] == "bad").to_numpy() & (actions(rule_of(kind)) == "approve")).mean()
+    for scenario in found["scenarios"]:
+        assert scenario["gain"] == pytest.approx(net(rule_of(kind)) + 6 * (1 - scenario["value"]) * missed_share)
 
 
 @operation("save and load")

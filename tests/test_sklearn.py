@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from imblearn.ensemble import BalancedRandomForestClassifier
@@ -257,3 +258,15 @@ def test_the_scorer_judges_what_a_plain_classifier_would_do():
 def test_a_missing_extra_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import gainwise.sklearn"
     assert "gainwise[sklearn]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+
+
+def test_a_direction_and_overrides_reach_the_estimators():
+    cases = loans(900)
+    X, y = cases.select("debt", "amount"), cases["outcome"].to_numpy()
+    model = DiscreteBayesClassifier("additive", monotone={"debt": "bad"}).fit(X, y)
+    rising = pl.DataFrame({"debt": np.linspace(-4, 4, 200), "amount": 1_000.0})
+    assert (np.diff(model.predict_proba(rising)[:, 0]) >= -1e-12).all()
+    against = DiscreteBayesClassifier("additive", monotone={"debt": "good"}).fit(X, y)
+    assert (np.diff(against.predict_proba(rising)[:, 0]) <= 1e-12).all()
+    decided = BayesDecisionClassifier(model, loan_gains()).fit(X, y).decide(X, always="review if amount > 4000")
+    assert set(decided.action.filter(cases["amount"] > 4000)) == {"review"}

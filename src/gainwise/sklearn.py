@@ -17,6 +17,7 @@ from gainwise._fit.learners.choosing import learner_for
 from gainwise._fit.options import ModelOptions, known_prior, read_options
 from gainwise._fit.training_cases import Roles, directed
 from gainwise._models.directions import read_directions
+from gainwise._report.text.cells import cell_wording
 
 try:
     from sklearn import get_config
@@ -56,9 +57,7 @@ from gainwise._data.table import Tabular, open_table
 from gainwise._fit.training_cases import TrainingCases
 from gainwise._models.sample import Sample
 from gainwise._policies.bayes import BayesPolicy
-from gainwise._policies.tree import TreePolicy
 from gainwise._report.blocks import as_text
-from gainwise._report.text.tree import tree_blocks
 from gainwise._rule.card_figures import card_figures
 from gainwise._rule.data import UNFITTED, RuleData
 
@@ -131,9 +130,9 @@ class DiscreteBayesClassifier(ClassifierMixin, BaseEstimator, ModelOptions):
     def tree(self) -> str:
         """A tree as an indented list, with each leaf's best action."""
         check_is_fitted(self, "classes_")
-        if not isinstance(self._policy, TreePolicy):
+        if not (blocks := cell_wording(self._policy).blocks):
             raise InputError('This classifier is not a tree. Fit it with model="tree".')
-        return as_text(tree_blocks(self._policy))
+        return as_text(blocks)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -19,7 +19,7 @@ from tests.deployment.problems import (
     spelled,
     sql_actions,
 )
-from tests.support import loan_gains
+from tests.support import loan_gains, loans
 
 THREE = {"a": {"x": 1, "y": 0, "z": 0.6}, "b": {"x": 0, "y": 2, "z": 0.6}, "c": {"x": -1, "y": 0, "z": 0.6}}
 
@@ -208,3 +208,11 @@ def test_more_columns_than_an_expression_may_be_deep(sqlite):
 def test_refusals(export, message):
     with pytest.raises(gw.InputError, match=message):
         export()
+
+
+def test_overrides_on_another_models_probabilities(sqlite):
+    cases = loans()
+    options = {"always": "decline if amount > cap", "never": "review if owner", "let": {"cap": 4_000}}
+    found = sql_actions(sqlite, cases, partial(gw.to_sql, {"bad": "risk"}, loan_gains(), **options))
+    assert found == gw.decide({"bad": cases["risk"]}, loan_gains(), cases=cases, **options).action.to_list()
+    assert found != gw.decide({"bad": cases["risk"]}, loan_gains()).action.to_list()

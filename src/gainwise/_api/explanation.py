@@ -13,8 +13,9 @@ from gainwise._base.notes import notes_dict
 from gainwise._core.labels import Label, LabelIndex
 from gainwise._explain.reasoning import Reasoning
 from gainwise._report.blocks import Block
+from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.explanation import explanation_blocks, explanation_sentences
-from gainwise._report.text.importance import band_rows, importance_blocks, plot_effects, plot_ranking
+from gainwise._report.text.importance import importance_blocks, plot_effects, plot_ranking
 from gainwise._rule.data import RuleData
 
 
@@ -82,7 +83,8 @@ class ColumnImportance(Result):
                 ]
                 for entry in importance
             },
-            "bands": [{"values": values, "action": action} for values, action in band_rows(self._rule)] or None,
+            "bands": [{"values": values, "action": action} for values, action in cell_wording(self._rule.policy).bands]
+            or None,
         }
 
     def plot(self, ax: Axes | None = None, *, column: str | None = None) -> Axes:

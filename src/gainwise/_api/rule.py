@@ -39,8 +39,8 @@ from gainwise._fit.revising_options import Changes, outcome_roles, revised_limit
 from gainwise._models.external.outputs import Outputs
 from gainwise._monitoring.monitor import Watched, monitor_rule
 from gainwise._policies.bayes import BayesPolicy
-from gainwise._policies.tree import TreePolicy
 from gainwise._report.blocks import Block
+from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.evaluation import rule_blocks
 from gainwise._rule.card_figures import CardFigures, card_figures
 from gainwise._rule.changes import in_class_order_of
@@ -85,7 +85,7 @@ class Rule(Result):
     @property
     def leaves(self) -> list[dict[str, Any]] | None:
         """For a tree, each leaf's `condition`, `action` and `share` of the training cases. Overrides come first."""
-        return self._data.policy.leaf_dicts() if isinstance(self._data.policy, TreePolicy) else None
+        return cell_wording(self._data.policy).leaves
 
     @property
     def notes(self) -> tuple[str, ...]:

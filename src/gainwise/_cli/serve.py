@@ -71,7 +71,7 @@ def serve(
 def _note_policy(rule: RuleData, draw: str | None) -> None:
     for limit in (limit for limit in rule.policy.limits.stated if limit.kept_in_batch):
         within = "" if limit.parts else f" within {percent(float(limit.bound))}"
-        keeps = "The tree keeps" if rule.recipe.model == "tree" else "Saved prices keep"
+        keeps = "Saved prices keep" if rule.policy.by_probability else "The rule's cuts keep"
         note(f"{keeps} {quoted(limit.name)}{within} only on average.")
     if rule.policy.randomised and draw is None:
         note("The rule is randomised and draws afresh, so a case can get another action when sent again. See --draw.")

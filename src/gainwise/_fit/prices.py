@@ -40,7 +40,11 @@ def with_figures(fitted: Fitted) -> Fitted:
         return fitted
     where = _UNPRICED if fitted.out_of_fold and policy.by_probability else None
     cases = fitted.training.weighted(fitted.predictions)
-    return replace(fitted, report=with_policy_figures(fitted.report, policy, cases, fitted.actions, where))
+    report = with_policy_figures(fitted.report, policy, cases, fitted.actions, where)
+    if report and policy.limits.overrides and not policy.by_probability:
+        caveat = "Each override's cost is against this rule's own cuts, and not those of a rule made without it."
+        report = replace(report, sentences=(*report.sentences, caveat))
+    return replace(fitted, report=report)
 
 
 def like_new_cases(fitted: Fitted) -> tuple[WeightedCases, TiedBlocks]:

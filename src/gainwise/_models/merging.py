@@ -68,9 +68,9 @@ def _used(model: Model) -> dict[int, set[int]]:
 
 
 def _union(versions: list[tuple[Bins, set[int]]]) -> Bins:
-    first = versions[0][0]
+    first = max((bins for bins, _ in versions), key=lambda bins: len(bins.categories))
     if first.kind == "text":
-        # The members share their categories. Idle ones stay if they are few, so that they are not called unknown.
+        # The trees have every category that any member has. Idle ones stay if they are few, lest they pass for unknown.
         keep = len(first.categories) <= _MOST_IDLE_CATEGORIES or any(used for _, used in versions)
         return first if keep else replace(first, categories=())
     if first.kind == "boolean":
@@ -82,7 +82,8 @@ def _union(versions: list[tuple[Bins, set[int]]]) -> Bins:
 def _sources(new: Bins, old: Bins) -> IntVector:
     """For each new bin, an old one that scores the same."""
     if new.kind == "text":
-        return np.arange(new.size)
+        known = old.of_spellings([*new.categories])
+        return np.arange(new.size) if new == old else np.concatenate([[UNSEEN_BIN, MISSING_BIN], known])
     return np.concatenate([[UNSEEN_BIN, MISSING_BIN], old.of_numbers(np.array([-np.inf, *new.edges]))])
 
 

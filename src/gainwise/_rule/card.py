@@ -56,7 +56,7 @@ def card_of(rule: RuleData) -> PointsCard:
     if rule.plan is not None:
         _refuse("it is a plan of tests")
     if not policy.by_probability:
-        _refuse(f"it decides by {'a tree' if rule.recipe.model == 'tree' else 'thresholds on a score'}")
+        _refuse(f"it decides by {policy.description}")
     favoured: int | None
     tables: list[NDArray[Any]]
     if (form := source.additive_form()) is None:

@@ -23,8 +23,9 @@ from gainwise._report.html.sections import (
     source_of,
     stakes_section,
 )
+from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.evaluation import calibration_sentences, plot_gains, revision_blocks
-from gainwise._report.text.importance import MOST_DRAWN, band_blocks, plot_effects, plot_ranking
+from gainwise._report.text.importance import MOST_DRAWN, plot_effects, plot_ranking
 from gainwise._report.text.plans import plan_sentence
 from gainwise._report.text.readability import readability_sentences
 from gainwise._rule.card_figures import CardFigures
@@ -55,8 +56,8 @@ def with_readable(page: Page, data: RuleData, card: CardFigures | None, findings
     """A tree or a scorecard is its own instruction."""
     if isinstance(data.policy, TreePolicy):
         return replace(page, opening=[tree_panel(data.policy), *page.opening[1:]])
-    if data.revision and (bands := band_blocks(data)):
-        panel = opening.after_overrides(Panel("What to do", bands), data.policy.limits)
+    if data.revision and (blocks := cell_wording(data.policy).blocks):
+        panel = opening.after_overrides(Panel("What to do", blocks), data.policy.limits)
         return replace(page, opening=[panel, *page.opening[1:]])
     if card is None:
         return page

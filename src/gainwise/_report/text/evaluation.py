@@ -1,6 +1,7 @@
 """An evaluation, and the rule that it validates, in the user's own sense."""
 
 from collections.abc import Iterable
+from typing import cast
 
 from matplotlib.axes import Axes as Axes
 
@@ -12,17 +13,15 @@ from gainwise._evaluation.findings import EvaluationFigures, Observed, Setting
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.unknown import AdvantageBounds
 from gainwise._models.external.outputs import Outputs
-from gainwise._policies.tree import TreePolicy
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.bars import draw_estimates
 from gainwise._report.text.breakdown import segment_blocks, swap_blocks
-from gainwise._report.text.importance import band_blocks
+from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.plans import plan_sentence, spending_sentence, testing_grids
 from gainwise._report.text.policy import limit_blocks
 from gainwise._report.text.precision import digits_to_add_up
 from gainwise._report.text.readability import readability_sentences
 from gainwise._report.text.scorecard import card_blocks
-from gainwise._report.text.tree import tree_blocks
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.data import RuleData
 
@@ -220,7 +219,7 @@ def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
     return [
         *revision_blocks(rule),
         *findings[:1],
-        *(tree_blocks(rule.policy) if isinstance(rule.policy, TreePolicy) else band_blocks(rule)),
+        *cell_wording(rule.policy).blocks,
         *(card_blocks(card) if card else ()),
         *findings[1:],
         *limit_blocks(rule.report),
@@ -235,9 +234,9 @@ def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
 
 
 def calibration_sentences(rule: RuleData) -> list[str]:
-    if not isinstance(rule.source, Outputs) or (worth := rule.calibration_worth) is None:
+    if (worth := rule.calibration_worth) is None:
         return []
-    if rule.source.calibration == "none":
+    if cast(Outputs, rule.source).calibration == "none":
         return ["These cases do not justify calibrating it."]
     doubt = "" if worth.low is not None and worth.low > 0 else " That could be chance."
     scope = ", before any limits" if rule.policy.limits else ""

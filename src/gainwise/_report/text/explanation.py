@@ -7,11 +7,10 @@ from gainwise._base.text import number, percent
 from gainwise._explain.case_gains import CaseGains
 from gainwise._explain.reasoning import Reasoning
 from gainwise._policies.policy import Policy
-from gainwise._policies.tree import TreePolicy
 from gainwise._report.blocks import Block, Grid
+from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.plans import advice_grids, advice_sentences
 from gainwise._report.text.precision import odds, percent_apart, probability, sides_of, signed
-from gainwise._report.text.tree import route_sentence
 
 _MOST_ROWS_SHOWN = 12
 _MOST_CLASSES_SIDE_BY_SIDE = 4
@@ -29,7 +28,7 @@ def explanation_blocks(why: Reasoning) -> list[Block]:
         *_probability_grids(why),
         *_points_grids(why),
         # A tree's evidence includes columns that the case was never asked about.
-        *(() if isinstance(why._rule.policy, TreePolicy) else [_evidence_grid(why)]),
+        *(() if cell_wording(why._rule.policy).route else [_evidence_grid(why)]),
         why._rule.table.sentence(),
     ]
 
@@ -52,8 +51,8 @@ def explanation_sentences(why: Reasoning) -> list[str]:
         # Where the action would flip is left out: near there, the plan would order a test instead.
         return [" ".join(advice_sentences(why._advice, why._rule.plan)), conclusion]
     if not stakes.policy.by_probability:
-        tree = stakes.policy if isinstance(stakes.policy, TreePolicy) else None
-        cell = route_sentence(tree, stakes.amounts) if tree else _flip_sentence(why, None)
+        route = cell_wording(stakes.policy).route
+        cell = route(stakes.amounts) if route else _flip_sentence(why, None)
         return [conclusion, *filter(None, [cell, _override_sentence(stakes)])]
     flips = [_flip_sentence(why, c) for c in dict.fromkeys(flip.true_class for flip in why._flips)]
     unmoved = f"No probability of {quoted(why.for_class)} would change the action."

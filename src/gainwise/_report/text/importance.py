@@ -1,19 +1,16 @@
 """Which columns matter to a whole rule, in tables and charts."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import listed, quoted
 from gainwise._base.text import counted, number, of_interest, percent
-from gainwise._models.binning.bins import MISSING_BIN
 from gainwise._models.external.outputs import Outputs
 from gainwise._models.stated_knowledge import StatedKnowledge
-from gainwise._policies.bands import Bands
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.bars import draw_evidence_grid, draw_odds, draw_ranking
-from gainwise._report.text.precision import sides_of, signed
+from gainwise._report.text.cells import cell_wording
+from gainwise._report.text.precision import signed
 from gainwise._report.text.stated_knowledge import source_grid
 from gainwise._rule.data import Effect, Importance, RuleData
 
@@ -24,8 +21,8 @@ _MOST_IN_DETAIL = 5
 
 
 def importance_blocks(rule: RuleData) -> list[Block]:
-    if bands := band_blocks(rule):
-        return [*bands, rule.table.sentence()]
+    if (cells := cell_wording(rule.policy)).bands:
+        return [*cells.blocks, rule.table.sentence()]
     if isinstance(source := rule.source, Outputs):
         figures = zip(source.labels, source.scale, source.bias - source.bias.mean(), strict=True)
         lines = [
@@ -86,24 +83,6 @@ def _extremes(rule: RuleData, effect: Effect) -> list[str]:
 def _formulas(rule: RuleData) -> list[str]:
     columns = rule.table.columns
     return [f"The gains' formulas also shape each action, through {listed(map(quoted, columns))}."] * bool(columns)
-
-
-def band_blocks(rule: RuleData) -> list[Block]:
-    if not (rows := band_rows(rule)):
-        return []
-    score = rule.columns[0]
-    return [f"Thresholds on {quoted(score)} alone decide.", Grid("Each band's action", [score, "action"], rows)]
-
-
-def band_rows(rule: RuleData) -> list[tuple[str, Any]]:
-    if not isinstance(rule.policy, Bands):
-        return []
-    rows = [
-        ([*([] if low is None else sides_of(low)[1:]), *([] if high is None else sides_of(high)[:1])], action)
-        for low, high, action in rule.policy.ranges()
-    ]
-    rows.append((["missing"], rule.policy.actions[MISSING_BIN]))
-    return [(" and ".join(ends) or "any", rule.table.actions[action]) for ends, action in rows]
 
 
 def plot_ranking(rule: RuleData, ax: Axes | None) -> Axes:
