@@ -262,11 +262,13 @@ def test_a_missing_extra_says_what_to_install():
 
 def test_a_direction_and_overrides_reach_the_estimators():
     cases = loans(900)
-    X, y = cases.select("debt", "amount"), cases["outcome"].to_numpy()
-    model = DiscreteBayesClassifier("additive", monotone={"debt": "bad"}).fit(X, y)
+    features, y = cases.select("debt", "amount"), cases["outcome"].to_numpy()
+    model = DiscreteBayesClassifier("additive", monotone={"debt": "bad"}).fit(features, y)
     rising = pl.DataFrame({"debt": np.linspace(-4, 4, 200), "amount": 1_000.0})
     assert (np.diff(model.predict_proba(rising)[:, 0]) >= -1e-12).all()
-    against = DiscreteBayesClassifier("additive", monotone={"debt": "good"}).fit(X, y)
+    against = DiscreteBayesClassifier("additive", monotone={"debt": "good"}).fit(features, y)
     assert (np.diff(against.predict_proba(rising)[:, 0]) <= 1e-12).all()
-    decided = BayesDecisionClassifier(model, loan_gains()).fit(X, y).decide(X, always="review if amount > 4000")
+    decided = (
+        BayesDecisionClassifier(model, loan_gains()).fit(features, y).decide(features, always="review if amount > 4000")
+    )
     assert set(decided.action.filter(cases["amount"] > 4000)) == {"review"}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import Field
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -77,9 +77,9 @@ _PAIR = re.compile(r"\s*(.+?)=([^=,]*)(?:,|$)", re.DOTALL)
 
 
 def _as_flag(declared: Field[Any]) -> Any:
-    kind: Any = {"N": float if declared.name == "pdo" else int, "COL:CLASS": list[str]}.get(
-        declared.metadata["metavar"], str
-    )
+    kinds = get_args(declared.type) or (declared.type,)
+    kind: Any = next((number for number in (int, float) if number in kinds), str)
+    kind = list[str] if Sequence[str] in kinds else kind
     return Annotated[kind | None, option(declared.metadata["metavar"], declared.metadata["help"])]
 
 

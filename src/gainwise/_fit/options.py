@@ -1,7 +1,5 @@
 """The learners' options, declared once for `fit`, the command line, scikit-learn and the rule file."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import re
@@ -43,7 +41,7 @@ class ModelOptions:
     _: KW_ONLY
     folds: int = _option(5, "N", "Validation folds (5); 0 skips validation and calibration.")
     seed: int = _option(0, "N", "The same seed gives the same result (0).", whole=(0, 2**31 - 1))
-    monotone: Monotone = _option(None, "COL:CLASS", "More of this column never makes this class less likely.")
+    monotone: Monotone = _option(None, "COL:CLASS", "Such as income:good: more income never makes good less likely.")
     max_leaves: int | None = _option(None, "N", "A tree's most leaves (8).", only="tree", whole=(2, MAX_LEAVES))
     max_bins: int | None = _option(
         None, "N", "A scorecard's most bins in a column (6).", only="scorecard", whole=(2, _MOST_BINS)

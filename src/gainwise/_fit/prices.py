@@ -41,8 +41,9 @@ def with_figures(fitted: Fitted) -> Fitted:
     where = _UNPRICED if fitted.out_of_fold and policy.by_probability else None
     cases = fitted.training.weighted(fitted.predictions)
     report = with_policy_figures(fitted.report, policy, cases, fitted.actions, where)
-    if report and policy.limits.overrides and not policy.by_probability:
-        caveat = "Each override's cost is against this rule's own cuts, and not those of a rule made without it."
+    if report and policy.limits.overrides and (policy.plan or not policy.by_probability):
+        kept = "tests" if policy.plan else "cuts"
+        caveat = f"Each override's cost takes this rule's {kept} as given. A rule made without it may earn more still."
         report = replace(report, sentences=(*report.sentences, caveat))
     return replace(fitted, report=report)
 
