@@ -316,7 +316,7 @@ def test_the_command_writes_text_as_text(tmp_path):
     ("rule", "more", "words"),
     [
         ("trees", ["--scorecard", "card.csv"], "weighs columns together"),
-        ("bands", ["--scorecard", "card.csv"], "thresholds on a score"),
+        ("bands", ["--scorecard", "card.csv"], 'thresholds on "risk"'),
         ("minimax", ["--scorecard", "card.pdf"], ".csv or .xlsx"),
         ("minimax", ["--scorecard", "card.csv", "--sql", "duckdb"], "--sql"),
         ("minimax", [], "--scorecard FILE"),
