@@ -110,7 +110,7 @@ def test_fit_counts_every_case_in_the_bins_of_a_sample(spread, monkeypatch):
 @pytest.mark.parametrize(
     "options",
     [
-        {"model": "additive", "at_most": {"review": 0.1}, "versus": "today", "by": "region"},
+        {"model": "boosted", "at_most": {"review": 0.1}, "versus": "today", "by": "region"},
         {"model": "auto", "group": "customer", "weight": "weight"},
     ],
 )

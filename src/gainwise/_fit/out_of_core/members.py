@@ -104,9 +104,11 @@ def _counts_by_part(assignment: FoldAssignment, columns: tuple[Bins, ...], cells
 def _joined(chunks: list[Sample], parts: BoolVector, most: int | None) -> Sample:
     """The cases of some parts, or about so many of them. Without `most`, all the cases."""
     if most is not None:
-        masks = [parts[np.asarray(chunk.folds)] for chunk in chunks]
-        step = sum(map(np.count_nonzero, masks)) // most + 1
-        chunks = [chunk.take(np.flatnonzero(mask)[::step]) for chunk, mask in zip(chunks, masks, strict=True)]
+        rows = [np.flatnonzero(parts[np.asarray(chunk.folds)]) for chunk in chunks]
+        *starts, total = np.cumsum([0, *map(len, rows)])
+        step = total // most + 1
+        # The stride runs on across chunks, so that their size changes nothing.
+        chunks = [chunk.take(at[-start % step :: step]) for chunk, at, start in zip(chunks, rows, starts, strict=True)]
     first = chunks[0]
     features = tuple(
         _Codes(feature.name, (), np.concatenate([chunk.features[at].values for chunk in chunks]))
