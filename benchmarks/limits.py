@@ -76,7 +76,8 @@ def true_rates(name: str, ill: int, at_most: dict[str, float], runs: int, step: 
         score = np.round(np.random.default_rng(run).normal(1.5 * (truth == "ill")) / step) * step
         options = {"score": "score", "at_most": at_most, "confidence": 0.95, "folds": 0, "seed": run}
         rule = gw.fit({"score": score, "truth": truth}, truth="truth", gains=gains, **options)
-        actions = rule.decide(everyone, draw="u").action
+        # The grid is spread evenly on purpose, unlike the training scores.
+        actions = rule.decide(everyone, draw="u", accept="range").action
         rates[run] = [density[c] @ (actions == action).to_numpy() for c, action in limited]
     broken = (rates > [share for key, share in at_most.items() if ":" in key]).any(axis=1).mean()
     error = 2 * np.sqrt(0.05 * 0.95 / runs)
