@@ -232,6 +232,17 @@ def test_a_rare_class_that_was_copied_is_refused(it, times):
         it.fit(pl.concat([cases, *[cases.filter(it.is_rare)] * (times - 1)]))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_patients_who_share_the_usual_symptoms_are_not_copies(seed):
+    random = np.random.default_rng(seed)
+    ill = random.random(2000) < 0.2
+    rates = np.where(ill[:, None], random.uniform(0.6, 0.95, 12), random.uniform(0.05, 0.35, 12))
+    cases = pl.DataFrame(random.random(rates.shape) < rates).with_columns(truth=np.where(ill, "ill", "well"))
+    gains = gw.Gains.from_losses({"ill": {"treat": 0, "wait": 5}, "well": {"treat": 1, "wait": 0}})
+    rule = gw.fit(cases, truth="truth", gains=gains, model="naive")
+    assert not [text for text in rule.notes if "repeat another" in text]
+
+
 @pytest.mark.parametrize("signs", [("$", "¥"), ("€", "£")])
 def test_two_currencies_in_one_column_are_refused(signs):
     sign = pl.when(ROW % 9 > 0).then(pl.lit(signs[0])).otherwise(pl.lit(signs[1]))

@@ -34,16 +34,19 @@ def find_copies(columns: Sequence[Feature], truth: IntVector) -> IntVector | Non
     _, first, kind, sizes = np.unique(keys + truth.astype(np.uint64), True, True, True)
     if len(first) < FEWEST_CASES:
         return None
-    expected = _expected_twins(columns, first)
     classes = truth[first]
+    expected = _expected_twins(columns, first)
     _, alike, spread = np.unique(keys[first], return_inverse=True, return_counts=True)
     mixed = spread[alike] > 1
     copied = np.zeros(len(first), dtype=bool)
     for c in np.unique(classes):
         own = classes == c
-        rare = own & (expected <= min(_RARE, np.median(expected[own])))
-        repeated = int((sizes[rare] > 1).sum())
-        enough = max(3, _LEAST_COPIED * rare.sum(), _OVER_CHANCE * expected[rare].sum() * own.mean())
+        # A row that is rare among all the cases may be the usual one in its class.
+        in_class = _expected_in_class(columns, first[own], sizes[own])
+        rare = (expected[own] <= min(_RARE, np.median(expected[own]))) & (in_class <= _RARE)
+        repeated = int((sizes[own][rare] > 1).sum())
+        by_chance = max(expected[own][rare].sum() * own.mean(), in_class[rare].sum())
+        enough = max(3, _LEAST_COPIED * rare.sum(), _OVER_CHANCE * by_chance)
         if repeated < enough:
             continue
         # Beyond this, a twin is more likely chance than a copy.
@@ -64,6 +67,16 @@ def _expected_twins(columns: Sequence[Feature], rows: IntVector) -> FloatVector:
         _, level, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
         log_chance += np.log(counts / len(rows))[level]
     twins: FloatVector = len(rows) * np.exp(log_chance)
+    return twins
+
+
+def _expected_in_class(columns: Sequence[Feature], rows: IntVector, sizes: IntVector) -> FloatVector:
+    """From the values of the class's other rows, so that a row's own copies do not make it look common."""
+    others = np.maximum(sizes.sum() - sizes, 1)
+    twins = np.full(len(rows), float(len(rows)))
+    for column in columns:
+        level = np.unique(column.values[rows], return_inverse=True)[1]
+        twins *= (np.bincount(level, sizes)[level] - sizes) / others
     return twins
 
 
