@@ -44,6 +44,13 @@ def test_a_lone_millionaire_is_decided(income):
         assert (found.problems, found.warnings) == ({}, [])
 
 
+def test_one_small_result_among_a_few_is_no_broken_feed():
+    rule = CLINIC.fit(model="auto", tests={"marker": 0.01})
+    marker = pl.when(ROW == 0).then(0.02).when(ROW < 10).then("marker")
+    found = rule.decide(patients(20_000, 1).with_columns(marker=marker))
+    assert not [text for text in found.notes if "far smaller" in text]
+
+
 def test_a_fault_that_cannot_change_an_action_stops_nothing():
     rule, cases = CLINIC.fit(model="scorecard", features=["marker", "age"]), patients(500, 1)
     assert rule.decide(cases.with_columns(pulse=None)).action.equals(rule.decide(cases).action)

@@ -20,6 +20,7 @@ from gainwise._data.cases import Cases
 from gainwise._models.binning.bins import MISSING_BIN, UNSEEN_BIN, Bins, read_values
 
 _MOST_GLANCED = 2_000
+_FEWEST_GLANCED = 200
 _BINS: dict[Zone, int] = {"missing": MISSING_BIN, "unseen": UNSEEN_BIN}
 _CHANCE = 1e-3  # that an intact feed gets a warning
 # Fewer cases than this, or a smaller share, are unusual cases rather than a fault of the feed.
@@ -60,7 +61,6 @@ def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -
     inside: Counter[tuple[str, Zone]] = Counter()
     among: Counter[tuple[str, Zone]] = Counter()
     farthest = {}
-    rows = glance(len(cases), _MOST_GLANCED)
     for column, profiled in watched(profile, inputs) if len(cases) else ():
         name = column.name
         among.update({(name, zone): len(cases) for zone in ("missing", "far", "unseen")})
@@ -89,6 +89,10 @@ def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -
             farthest[name] = max(
                 (float(profiled.fences[0] - low), float(low)), (float(high - profiled.fences[1]), float(high))
             )
+        rows = glance(len(cases), _MOST_GLANCED)
+        if np.count_nonzero(np.abs(values[rows]) > 0) < _FEWEST_GLANCED:
+            # In a column that is mostly empty or zero, a few values would stand for many, so all are counted.
+            rows = slice(None, None, 1)
         for zone, (own, base) in profiled.by_size(values[rows].copy()).items():
             inside[name, zone], among[name, zone] = (int(np.count_nonzero(each)) * rows.step for each in (own, base))
     for name in (column.name for column in inputs if column.optional):
