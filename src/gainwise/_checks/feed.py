@@ -61,6 +61,7 @@ def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -
     inside: Counter[tuple[str, Zone]] = Counter()
     among: Counter[tuple[str, Zone]] = Counter()
     farthest = {}
+    rows = glance(len(cases), _MOST_GLANCED)
     for column, profiled in watched(profile, inputs) if len(cases) else ():
         name = column.name
         among.update({(name, zone): len(cases) for zone in ("missing", "far", "unseen")})
@@ -89,12 +90,13 @@ def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -
             farthest[name] = max(
                 (float(profiled.fences[0] - low), float(low)), (float(high - profiled.fences[1]), float(high))
             )
-        rows = glance(len(cases), _MOST_GLANCED)
-        if np.count_nonzero(np.abs(values[rows]) > 0) < _FEWEST_GLANCED:
+        glanced = values[rows].copy()
+        step = rows.step
+        if np.count_nonzero(np.abs(glanced) > 0) < _FEWEST_GLANCED:
             # In a column that is mostly empty or zero, a few values would stand for many, so all are counted.
-            rows = slice(None, None, 1)
-        for zone, (own, base) in profiled.by_size(values[rows].copy()).items():
-            inside[name, zone], among[name, zone] = (int(np.count_nonzero(each)) * rows.step for each in (own, base))
+            glanced, step = values, 1
+        for zone, (own, base) in profiled.by_size(glanced).items():
+            inside[name, zone], among[name, zone] = (int(np.count_nonzero(each)) * step for each in (own, base))
     for name in (column.name for column in inputs if column.optional):
         # Those who get a test are not typical, so a share of zeros says nothing either.
         del inside[name, "missing"], inside[name, "zero"]
