@@ -15,7 +15,8 @@ from gainwise._fit.learners.base import Learner
 from gainwise._fit.memory import DEFAULT_MEMORY, Memory, Room
 from gainwise._fit.out_of_core.folds import FoldAssignment
 from gainwise._fit.out_of_core.members import MOST_IN_FOLDS, ChunkedCases
-from gainwise._fit.training_cases import Roles, TrainingCases, prepare
+from gainwise._fit.preparing import prepare
+from gainwise._fit.training_cases import Roles, TrainingCases
 from gainwise._models.outcomes import OutcomeReader, sampling_rates
 from gainwise._models.sample import shares_of
 from gainwise._models.training import inner_folds, tunable

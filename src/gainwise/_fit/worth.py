@@ -18,9 +18,10 @@ from gainwise._data.roles import read_amounts
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
 from gainwise._fit.learners.base import Learner
+from gainwise._fit.preparing import prepare
 from gainwise._fit.segments import Segment, Segmentation, choose_segments
 from gainwise._fit.tied_blocks import TiedBlocks
-from gainwise._fit.training_cases import Roles, TrainingCases, prepare
+from gainwise._fit.training_cases import Roles, TrainingCases
 from gainwise._models.ordering import shuffled
 from gainwise._models.out_of_fold import OutOfFold
 from gainwise._models.source import Source

@@ -1,166 +1,42 @@
 """gainwise in scikit-learn: its models as a classifier, any classifier with gains, and a scorer."""
 
 # mypy: allow-subclassing-any
-# ruff: noqa: N803, N806  (scikit-learn calls the features X)
-from dataclasses import dataclass, replace
+# ruff: noqa: N803  (scikit-learn calls the features X)
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gainwise._base.refusals import Accept, accepting, refuse, refusing_together
-from gainwise._checks.rows import FEWEST_CASES
-from gainwise._checks.values import balances_classes
-from gainwise._core.gains import check_gains
-from gainwise._core.labels import Label
-from gainwise._fit.learners.choosing import learner_for
-from gainwise._fit.options import ModelOptions, known_prior, read_options
-from gainwise._fit.training_cases import Roles, directed
-from gainwise._models.directions import read_directions
-from gainwise._report.text.cells import cell_wording
-
 try:
     from sklearn import get_config
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
     from sklearn.pipeline import Pipeline
-    from sklearn.utils import Tags, assert_all_finite, column_or_1d, get_tags
+    from sklearn.utils import Tags, get_tags
     from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, MethodMapping, process_routing
-    from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted
 except ImportError as error:
     raise ImportError('gainwise.sklearn needs scikit-learn 1.6 or later: pip install "gainwise[sklearn]"') from error
 
 from gainwise._api.decide import decide
 from gainwise._api.decisions import Decisions
-from gainwise._api.estimator_inputs import (
-    action_positions,
-    check_length,
-    feature_of,
-    formula_source,
-    is_frame,
-    one_column,
-    plain_values,
-    weights_under_prior,
-    with_classes,
-)
+from gainwise._api.estimator_inputs import action_positions, formula_source, is_frame, one_column, weights_under_prior
 from gainwise._api.estimator_nesting import is_reweighted, last_step
 from gainwise._api.gains import Gains, as_gains, table_of
-from gainwise._api.scorecard import Scorecard
 from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed
-from gainwise._core.constraints import NO_LIMITS
-from gainwise._core.gains import GainTable, parse_table
+from gainwise._base.refusals import Accept, accepting, refuse, refusing_together
+from gainwise._checks.rows import FEWEST_CASES
+from gainwise._checks.values import balances_classes
+from gainwise._core.gains import GainTable, check_gains
+from gainwise._core.labels import Label
 from gainwise._core.priors import Prior, read_prior, read_trained_prior
-from gainwise._data.cases import Cases
-from gainwise._data.roles import read_amounts, read_groups, read_weights, usable
+from gainwise._data.roles import read_amounts, read_weights
 from gainwise._data.table import Tabular, open_table
-from gainwise._fit.training_cases import TrainingCases
-from gainwise._models.sample import Sample
-from gainwise._policies.bayes import BayesPolicy
-from gainwise._report.blocks import as_text
-from gainwise._rule.card_figures import card_figures
-from gainwise._rule.data import UNFITTED, RuleData
+from gainwise.sklearn._classifier import DiscreteBayesClassifier
+from gainwise.sklearn._targets import accuracy_table, read_targets
 
 __all__ = ["BayesDecisionClassifier", "DiscreteBayesClassifier", "gain_scorer"]
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class DiscreteBayesClassifier(ClassifierMixin, BaseEstimator, ModelOptions):
-    """gainwise's calibrated models. `X` may hold text and missing values, and needs no encoding or scaling.
-
-    It takes the model's options from `gainwise.fit`, such as `model`, `folds`, `seed` and `monotone`, and these two.
-
-    Args:
-        prior: The class shares where the model will be used, if they differ from those in `y`.
-        gains: What a tree is chosen to earn: by default those of a `BayesDecisionClassifier` around it, or accuracy.
-    """
-
-    prior: Prior | None = None
-    gains: Gains | None = None
-
-    def fit(self, X: Any, y: Any, *, weight: Any = None, group: Any = None) -> Self:
-        """`weight` holds sampling weights. Rows that share a `group` stay together in the calibration's folds.
-
-        A sampling weight of 2 is not two cases, as scikit-learn's `sample_weight` is; hence the other name.
-        """
-        classes, truth = np.unique(_targets(y), return_inverse=True)
-        cases = self._cases(X, reset=True)
-        weights = None if weight is None else read_weights(one_column("weight", weight, len(cases)), "weight")
-        groups = None if group is None else read_groups(one_column("group", group, len(cases)), "group")
-        check_length("y", len(truth), len(cases))
-        rows = usable(truth, weights)
-        table = _accuracy_table(classes, truth[rows])
-        if self.gains is not None:
-            if self.model != "tree":
-                raise InputError('Only model="tree" learns from gains. Give them to a BayesDecisionClassifier.')
-            table = with_classes(table_of(self.gains), classes.tolist())
-        options = read_options(vars(self))
-        # Folds would only validate a readable model, and nobody reads that here.
-        learner = learner_for(replace(options, folds=0) if learner_for(options).readable else options)
-        roles = learner.roles(Roles("y", monotone=read_directions(self.monotone, table.class_index)), table)
-        features = directed([feature_of(cases, name) for name in cases.columns], cases, roles)
-        training = TrainingCases(
-            table, Sample(features, truth, len(classes), weights, groups), read_amounts(cases, table), None, 0
-        )
-        prior = known_prior(self.prior, table)
-        fitted = learner.learn(
-            replace(training, stated_prior=None if prior is None else tuple(prior)).take(rows), NO_LIMITS
-        )
-        self._model = fitted.source
-        self._policy = fitted.policy
-        self.classes_ = classes
-        return self
-
-    def predict_proba(self, X: Any) -> FloatMatrix:
-        """Each class's probability, in the order of `classes_`."""
-        check_is_fitted(self, "classes_")
-        return self._model.probabilities(self._model.encode(self._cases(X, reset=False)))
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class. To weigh the mistakes, wrap this in a `BayesDecisionClassifier`."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
-
-    def scorecard(self) -> Scorecard:
-        """An additive model's points, with the cut-off of `predict`."""
-        check_is_fitted(self, "classes_")
-        policy = BayesPolicy(_accuracy_table(self.classes_, self.classes_))
-        return Scorecard(card_figures(RuleData(self._model, policy, replace(UNFITTED, description=self.model))))
-
-    def tree(self) -> str:
-        """A tree as an indented list, with each leaf's best action."""
-        check_is_fitted(self, "classes_")
-        if not (blocks := cell_wording(self._policy).blocks):
-            raise InputError('This classifier is not a tree. Fit it with model="tree".')
-        return as_text(blocks)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.classifier_tags.multi_class = self.model != "scorecard"
-        return tags
-
-    def _cases(self, X: Any, *, reset: bool) -> Cases:
-        if reset:
-            self._frame_columns = list(X.columns) if is_frame(X) else None
-        if is_frame(X):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            # Older releases of scikit-learn do not see a polars frame's names.
-            if self._frame_columns not in (None, list(X.columns)):
-                raise InputError(
-                    f"X must have the same columns in the same order as in fit: {listed(self._frame_columns or ())}."
-                )
-            columns = [X.iloc[:, at] if hasattr(X, "iloc") else X[:, at] for at in range(X.shape[1])]
-        else:
-            # Left to itself, numpy would turn a list of numbers and text into text.
-            mixed = isinstance(X, list) and np.asarray(X).dtype.kind == "U"
-            X = np.array(X, dtype=object) if mixed else X
-            array = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
-            columns = [plain_values(column) for column in array.T]
-        names = self._frame_columns
-        if names is None or not all(isinstance(name, str) for name in names):
-            names = [f"x{at}" for at in range(len(columns))]
-        return open_table(dict(zip(names, columns, strict=True))).read()
 
 
 class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -194,7 +70,7 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """`params`, such as `sample_weight`, go to the estimator."""
-        y = _targets(y)
+        y = read_targets(y)
         # A stack gets predict_proba only when fitting makes its default final estimator.
         if not hasattr(self.estimator, "predict_proba") and getattr(self.estimator, "final_estimator", ...) is not None:
             raise InputError(
@@ -211,7 +87,7 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
             last.set_params(gains=self.gains)
         estimator = estimator.fit(X, y, **params)
         classes = np.asarray(estimator.classes_)
-        table = _accuracy_table(classes, classes) if self.gains is None else table_of(self.gains)
+        table = accuracy_table(classes, classes) if self.gains is None else table_of(self.gains)
         positions = table.class_index.find_each_once(classes.tolist(), "y")
         # A bad prior is refused now, not when deciding.
         if (
@@ -271,7 +147,7 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         """The probabilities that are decided on, after any `prior`, in the order of `classes_`."""
         probabilities = self._probabilities(X)
         if self.prior is not None:
-            table = _accuracy_table(np.array(self._table.classes, dtype=object), self.classes_)
+            table = accuracy_table(np.array(self._table.classes, dtype=object), self.classes_)
             priors: dict[str, Any] = {"prior": self.prior, "trained_prior": self.trained_prior}
             shifted = decide(probabilities, as_gains(table), classes=table.classes, **priors)
             probabilities = shifted.probabilities.to_numpy()
@@ -332,7 +208,7 @@ class _GainScorer:
         table = table_of(self._gains)
         (last, inputs) = last_step(estimator, X)
         actions = self._actions(last, inputs, X)
-        truth = one_column("y", _targets(y), len(actions)).labels("y", table.class_index, needed_for="a score")
+        truth = one_column("y", read_targets(y), len(actions)).labels("y", table.class_index, needed_for="a score")
         source = formula_source(table, X)
         amounts = {} if source is None else read_amounts(open_table(source).read(), table)
         earned = table.realised(truth, amounts)[np.arange(len(truth)), actions]
@@ -384,19 +260,3 @@ def _in_table_order(estimator: Any, X: Any, table: GainTable) -> FloatMatrix:
     probabilities = np.zeros((len(given), len(table.classes)))
     probabilities[:, table.class_index.find_each_once(list(estimator.classes_), "classes_")] = given
     return probabilities
-
-
-def _accuracy_table(classes: NDArray[Any], present: NDArray[Any]) -> GainTable:
-    if len(set(present.tolist())) < 2:
-        raise InputError("y has no more than 1 class among cases with a weight above zero. Fitting needs two.")
-    names = classes.tolist()
-    return parse_table({name: {said: int(said == name) for said in names} for name in names}, "gain", "y")
-
-
-def _targets(y: Any) -> NDArray[Any]:
-    if y is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
-    return np.asarray(y)
