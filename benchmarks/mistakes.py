@@ -197,8 +197,8 @@ def planted() -> None:
 
 def without_checks(work: Callable[[], object]) -> None:
     stand_ins = {
-        "_fitting.training_cases._checked": lambda cases, past, roles, **_: (past, roles),
-        "_fitting.fit.profile_for": lambda *_: Profile(0, {}, None, 0),
+        "_fit.preparing._checked": lambda cases, past, roles, **_: (past, roles),
+        "_fit.fit.profile_for": lambda *_: Profile(0, {}, None, 0),
         "_checks.feed.watched": lambda *_: [],
         "_rule.screening._impossible": lambda *_: [],
     }
