@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import gainwise as gw
-from gainwise._base.notes import muted
+from tests.support import without_warnings
 
 LOSSES = gw.Gains.from_losses({"ill": {"treat": 0, "discharge": 1000}, "well": {"treat": 200, "discharge": 0}})
 
@@ -26,7 +26,7 @@ def random_gains(random, classes=None):
     cells = random.integers(-5, 3, (classes or random.integers(2, 4), random.integers(2, 5)))
     for c, row in enumerate(cells):
         row[(c + 1) % len(row)] += 4
-    with muted():
+    with without_warnings():
         return gw.Gains({f"c{c}": {f"a{a}": cell for a, cell in enumerate(row)} for c, row in enumerate(cells)})
 
 

@@ -1,6 +1,7 @@
 """What tests in several folders need: public data read in place, outside engines, and small synthetic problems."""
 
 import os
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -80,3 +81,7 @@ def refused(kind, match=None, columns=None):
 
 def noted(result, words):
     return any(words in text for text in result.notes)
+
+
+def without_warnings():
+    return warnings.catch_warnings(action="ignore", category=gw.GainwiseWarning)

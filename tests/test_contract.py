@@ -15,8 +15,8 @@ import pytest
 
 import gainwise as gw
 from gainwise import spark as on_spark
-from gainwise._service.app import create_app
 from tests.deployment.engines import PYSPARK_ON_PANDAS
+from tests.internals import service_for
 from tests.support import ROOT
 
 TABLE = {"good": {"approve": 2, "review": 1.2, "decline": 0}, "bad": {"approve": -6, "review": -1.2, "decline": 0}}
@@ -312,7 +312,7 @@ def is_served(kind, request):
     rule, cases = combined(kind), NEW.head(300)
 
     async def answer():
-        transport = httpx.ASGITransport(create_app(rule._data, draw="lot"))
+        transport = httpx.ASGITransport(service_for(rule, draw="lot"))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             return await client.post("/decide", content=json.dumps(cases.to_dicts()))
 

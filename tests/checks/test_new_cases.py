@@ -9,9 +9,9 @@ import pytest
 import gainwise as gw
 from gainwise._api.rule import data_of
 from gainwise._checks import sketch
-from gainwise._data import table
 from gainwise._service.answers import Answerer
 from tests.checks.books import GAINS, book, fit, kinds, usual_rule
+from tests.internals import read_in_chunks
 from tests.support import ROOT, loan_gains, loans, noted, refused
 
 ROW = pl.int_range(pl.len())
@@ -49,7 +49,7 @@ def test_chunks_and_a_saved_rule_say_the_same(monkeypatch, tmp_path, cli):
     wanted = usual_rule().decide(cases, accept=["range", "missing"]).warnings
     usual_rule().save("rule.json")
     cases.write_csv("new.csv")
-    monkeypatch.setattr(table, "CHUNK_ROWS", 70)
+    read_in_chunks(monkeypatch, 70)
     command = ("decide", "new.csv", "--rule", "rule.json", "-o", "out.csv", "--json")
     assert cli(*command, "--accept", "range", "--accept", "missing").json["warnings"] == wanted
     assert len(wanted) == 2

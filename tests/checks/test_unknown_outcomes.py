@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._data import table
 from tests.checks.books import GAINS, book, fit, usual_rule
+from tests.internals import read_in_chunks
 
 pytestmark = pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 TODAY = pl.when(pl.col("debt_ratio") > 0.4).then(pl.lit("decline")).otherwise(pl.lit("approve"))
@@ -15,7 +15,7 @@ SEEN = pl.when(pl.col("today") == "approve").then("outcome")
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_bounds_are_the_extremes_over_every_way_to_fill_in_the_outcomes(seed, monkeypatch):
-    monkeypatch.setattr(table, "CHUNK_ROWS", 5)
+    read_in_chunks(monkeypatch, 5)
     random, classes, actions = np.random.default_rng(seed), ["c", "a", "b"], ["y", "x"]
     cells, size, weight = random.integers(-9, 9, (3, 2)), random.integers(1, 5, 12), random.random(12)
     gains = gw.Gains({c: {a: f"{cells[i, j]} * size" for j, a in enumerate(actions)} for i, c in enumerate(classes)})

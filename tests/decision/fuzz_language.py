@@ -10,7 +10,7 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["gainwise"]):
-    from gainwise._base.errors import InputError
+    from gainwise import InputError
     from gainwise._core.expression import compute, leaves_of
     from gainwise._core.gains import parse_table
     from gainwise._core.inputs import Reading

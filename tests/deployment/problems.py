@@ -11,7 +11,6 @@ import polars as pl
 
 import gainwise as gw
 from gainwise._api.gains import table_of
-from gainwise._base.notes import muted
 from gainwise._core.limits import read_limits
 from gainwise._data.table import open_table
 from gainwise._models.binning.bins import Bins, read_inputs
@@ -25,7 +24,7 @@ from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.safeguards import Safeguards
 from tests.rules.handmade import random_network
 from tests.stated import CLINIC, LOSSES, random_shares, simulated
-from tests.support import loan_gains, loans, shared_task
+from tests.support import loan_gains, loans, shared_task, without_warnings
 
 # Actions may differ only where their priced expected gains are this close, as a share of the case's largest gain.
 MARGIN = 1e-9
@@ -70,7 +69,7 @@ class Problem:
 
     def check(self, actions):
         """Compare with `rule.decide`."""
-        with muted():
+        with without_warnings():
             decisions = self.rule.decide(self.cases, draw=self.draw)
         assert decisions.action.n_unique() > 1
         data, choice = self.rule._data, decisions._choice
@@ -110,7 +109,7 @@ def rule_of(columns, terms, gains, *, branches=None, bands=None):
 
 def revealing_rule(bins):
     """Its action is the case's bin, so that no misreading can hide."""
-    with muted():
+    with without_warnings():
         gains = gw.Gains({name: dict.fromkeys(range(bins.size), 0) for name in "ab"})
     return rule_of([bins], [], gains, bands=tuple(range(bins.size)))
 

@@ -17,11 +17,11 @@ from gainwise._export.sql.columns import bin_of
 from gainwise._export.sql.select import DIALECTS
 from gainwise._export.sql.steps import Steps
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, Bins
-from gainwise._service.app import create_app
 from gainwise._service.fields import fields_of, read_rows
 from tests.deployment.engines import PYSPARK_ON_PANDAS
 from tests.deployment.problems import Problem, revealing_rule, sql_actions
 from tests.deployment.test_sql import wide_rule
+from tests.internals import service_for
 from tests.support import loan_gains
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*true or false among other numbers")
@@ -94,7 +94,7 @@ def bins_of(cells):
 
 def posted(cells):
     async def send():
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(RULE._data))) as client:
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(service_for(RULE))) as client:
             return await client.post("http://service.test/decide", json=[{"x": cell} for cell in cells])
 
     return asyncio.run(send()).json()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gainwise._base.errors import InputError
+from gainwise import InputError
 from gainwise._core.expression import compute, inputs_of
 from gainwise._core.formula import parse_formula
 from gainwise._data.cases import Cases

@@ -12,9 +12,9 @@ import gainwise as gw
 from gainwise import spark as on_spark
 from gainwise._data.options import ReadOptions
 from gainwise._data.table import open_table
-from gainwise._service.app import create_app
 from tests.deployment.engines import PYSPARK_ON_PANDAS
 from tests.deployment.problems import PROBLEMS, Problem, default_rule, sql_actions
+from tests.internals import service_for
 from tests.support import loan_gains, loans
 
 # Real programs' marks also keep the slow fits out of the quick suite.
@@ -52,7 +52,7 @@ def test_service(problem):
     cases = problem.cases.with_columns(pl.col(pl.Decimal, pl.Float32).cast(pl.String).cast(pl.Float64))
 
     async def answer():
-        transport = httpx.ASGITransport(create_app(problem.rule._data, draw=problem.draw))
+        transport = httpx.ASGITransport(service_for(problem.rule, draw=problem.draw))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             return await client.post("/decide", content=json.dumps(cases.to_dicts()))
 

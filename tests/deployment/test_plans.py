@@ -10,8 +10,8 @@ import pytest
 
 import gainwise as gw
 from gainwise import spark as on_spark
-from gainwise._service.app import create_app
 from tests.deployment.engines import PYSPARK_ON_PANDAS
+from tests.internals import service_for
 from tests.support import loan_gains, loans
 from tests.worlds import THREE, WORLDS, solved
 
@@ -55,7 +55,7 @@ def test_service(problem):
     posted = [{name: value for name, value in row.items() if value is not None} for row in cases.to_dicts()]
 
     async def answer():
-        transport = httpx.ASGITransport(create_app(rule._data))
+        transport = httpx.ASGITransport(service_for(rule))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             singly = [(await client.post("/decide?explain=true", json=case)).json() for case in posted[:30]]
             return (await client.post("/decide", json=posted)).json(), singly

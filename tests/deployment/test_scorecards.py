@@ -9,11 +9,10 @@ import pytest
 
 import gainwise as gw
 from gainwise import spark as on_spark
-from gainwise._base.notes import muted
-from gainwise._service.app import create_app
 from tests.deployment.engines import PYSPARK_ON_PANDAS
+from tests.internals import service_for
 from tests.rules.test_scorecard import BY_AMOUNT, book, fit, new_cases
-from tests.support import loan_gains
+from tests.support import loan_gains, without_warnings
 
 OPTIONS = {
     "by amount": {"gains": BY_AMOUNT, "never": "approve if age < 21"},
@@ -28,7 +27,7 @@ def decided(name):
         fit(**OPTIONS[name], on_average=True, accept="missing"),
         new_cases().with_row_index("id").cast({"id": pl.Int64}),
     )
-    with muted():
+    with without_warnings():
         wanted = rule.decide(cases, draw="lot").to_frame().select("action", "points").rows()
     assert len({action for action, _ in wanted}) > 1
     assert rule._data.policy.randomised == (name == "lots")
@@ -65,7 +64,7 @@ def test_service(name):
     rule, cases, wanted = decided(name)
 
     async def answer():
-        transport = httpx.ASGITransport(create_app(rule._data, draw="lot"))
+        transport = httpx.ASGITransport(service_for(rule, draw="lot"))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             return (await client.post("/decide", json=cases.to_dicts())).json(), await client.get("/openapi.json")
 

@@ -10,15 +10,13 @@ from polars.testing import assert_frame_equal
 import gainwise as gw
 from gainwise import spark as on_spark
 from gainwise._data.cases import Cases
-from gainwise._evaluation import sampling
-from gainwise._fit import loading as large
-from gainwise._fit.memory import Room
 from gainwise._models.additive.counting import count
 from gainwise._models.outcomes import OutcomeReader
 from gainwise.spark._partitions import Partitions
 from gainwise.spark._population import SparkPopulation
 from tests.deployment.engines import PYSPARK_ON_PANDAS
 from tests.deployment.problems import counted
+from tests.internals import calibrate_on, limit_memory, sample_for_fitting
 from tests.support import assert_close, loan_gains, loans
 
 pytestmark = [pytest.mark.engine, PYSPARK_ON_PANDAS]
@@ -75,7 +73,7 @@ def test_evaluate_a_rule_with_weights_and_groups_that_span_batches(spread):
 
 @pytest.mark.filterwarnings("ignore:.*seems to name a customer")
 def test_evaluate_a_column_brings_back_only_a_sample(spread, monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_KEPT", 200)
+    calibrate_on(monkeypatch, 200)
     cases = past()
     found = on_spark.evaluate(spread(cases), truth="outcome", action="today", gains=loan_gains())
     wanted = gw.evaluate("outcome", "today", loan_gains(), cases=cases)
@@ -96,7 +94,7 @@ def test_counts_equal_the_single_machines_exactly(spread):
 
 
 def test_fit_counts_every_case_in_the_bins_of_a_sample(spread, monkeypatch):
-    monkeypatch.setattr(large, "MOST_CASES", 600)
+    sample_for_fitting(monkeypatch, 600)
     cases = past().select("owner", "outcome", pl.col("weight").cast(pl.String), region=pl.col("region").str.head(1))
     cases = cases.filter(pl.col("region") != "a")
     options = {"truth": "outcome", "gains": loan_gains(), "model": "table", "folds": 0}
@@ -116,8 +114,8 @@ def test_fit_counts_every_case_in_the_bins_of_a_sample(spread, monkeypatch):
 )
 def test_a_fit_on_all_the_cases_is_the_single_machines(spread, spark_sql, options, monkeypatch, tmp_path):
     """In one partition, cases have the positions that they have in a table, and so the same sample and folds."""
-    monkeypatch.setattr(large, "MOST_CASES", 500)
-    monkeypatch.setattr(Room, "as_bins", lambda *_: 900)
+    sample_for_fitting(monkeypatch, 500)
+    limit_memory(monkeypatch, binned=900)
     cases = past().with_columns(customer=pl.int_range(1_500) // 3)
     options |= {"truth": "outcome", "gains": loan_gains(), "features": ["debt", "owner", "amount"], "folds": 2}
     found = on_spark.fit(spark_sql.frame(cases).coalesce(1), decisions=tmp_path / "spark.csv", **options)
@@ -129,7 +127,7 @@ def test_a_fit_on_all_the_cases_is_the_single_machines(spread, spark_sql, option
 
 
 def test_across_partitions_every_case_is_judged_once_and_a_capacity_holds_on_them_all(spread, monkeypatch):
-    monkeypatch.setattr(large, "MOST_CASES", 2_000)
+    sample_for_fitting(monkeypatch, 2_000)
     cases = loans(8_000).drop("risk")
     options = {"truth": "outcome", "gains": loan_gains(), "model": "additive", "at_most": {"review": 0.2}, "folds": 2}
     rule = on_spark.fit(spread(cases), **options)
@@ -140,7 +138,7 @@ def test_across_partitions_every_case_is_judged_once_and_a_capacity_holds_on_the
 
 @pytest.mark.parametrize("model", ["scorecard", "tree"])
 def test_a_readable_model_is_judged_on_every_partition(spread, monkeypatch, model):
-    monkeypatch.setattr(Room, "as_read", 400)
+    limit_memory(monkeypatch, read=400)
     cases = loans(3_000).drop("risk")
     rule = on_spark.fit(spread(cases), truth="outcome", gains=loan_gains(), model=model, folds=2)
     assert rule.validation.cases == len(cases)

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._service.app import create_app
 from tests.deployment.problems import sql_actions
+from tests.internals import service_for
 from tests.stated import LOSSES, binary
 
 CASES = pl.DataFrame(
@@ -37,7 +37,7 @@ def test_sql_gives_null(engine, rule):
 
 def test_the_service_refuses(rule):
     async def answers():
-        transport = httpx.ASGITransport(create_app(rule._data))
+        transport = httpx.ASGITransport(service_for(rule))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             return [await client.post("/decide?explain=true", json=case) for case in CASES.to_dicts()]
 

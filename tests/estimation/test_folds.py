@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from gainwise import InputError
-from gainwise._base.notes import collecting
 from gainwise._models.folds import make_folds
 from gainwise._models.training import train
 from tests.estimation.samples import predicted, sample_of, sigmoid
+from tests.internals import collecting
 
 
 def cases(rows=600, **roles):

@@ -5,10 +5,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import CategoricalNB
 
-from gainwise._base.notes import collecting
 from gainwise._models.terms import Lookup, Tree
 from gainwise._models.training import train
 from tests.estimation.samples import METHODS, divergence, drawn, mixed, predicted, sample_of, sigmoid
+from tests.internals import collecting
 
 
 def test_auto_is_as_close_to_the_truth_as_its_best_member():

@@ -5,8 +5,8 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 import gainwise as gw
-from gainwise._data import table
 from tests.checks.books import book, fit, usual_rule
+from tests.internals import read_in_chunks
 from tests.support import assert_close, loan_gains, refused, shared
 
 ROW = pl.int_range(pl.len())
@@ -34,7 +34,7 @@ def assert_recount(found, decided, column):
 
 
 def test_segments_and_swaps_equal_a_recount(monkeypatch):
-    monkeypatch.setattr(table, "CHUNK_ROWS", 170)
+    read_in_chunks(monkeypatch, 170)
     cases = book(1500, seed=1).with_columns(pl.when(ROW % 50 > 0).then("outcome"), today=TODAY).sort("purpose")
     found = usual_rule().evaluate(cases, versus="today", by=["purpose", "homeowner"]).to_dict()
     decided = cases.with_columns(usual_rule().decide(cases).action.cast(pl.String))

@@ -5,9 +5,8 @@ from scipy.stats import binomtest
 from sklearn.metrics import log_loss
 
 import gainwise as gw
-from gainwise._data.table import Table
-from gainwise._evaluation import sampling
 from gainwise._evaluation.group_sums import GroupSums
+from tests.internals import calibrate_on, forbid_reading_whole, read_in_chunks
 from tests.support import assert_close, loan_gains, loans
 
 CORRECT = gw.Gains({0: {0: 1, 1: 0}, 1: {0: 0, 1: 1}})
@@ -104,8 +103,8 @@ def test_groups_scattered_over_chunks_give_the_figures_of_the_whole(customers, m
     )
     options = {"cases": cases, "group": "customer", "versus": "theirs", "weight": "amount", "by": "region"}
     whole = gw.evaluate("outcome", "mine", loan_gains(), **options)
-    monkeypatch.setattr("gainwise._data.table.CHUNK_ROWS", 200)
-    monkeypatch.setattr(Table, "read", None)
+    read_in_chunks(monkeypatch, 200)
+    forbid_reading_whole(monkeypatch)
     assert_close(gw.evaluate("outcome", "mine", loan_gains(), **options).to_dict(), whole.to_dict())
 
 
@@ -169,8 +168,8 @@ def test_chunks_add_up_to_the_whole(monkeypatch):
     cases = loans(3000)
     rule = gw.fit(loans(seed=1), truth="outcome", gains=loan_gains(), model="naive", features="debt", folds=0)
     whole = rule.evaluate(cases, weight="amount")
-    monkeypatch.setattr(sampling, "MOST_KEPT", 1000)
-    monkeypatch.setattr(Table, "chunks", lambda table: (table.read().slice(n, 700) for n in range(0, 3000, 700)))
+    calibrate_on(monkeypatch, 1000)
+    read_in_chunks(monkeypatch, 700)
     chunked = rule.evaluate(cases, weight="amount")
     assert [*figures(chunked), chunked.promised_gain] == pytest.approx([*figures(whole), whole.promised_gain])
     assert chunked.calibration.log_loss == pytest.approx(whole.calibration.log_loss, abs=0.05)

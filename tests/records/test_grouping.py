@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import gainwise as gw
 from examples import image_regions
-from gainwise._base.notes import collecting
 from gainwise._data.records import partials
 from gainwise._data.records.specification import Grouping
 from gainwise._data.table import open_table
+from tests.internals import collecting
 from tests.support import refused
 
 ZERO = datetime(2024, 2, 28, 23)

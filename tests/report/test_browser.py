@@ -12,11 +12,10 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._base.notes import muted
-from gainwise._base.text import number, percent
+from tests.internals import number, percent
 from tests.report.browsers import chromium, firefox
 from tests.report.pages import PAGES
-from tests.support import loans, need
+from tests.support import loans, need, without_warnings
 
 pytestmark = [pytest.mark.engine, pytest.mark.every_dial]
 
@@ -61,7 +60,7 @@ def written(tmp_path_factory):
 
     @cache
     def write(kind):
-        with muted():
+        with without_warnings():
             gw.report(PAGES[kind](), folder / f"{kind}.html")
         return folder / f"{kind}.html"
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._base.text import number
+from tests.internals import number
 from tests.report.reading import Reading
 from tests.support import ROOT, loan_gains, loans
 

@@ -13,10 +13,10 @@ import pytest
 from scipy.stats import binomtest
 
 import gainwise as gw
-from gainwise._base.text import number, percent
 from gainwise._report.html.figures import canvas
 from gainwise._report.text.precision import digits_to_add_up
 from gainwise._report.text.regions import plot_map
+from tests.internals import number, percent
 from tests.report import pages
 from tests.report.reading import Reading
 from tests.support import loan_gains, loans

@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from gainwise import Rule
 from gainwise._api.gains import table_of
-from gainwise._api.rule import Rule
 from gainwise._core.limit_report import LimitReport
 from gainwise._core.limits import read_limits
 from gainwise._models.binning.bins import FIRST_BIN, Bins

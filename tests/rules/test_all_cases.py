@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._fit import loading as large
-from gainwise._fit.memory import Memory, Room
+from gainwise._fit.memory import Memory
+from tests.internals import limit_memory, read_in_chunks, sample_for_fitting
 from tests.support import assert_close, loan_gains, loans, refused
 
 SAMPLE, CASES = 1_500, 30_000
@@ -14,9 +14,9 @@ SAMPLE, CASES = 1_500, 30_000
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    monkeypatch.setattr(large, "MOST_CASES", SAMPLE)
-    monkeypatch.setattr(Room, "as_read", SAMPLE)
-    monkeypatch.setattr("gainwise._data.table.CHUNK_ROWS", 7_000)
+    sample_for_fitting(monkeypatch, SAMPLE)
+    limit_memory(monkeypatch, read=SAMPLE)
+    read_in_chunks(monkeypatch, 7_000)
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_trees_learn_from_as_many_cases_as_there_is_room_for(on_file, monkeypatc
     rule = on_file(cases, folds=2)
     assert rule.notes[0].startswith("All 30,000 cases were used")
     assert rule.validation.cases == CASES
-    monkeypatch.setattr(Room, "as_bins", lambda *_: 2_000)
+    limit_memory(monkeypatch, binned=2_000)
     cramped = on_file(cases, folds=2)
     assert any("The trees learned from a stratified sample of" in text and "--memory" in text for text in cramped.notes)
     assert cramped.validation.cases == CASES
@@ -116,8 +116,8 @@ def test_in_time_order_no_case_is_judged_by_a_later_one(on_file, tmp_path, model
 
 @pytest.mark.filterwarnings("ignore:.*repeat another exactly")
 def test_copies_share_a_fold_and_add_no_certainty(on_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(large, "MOST_CASES", 6_000)
-    monkeypatch.setattr(Room, "as_read", 6_000)
+    sample_for_fitting(monkeypatch, 6_000)
+    limit_memory(monkeypatch, read=6_000)
     once = loans(7_000).with_columns(income=np.random.default_rng(0).normal(size=7_000))
     found = on_file(pl.concat([once] * 4), model="naive", decisions=tmp_path / "out.parquet").validation.gain
     assert (
@@ -180,8 +180,8 @@ def test_memory_that_cannot_be_meant_is_refused(memory, message):
 
 @pytest.mark.parametrize("options", [{"model": "additive"}, {"model": "naive", "folds": 0}, {"score": "risk"}])
 def test_limits_that_are_priced_on_the_sample_hold_on_all_the_cases(on_file, options, monkeypatch):
-    monkeypatch.setattr(large, "MOST_CASES", 8_000)
-    monkeypatch.setattr(Room, "as_read", 8_000)
+    sample_for_fitting(monkeypatch, 8_000)
+    limit_memory(monkeypatch, read=8_000)
     cases = loans(60_000)
     actions = on_file(cases, at_most={("bad", "review"): 0.1}, **options).decide(cases).action
     assert 0.07 < (actions.filter(cases["outcome"] == "bad") == "review").mean() <= 0.1

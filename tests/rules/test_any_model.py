@@ -9,9 +9,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 import gainwise as gw
-from gainwise._fit.memory import Room
 from tests.deployment.engines import Sqlite, sqlite_connection
 from tests.deployment.problems import sql_actions
+from tests.internals import limit_memory
 from tests.support import loan_gains, loans, refused, shared, shared_task
 
 NAMES = ["owl", "cat", "yak"]
@@ -108,7 +108,7 @@ def test_zeros_that_were_wrong_do_not_stay_impossible():
 
 
 def test_a_sample_of_a_large_file_leaves_true_probabilities_as_they_are(monkeypatch):
-    monkeypatch.setattr(Room, "as_read", 2000)
+    limit_memory(monkeypatch, read=2000)
     random = np.random.default_rng(0)
     risk = random.beta(0.3, 10, 30_000)
     cases = {"risk": risk, "outcome": np.where(random.random(30_000) < risk, "bad", "good")}

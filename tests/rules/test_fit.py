@@ -6,9 +6,7 @@ import pytest
 from sklearn.naive_bayes import CategoricalNB
 
 import gainwise as gw
-from gainwise._data.table import Table
-from gainwise._fit import loading as large
-from gainwise._fit.memory import Room
+from tests.internals import limit_memory, read_in_chunks, sample_for_fitting
 from tests.support import loan_gains, loans, noted, refused, shared_task
 
 FEATURES = ["debt", "owner", "region"]
@@ -210,8 +208,8 @@ def test_counting_a_large_file_in_chunks_gives_the_counts_of_the_whole(model, tm
     cases.write_csv(tmp_path / "cases.csv")
     options = {"model": model, "features": ["owner", "region"], "weight": "amount", "folds": 0}
     whole = fit(cases, **options)
-    monkeypatch.setattr(large, "MOST_CASES", 800)
-    monkeypatch.setattr(Table, "chunks", lambda t, _=None: (t.read().slice(n, 900) for n in range(0, 5000, 900)))
+    sample_for_fitting(monkeypatch, 800)
+    read_in_chunks(monkeypatch, 900)
     streamed = fit(tmp_path / "cases.csv", **options)
     assert "All 5,000 cases were used" in streamed.notes[0]
     monkeypatch.undo()
@@ -222,7 +220,7 @@ def test_counting_a_large_file_in_chunks_gives_the_counts_of_the_whole(model, tm
 def test_a_sample_keeps_a_rare_class_whole_and_the_true_class_shares(model, tmp_path, monkeypatch):
     cases = loans(30_000).filter((pl.col("outcome") == "good") | (pl.int_range(30_000) < 1000))
     cases.write_csv(tmp_path / "cases.csv")
-    monkeypatch.setattr(Room, "as_read", 2000)
+    limit_memory(monkeypatch, read=2000)
     rule, share = fit(tmp_path / "cases.csv", model=model), (cases["outcome"] == "bad").mean()
     assert "stratified sample of 2," in rule.notes[0]
     assert sum(rule.validation.confusion["bad"].values()) == pytest.approx(share)

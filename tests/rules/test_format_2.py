@@ -7,10 +7,10 @@ import msgspec
 import pytest
 
 import gainwise as gw
-from gainwise._base.notes import muted
 from gainwise._export.storage.rule_file import rule_fingerprint
 from gainwise._export.storage.rule_schema import RuleRecord
 from tests.deployment.engines import Sqlite, sqlite_connection
+from tests.internals import muted
 from tests.support import assert_close, released_keys
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "format-2"

@@ -6,7 +6,6 @@ import pytest
 from scipy.stats import binom, norm
 
 import gainwise as gw
-from gainwise._api.rule import data_of
 from gainwise._optimize.margins import cases_needed, errors_allowed
 from tests.programmes import whole_programme
 from tests.support import loan_gains, loans, refused
@@ -39,6 +38,12 @@ def patients(ill, well, seed=0, step=None):
 
 def fit_patients(cases, **options):
     return gw.fit(cases, truth="truth", gains=CLINIC, score="score", **options)
+
+
+def needs_no_draws(rule):
+    cases = loans(20_000, seed=2)
+    low, high = (rule.decide(cases.with_columns(lot=lot), draw="lot", on_average=True).action for lot in (0.0, 1.0))
+    return (low == high).all()
 
 
 def fit_loans(cases=None, gains=None, **options):
@@ -100,7 +105,7 @@ def test_several_limits_on_tied_cells_match_the_programme(seed):
 )
 def test_continuous_scores_need_no_draws_and_prices_carry_over(at_most):
     rule = fit_loans(loans(6000), at_most=at_most)
-    assert not data_of(rule).policy.randomised
+    assert needs_no_draws(rule)
     later = rule.evaluate(loans(40_000, seed=1))
     for limit in rule.to_dict()["limits"]:
         assert limit["used"] <= limit["at_most"] + 1e-9
@@ -113,7 +118,7 @@ def test_minimax_on_continuous_scores_is_deterministic_and_evens_the_classes():
     gains = gw.Gains.from_losses({"good": {"approve": 0, "decline": 1}, "bad": {"approve": 2, "decline": 0}})
     rule = fit_loans(loans(6000), gains, minimax=True)
     rates = rule.evaluate(loans(40_000, seed=1)).class_rates
-    assert not data_of(rule).policy.randomised
+    assert needs_no_draws(rule)
     assert rates["good"]["decline"] == pytest.approx(2 * rates["bad"]["approve"], abs=0.05)
 
 

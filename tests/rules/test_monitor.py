@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._data import table
 from tests.checks.books import book, fit
+from tests.internals import read_in_chunks
 from tests.support import ROOT, assert_close, loan_gains, loans
 
 ROW = pl.int_range(pl.len())
@@ -123,7 +123,7 @@ def dated():
 
 
 def test_each_period_has_the_figures_of_its_own_cases(monkeypatch):
-    monkeypatch.setattr(table, "CHUNK_ROWS", 500)
+    read_in_chunks(monkeypatch, 500)
     with pytest.warns(gw.GainwiseWarning, match="no cases in 2026-03"):
         found = rule().monitor(dated(), time="day", every="month", by="homeowner")
     periods = found.to_dict()["periods"]

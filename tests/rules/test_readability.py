@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._evaluation.intervals import Interval
+from gainwise import Interval
 from gainwise._report.text.readability import readability_sentences
 
 GAINS = gw.Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -2, "decline": 0}})

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gainwise as gw
-from gainwise._api.rule import Rule
+from gainwise import Rule
 from gainwise._export.storage import rule_file
 from tests.support import loan_gains, loans
 

@@ -11,7 +11,6 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._base.notes import muted
 from gainwise._core.expression import compute
 from gainwise._core.formula import parse_formula
 from gainwise._core.formula_text import formula_text
@@ -21,7 +20,7 @@ from gainwise._models.sample import Sample, read_feature
 from gainwise._rule.bin_counts import count_bins
 from tests.rules import cards
 from tests.stated import LOSSES
-from tests.support import ROOT, loan_gains, refused
+from tests.support import ROOT, loan_gains, refused, without_warnings
 
 OLD = ROOT / "tests" / "fixtures" / "format-1"
 PLAIN = gw.Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -4, "decline": 0}})
@@ -96,7 +95,7 @@ def test_the_exported_card_alone_gives_the_points_and_the_actions(model, options
 def test_a_card_for_three_classes_has_points_for_each(tmp_path):
     cases = book().with_columns(outcome=pl.when(pl.col("noise") > 1).then(pl.lit("late")).otherwise("outcome"))
     gains = gw.Gains(PLAIN.to_dict() | {"late": {"approve": "-0.0001 * amount", "decline": 0}})
-    with muted():
+    with without_warnings():
         assert_card_decides_alike(fit(cases, gains, model="additive"), new_cases(), tmp_path)
     with pytest.raises(gw.InputError, match="Use --model tree"):
         fit(cases, gains)
@@ -252,7 +251,7 @@ def test_scikit_learn_gets_the_same_card():
 
 def test_an_explanation_adds_up_the_points():
     rule, cases = fit(accept="missing"), new_cases()
-    with muted():
+    with without_warnings():
         for row, points in enumerate(rule.decide(cases).points[:4]):
             assert ["(total)", str(points)] in map(str.split, repr(rule.explain(cases, row=row)).splitlines())
 

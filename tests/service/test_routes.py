@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._api.rule import data_of
 from gainwise._models.binning.bins import Bins
 from gainwise._rule.runner import Runner
-from gainwise._service.app import MAX_BODY_BYTES, MAX_EXPLAINED_CASES, create_app
+from gainwise._service.app import MAX_BODY_BYTES, MAX_EXPLAINED_CASES
+from tests.internals import service_for
 from tests.rules.handmade import awkward_cases, random_model, rule_of, scorecard
 from tests.support import loan_gains
 
@@ -36,7 +36,7 @@ def together(requests, rule=RULE, **options):
     """Each request is a method, a path and httpx's keywords. All arrive at once."""
 
     async def send():
-        transport = httpx.ASGITransport(create_app(data_of(rule), on_average=True, **options))
+        transport = httpx.ASGITransport(service_for(rule, on_average=True, **options))
         async with httpx.AsyncClient(transport=transport, base_url="http://service.test") as client:
             return await asyncio.gather(*(client.request(method, path, **more) for method, path, more in requests))
 

@@ -1,9 +1,9 @@
 import pytest
 
-from gainwise._data import files
+from tests.internals import read_in_blocks
 
 
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Files are then read a few rows at a time, as large ones are."""
-    monkeypatch.setattr(files, "BLOCK_BYTES", 64)
+    read_in_blocks(monkeypatch, 64)

@@ -8,10 +8,9 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._base.notes import collecting
-from gainwise._data import files
 from gainwise._data.options import ReadOptions
 from gainwise._data.table import open_table
+from tests.internals import collecting, read_in_blocks
 from tests.tables.forms import saved, workbook
 
 
@@ -73,7 +72,7 @@ def test_a_wrong_path_suggests_the_right_one(tmp_path):
 )
 @pytest.mark.parametrize("block", [1, 2**20])
 def test_layouts(tmp_path, monkeypatch, block, content, columns, rows):
-    monkeypatch.setattr(files, "BLOCK_BYTES", block)
+    read_in_blocks(monkeypatch, block)
     frame = open_table(saved(tmp_path, content)).read().frame
     assert (frame.columns, frame.rows()) == (columns, rows)
 

@@ -6,10 +6,10 @@ import pytest
 
 import gainwise as gw
 from gainwise._api.gains import table_of
-from gainwise._base.notes import muted
 from gainwise._data import cells
 from gainwise._data.grids import read_gain_table, read_outcomes, read_probability_table
 from gainwise._data.options import ReadOptions
+from tests.support import without_warnings
 from tests.tables.forms import saved, workbook
 
 BY_ROW = {"a": {"a": 2, "b": -1}, "b": {"a": -9, "b": 1}}
@@ -69,7 +69,7 @@ def test_a_side_with_a_further_action_is_not_the_classes(tmp_path):
 )
 def test_cells(tmp_path, separator, cell, meant):
     text = "class,go,stop\na,{},0\nb,-1,0\n".replace(",", separator).format(cell)
-    with muted():
+    with without_warnings():
         expected = gw.Gains({"a": {"go": meant, "stop": 0}, "b": {"go": -1, "stop": 0}})
         assert gw.read_gains(saved(tmp_path, text)) == expected
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._base.notes import collecting
+from tests.internals import collecting
 from tests.support import loans
 from tests.tables.forms import saved, text_of, workbook
 

@@ -12,9 +12,9 @@ import rdata
 from scipy.io import arff
 
 import gainwise as gw
-from gainwise._base.notes import collecting
 from gainwise._data import statistics
 from gainwise._data.table import open_table
+from tests.internals import collecting
 from tests.tables.forms import saved
 
 HEAD = """% Synthetic

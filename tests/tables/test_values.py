@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 import gainwise as gw
-from gainwise._base.notes import collecting
 from gainwise._data.cases import Cases
 from gainwise._data.options import ReadOptions
 from gainwise._data.table import open_table
+from tests.internals import collecting
 from tests.support import refused
 from tests.tables.forms import saved, text_of, workbook
 

@@ -211,10 +211,10 @@ def _segments(curve: ScoreCurve) -> dict[str, Any]:
     priced = curve._breakdown.to_dict(curve._best._stakes.table) if curve._best else {}
     segments = priced.get("segments", {})
     for segment in curve._segments:
-        own = segments.setdefault(segment.column, {}).setdefault(
+        figures = segments.setdefault(segment.column, {}).setdefault(
             segment.value, {"cases": segment.cases, "small": segment.small}
         )
-        own |= {"auc": segment.auc.to_dict(), "at_threshold": segment.accuracy and segment.accuracy.to_dict()}
+        figures |= {"auc": segment.auc.to_dict(), "at_threshold": segment.accuracy and segment.accuracy.to_dict()}
     return {"segments": segments, "segment_ratios": priced.get("segment_ratios", {})}
 
 

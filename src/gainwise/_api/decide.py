@@ -156,8 +156,8 @@ def _matrix(probabilities: Any, classes: Sequence[Any] | None, table: GainTable,
         cases = open_table(probabilities).read()
         names = [_class_of(column, table) for column in cases.columns]
         classes = names if classes is None else classes
-        own, told = ([table.class_index.get(name) for name in each] for each in (names, classes))
-        if own != told and None not in own and names != [str(n) for n in range(len(names))]:
+        by_frame, told = ([table.class_index.get(name) for name in listing] for listing in (names, classes))
+        if by_frame != told and None not in by_frame and names != [str(n) for n in range(len(names))]:
             raise InputError(f"The columns ({listed(names)}) disagree with classes=. Leave out classes=.")
         cases = cases if strict else cases.noting([])
         probabilities = np.column_stack([cases.numbers(column, needed_for="a decision") for column in cases.columns])

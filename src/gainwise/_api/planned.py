@@ -56,7 +56,7 @@ class PlanSolution(PlanFigures, Result):
     def baselines(self) -> dict[str, dict[str, Any]]:
         """The `tests` and net `gain` of `no_test`, `every_test` and `best_fixed_set`."""
         pairs = zip(BASELINES, self._baselines, strict=True)
-        return {name: {"tests": list(each.tests), "gain": each.gain} for name, each in pairs}
+        return {name: {"tests": list(panel.tests), "gain": panel.gain} for name, panel in pairs}
 
     @property
     def class_rates(self) -> dict[Label, dict[Label, Fraction | None]]:

@@ -66,7 +66,7 @@ def accepted() -> tuple[str, ...]:
 
 def is_accepted(kind: Check, column: str | None = None) -> bool:
     entries = (entry.partition(":") for entry in _accepted.get())
-    return any(own == kind and (not name or name_key(name) == name_key(column or "")) for own, _, name in entries)
+    return any(check == kind and (not name or name_key(name) == name_key(column or "")) for check, _, name in entries)
 
 
 def overruling(kind: Check, columns: Sequence[str] = ()) -> str:

@@ -40,19 +40,19 @@ def find_copies(columns: Sequence[Feature], truth: IntVector) -> IntVector | Non
     mixed = spread[alike] > 1
     copied = np.zeros(len(first), dtype=bool)
     for c in np.unique(classes):
-        own = classes == c
+        members = classes == c
         # A row that is rare among all the cases may be the usual one in its class.
-        in_class = _expected_in_class(columns, first[own], sizes[own])
-        rare = (expected[own] <= min(_RARE, np.median(expected[own]))) & (in_class <= _RARE)
-        repeated = int((sizes[own][rare] > 1).sum())
-        by_chance = max(expected[own][rare].sum() * own.mean(), in_class[rare].sum())
+        in_class = _expected_in_class(columns, first[members], sizes[members])
+        rare = (expected[members] <= min(_RARE, np.median(expected[members]))) & (in_class <= _RARE)
+        repeated = int((sizes[members][rare] > 1).sum())
+        by_chance = max(expected[members][rare].sum() * members.mean(), in_class[rare].sum())
         enough = max(3, _LEAST_COPIED * rare.sum(), _OVER_CHANCE * by_chance)
         if repeated < enough:
             continue
         # Beyond this, a twin is more likely chance than a copy.
-        likely = own & (expected < repeated / rare.sum())
+        likely = members & (expected < repeated / rare.sum())
         telling = likely & (expected <= _RARE)
-        if mixed[telling].sum() * own.mean() <= _MOST_MIXED * (sizes[telling] > 1).sum() * (1 - own.mean()):
+        if mixed[telling].sum() * members.mean() <= _MOST_MIXED * (sizes[telling] > 1).sum() * (1 - members.mean()):
             copied |= likely & (sizes > 1)
     return np.where(copied[kind], first[kind], np.arange(len(truth))) if copied.any() else None
 
@@ -102,7 +102,7 @@ def check_copies(originals: IntVector, truth: IntVector, classes: Sequence[Label
     first = is_original(originals)
     found = f"Of {counted(len(first), 'row')}, {int((~first).sum()):,} repeat another exactly."
     handled = "Copies share a fold, and count as one case in the intervals."
-    everyone, once = (np.bincount(each, minlength=len(classes)) / len(each) for each in (truth, truth[first]))
+    everyone, once = (np.bincount(labels, minlength=len(classes)) / len(labels) for labels in (truth, truth[first]))
     growth = np.divide(everyone, once, out=np.ones(len(classes)), where=once > 0)
     c = int(growth.argmax())
     # Resampling spreads its copies over the class. Nature repeats a few rows many times, as a saturated score does.

@@ -31,7 +31,7 @@ def _check(feature: NumberFeature, hits: BoolVector, label: Label) -> None:
     values = feature.values[known]
     edges = quantile_edges(feature.values, _BINS)
     codes = np.searchsorted(edges, values, side="right")
-    cases, found = (np.append(0, np.bincount(codes, own).cumsum()) for own in (None, hits[known]))
+    cases, found = (np.append(0, np.bincount(codes, weights).cumsum()) for weights in (None, hits[known]))
     worst = _CLEAR
     text = None
     for a, b, c, d in combinations_with_replacement(range(len(cases)), 4):

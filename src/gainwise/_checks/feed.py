@@ -95,8 +95,8 @@ def tally_feed(profile: Profile | None, inputs: Sequence[Input], cases: Cases) -
         if np.count_nonzero(np.abs(glanced) > 0) < _FEWEST_GLANCED:
             # In a column that is mostly empty or zero, a few values would stand for many, so all are counted.
             glanced, step = values, 1
-        for zone, (own, base) in profiled.by_size(glanced).items():
-            inside[name, zone], among[name, zone] = (int(np.count_nonzero(each)) * step for each in (own, base))
+        for zone, (in_zone, base) in profiled.by_size(glanced).items():
+            inside[name, zone], among[name, zone] = (int(np.count_nonzero(mask)) * step for mask in (in_zone, base))
     for name in (column.name for column in inputs if column.optional):
         # Those who get a test are not typical, so a share of zeros says nothing either.
         del inside[name, "missing"], inside[name, "zero"]

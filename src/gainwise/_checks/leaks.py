@@ -61,11 +61,11 @@ def _leak(
             continue
         # In a measurement that runs through zero, the sign is a threshold like any other, with one class in its tail.
         mere_threshold = words in ("above zero", "below zero") and (values == 0).mean() < _LEAST_AT_ZERO
-        if (own := _told_apart(counts, sizes, bar, slack, one_way=not mere_threshold)) is not None:
+        if (singled_out := _told_apart(counts, sizes, bar, slack, one_way=not mere_threshold)) is not None:
             return (
-                f"it is {words} in {counts[own].sum():,} of {sizes[own].sum():,} "
-                f"{listed(quoted(classes[c]) for c in np.flatnonzero(own).tolist())} cases, "
-                f"and in {counts[~own].sum():,} of the {sizes[~own].sum():,} others"
+                f"it is {words} in {counts[singled_out].sum():,} of {sizes[singled_out].sum():,} "
+                f"{listed(quoted(classes[c]) for c in np.flatnonzero(singled_out).tolist())} cases, "
+                f"and in {counts[~singled_out].sum():,} of the {sizes[~singled_out].sum():,} others"
             )
     if numeric and not flag and _splits(values[~missing].astype(np.float64), truth[~missing], sizes, bar, slack):
         return "the classes' values hardly overlap"
@@ -93,25 +93,28 @@ def _signs(
 
 def _told_apart(counts: IntVector, sizes: IntVector, bar: float, slack: int, *, one_way: bool) -> BoolVector | None:
     """The classes that a mark stands for: nearly always and only or, `one_way`, in good part and never otherwise."""
-    own: BoolVector = counts * slack >= _LEAST_COVERED * np.maximum(sizes, 1)
-    inside, outside, hits, strays = (int(each) for each in (sizes[own].sum(), sizes[~own].sum(), *_split(counts, own)))
+    marked: BoolVector = counts * slack >= _LEAST_COVERED * np.maximum(sizes, 1)
+    inside, outside, hits, strays = (
+        int(count) for count in (sizes[marked].sum(), sizes[~marked].sum(), *_split(counts, marked))
+    )
     if not inside or not outside:
         return None
     both_ways = inside - hits + strays <= slack * _STRAYS * min(inside, outside)
     one_way &= inside <= slack * outside and strays <= slack * _STRAYS_BY_VALUE * hits
     both_ways |= len(sizes) == 2 and hits * slack >= _MOSTLY * inside and strays <= slack * _HARDLY * outside
     luck = _log_choose(inside, hits) + _log_choose(outside, strays) - _log_choose(inside + outside, hits + strays)
-    return own if (both_ways or one_way) and luck < bar else None
+    return marked if (both_ways or one_way) and luck < bar else None
 
 
-def _split(counts: IntVector, own: BoolVector) -> tuple[int, int]:
-    return int(counts[own].sum()), int(counts[~own].sum())
+def _split(counts: IntVector, marked: BoolVector) -> tuple[int, int]:
+    return int(counts[marked].sum()), int(counts[~marked].sum())
 
 
 def _splits(values: FloatVector, truth: IntVector, sizes: IntVector, bar: float, slack: int) -> bool:
     """Whether thresholds part every class from the next."""
     ranked = sorted(
-        (np.sort(values[truth == c]) for c in np.flatnonzero(sizes)), key=lambda own: own[len(own) // 2 :][:1].sum()
+        (np.sort(values[truth == c]) for c in np.flatnonzero(sizes)),
+        key=lambda ordered: ordered[len(ordered) // 2 :][:1].sum(),
     )
     if len(values) < 0.5 * sizes.sum() or not all(map(len, ranked)):
         return False

@@ -26,11 +26,11 @@ def screen_outputs(outputs: Outputs, encoded: Encoded, truth: IntVector) -> None
         )
     given = np.exp(outputs.log_given(encoded))
     for c, name in outputs.columns.items():
-        own = given[truth == c, c]
+        members = given[truth == c, c]
         others = given[truth != c, c]
-        if min(len(own), len(others)) > 1:
-            error = given[:, c].std() * np.sqrt(1 / len(own) + 1 / len(others))
-            if others.mean() - own.mean() > _CLEAR * error + 1e-9:
+        if min(len(members), len(others)) > 1:
+            error = given[:, c].std() * np.sqrt(1 / len(members) + 1 / len(others))
+            if others.mean() - members.mean() > _CLEAR * error + 1e-9:
                 refuse(
                     f"{quoted(name)} is lower for {quoted(outputs.labels[c])} cases than for the others, so it seems "
                     "to be another class's column. Check which class each column is for.",

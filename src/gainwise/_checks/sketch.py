@@ -12,6 +12,7 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, Rows
 from gainwise._base.refusals import refuse
+from gainwise._base.sums import Sums
 from gainwise._checks.rows import ColumnReader, Keys, glance, row_keys
 
 _MOST_ROWS = 16_384
@@ -25,15 +26,12 @@ _MOST_BY_CHANCE = 0.37
 
 
 @dataclass(frozen=True)
-class Overlap:
+class Overlap(Sums):
     """Counts that add up over chunks."""
 
     cases: int = 0
     tried: int = 0  # distinct rows of the kind that the sketch covers
     found: int = 0
-
-    def __add__(self, other: "Overlap") -> "Overlap":
-        return Overlap(self.cases + other.cases, self.tried + other.tried, self.found + other.found)
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,8 +45,12 @@ def check_training(
     """
     if len(sample) < FEWEST_CASES:
         return Mends()
-    ids = [each.name for each in (*sample.features, *amounts) if each.name not in exempt and looks_like_id(each)]
-    read = [each for each in (*sample.features, *amounts) if each.name not in ids]
+    ids = [
+        feature.name
+        for feature in (*sample.features, *amounts)
+        if feature.name not in exempt and looks_like_id(feature)
+    ]
+    read = [feature for feature in (*sample.features, *amounts) if feature.name not in ids]
     unread = others(may_name_units) if validated else []
     originals = None
     truth = sample.truth
@@ -55,23 +59,27 @@ def check_training(
         # Where the rule's own columns are too coarse to tell a copy from a twin, the others may.
         originals = find_copies(read, truth)
         if originals is None and has_twins(read):
-            rest = [each for each in others(lambda name: not may_name_units(name)) if not looks_like_id(each)]
+            rest = [feature for feature in others(lambda name: not may_name_units(name)) if not looks_like_id(feature)]
             # One column alone may only restate the rule's own.
             originals = find_copies([*read, *rest], truth) if len(rest) > 1 else None
     if originals is not None:
         once = is_original(originals)
-        read, unread = ([replace(each, values=each.values[once]) for each in some] for some in (read, unread))  # type: ignore[arg-type]
+        read, unread = ([replace(feature, values=feature.values[once]) for feature in some] for some in (read, unread))  # type: ignore[arg-type]
         truth = truth[once]
         # A column that names the copied cases shows only once the copies are gone.
-        ids += [each.name for each in read if each.name not in exempt and looks_like_id(each)]
-        read = [each for each in read if each.name not in ids]
-    money = {each.name for each in amounts}
-    candidates = [each for each in (*read, *unread) if each.name not in exempt and each.name not in money]
+        ids += [feature.name for feature in read if feature.name not in exempt and looks_like_id(feature)]
+        read = [feature for feature in read if feature.name not in ids]
+    money = {feature.name for feature in amounts}
+    candidates = [feature for feature in (*read, *unread) if feature.name not in exempt and feature.name not in money]
     if sample.groups is None and validated:
         units = find_units(candidates, read, truth)
-    ids += [each.name for each in read if each.name not in exempt and each.name not in units and names_people(each)]
+    ids += [
+        feature.name
+        for feature in read
+        if feature.name not in exempt and feature.name not in units and names_people(feature)
+    ]
     left_out = _left_out([feature.name for feature in sample.features], ids, units, chosen=chosen)
-    check_leaks([each for each in read if each.name not in (*exempt, *ids, *units)], truth, classes)
+    check_leaks([feature for feature in read if feature.name not in (*exempt, *ids, *units)], truth, classes)
     check_directions(read, truth, classes)
     return Mends(originals, units[0] if units else None, left_out)
 

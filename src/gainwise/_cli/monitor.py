@@ -43,9 +43,9 @@ def monitor(
     """
     check_outputs([report], inputs := [cases, rule, reference])
     source = open_table(cases, reading)
-    past = None if reference is None else open_table(reference, reading)
+    earlier = None if reference is None else open_table(reference, reading)
     columns = o.column_names(by, source)
-    result = load(rule).monitor(source, reference=past, truth=truth, time=time, every=every, by=columns, draw=draw)
+    result = load(rule).monitor(source, reference=earlier, truth=truth, time=time, every=every, by=columns, draw=draw)
     write_report(result, report, inputs)
     show(result, as_json=as_json)
     if result.alarms:

@@ -35,13 +35,13 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     def with_options(**arguments: Any) -> None:
         command(reading=ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS}), **arguments)
 
-    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "reading"]
+    kept = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "reading"]
     added = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=getattr(NO_OPTIONS, name), annotation=annotation
         )
         for name, annotation in _OPTIONS.items()
     ]
-    with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *added)}
+    with_options.__signature__ = inspect.Signature([*kept, *added])  # type: ignore[attr-defined]
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in (*kept, *added)}
     return with_options

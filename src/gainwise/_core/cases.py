@@ -68,7 +68,7 @@ class WeightedCases:
         return replace(self, amounts=amounts, **arrays)
 
     def _arrays(self) -> dict[str, Any]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values = {declared.name: getattr(self, declared.name) for declared in fields(self)}
         return {name: array for name, array in values.items() if isinstance(array, np.ndarray) and all(array.shape[1:])}
 
 

@@ -149,7 +149,7 @@ class Constraint(ABC):
     def measured(self, sums: FloatVector, cases: float) -> float | None:
         return None
 
-    def own_price(self, price: float, sums: FloatVector) -> float:
+    def price_in_stated_units(self, price: float, sums: FloatVector) -> float:
         """From the Lagrange multiplier, the worth of `price_unit`."""
         return price
 
@@ -180,7 +180,7 @@ class Constraint(ABC):
         """Whether its use depends on the true classes, so that a batch can keep it only in expectation."""
         usage = self.usage
         classes = range(len(self.table.classes))
-        formulas = {tuple((a, formula) for own, a, formula in usage.formulas if own == c) for c in classes}
+        formulas = {tuple((a, formula) for row, a, formula in usage.formulas if row == c) for c in classes}
         return self.true_class is not None or len(formulas) > 1 or bool(np.ptp(usage.constants, axis=0).any())
 
     @cached_property
@@ -320,7 +320,10 @@ class Limits:
 
     def moved(self, limit: Constraint, level: Fraction) -> "Limits":
         return replace(
-            self, constraints=tuple(each.at(level) if each.key == limit.key else each for each in self.constraints)
+            self,
+            constraints=tuple(
+                constraint.at(level) if constraint.key == limit.key else constraint for constraint in self.constraints
+            ),
         )
 
     def replaced_by(self, later: Sequence[Constraint]) -> "Limits":

@@ -33,7 +33,7 @@ def _as_numbers(first: GainTable, second: GainTable) -> Iterator[tuple[FloatMatr
     """Both tables as they are; or, with formulas, at many positive values of the columns."""
     columns = sorted({*first.columns, *second.columns})
     random = np.random.default_rng(0)
-    readings = sorted({x.key for table in (first, second) for each in table.inputs("") for x in each.readings})
+    readings = sorted({x.key for table in (first, second) for column in table.inputs("") for x in column.readings})
     for values in 10 ** random.uniform(-3, 9, (_PROBES if columns else 1, len(columns))):
         amounts = {name: np.full(len(first.classes), value) for name, value in zip(columns, values, strict=True)}
         amounts |= {key: np.full(len(first.classes), float(random.integers(2))) for key in readings}

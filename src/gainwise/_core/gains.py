@@ -52,7 +52,7 @@ class GainTable(Payoffs):
 
     def with_values(self, values: Iterable[NamedValue]) -> "GainTable":
         """These join the table's own, or take their place."""
-        merged = tuple({each.name: each for each in (*self.values, *values)}.values())
+        merged = tuple({named.name: named for named in (*self.values, *values)}.values())
         rows = {
             name: dict(zip(self.actions, row, strict=True)) for name, row in zip(self.classes, self.texts, strict=True)
         }
@@ -165,16 +165,16 @@ def with_let(table: GainTable, let: Let | None, also_in: Iterable[str] = ()) -> 
     """`also_in` are the limits and overrides, which may use the names too. A value that nothing uses is a slip."""
     given = read_let(let)
     used = table.names | names_in(also_in)
-    for each in given:
-        if each.name not in used:
-            cure = suggestion(each.name, sorted(used)) or " Use it in a formula, or leave it out."
-            raise InputError(f"--let {each.name}: no formula uses that name.{cure}")
+    for named in given:
+        if named.name not in used:
+            cure = suggestion(named.name, sorted(used)) or " Use it in a formula, or leave it out."
+            raise InputError(f"--let {named.name}: no formula uses that name.{cure}")
     valued = table.with_values(given)
-    for each in valued.ranges:
+    for named in valued.ranges:
         # Quadrature never visits a range's ends, so a formula that fails there would pass unnoticed.
-        for end in (each.low, each.high):
-            replace(valued, source=f"{table.source} at {each.name} = {written(end)}").with_values(
-                [NamedValue(each.name, end, end)]
+        for end in (named.low, named.high):
+            replace(valued, source=f"{table.source} at {named.name} = {written(end)}").with_values(
+                [NamedValue(named.name, end, end)]
             )
     return valued
 

@@ -50,14 +50,14 @@ def merged_inputs(inputs: Iterable[Input]) -> tuple[Input, ...]:
 def merged_formula_inputs(inputs: Iterable[Input]) -> tuple[Input, ...]:
     """The same for formulas: a column is a number if any reads it so, and its categories are all that they name."""
     given = list(inputs)
-    numeric = {each.name for each in given if each.kind == "number"}
+    numeric = {column.name for column in given if column.kind == "number"}
     merged = []
-    for each in merged_inputs(given):
-        named = tuple(dict.fromkeys(value for reading in each.readings for value in reading.values))
-        if each.name in numeric:
-            merged.append(replace(each, kind="number", categories=()))
-        elif not named and any(reading.asks == "true" for reading in each.readings):
-            merged.append(replace(each, kind="boolean"))
+    for column in merged_inputs(given):
+        named = tuple(dict.fromkeys(value for reading in column.readings for value in reading.values))
+        if column.name in numeric:
+            merged.append(replace(column, kind="number", categories=()))
+        elif not named and any(reading.asks == "true" for reading in column.readings):
+            merged.append(replace(column, kind="boolean"))
         else:
-            merged.append(replace(each, kind="text", categories=named))
+            merged.append(replace(column, kind="text", categories=named))
     return tuple(merged)

@@ -38,15 +38,15 @@ def best_actions(
     forms = [tops[a] - bottoms[b] for a, b in combinations(range(last + 1), 2)] if paired else [tops[:-1], bottoms[1:]]
     stacked = np.vstack(forms if sum_tolerance is None else [*forms, np.ones(len(constants))])
     actions = np.empty(len(probabilities), dtype=np.min_scalar_type(last + 1))
-    own = threading.local()
+    scratch = threading.local()
 
     def decide(rows: slice) -> None:
         block = probabilities[rows]
         # Fresh memory for each block can cost more than the arithmetic. A thread's first block is its longest.
-        if not hasattr(own, "product"):
-            own.product = np.empty((len(stacked), len(block)))
+        if not hasattr(scratch, "product"):
+            scratch.product = np.empty((len(stacked), len(block)))
         with np.errstate(invalid="ignore", over="ignore"):
-            product = np.matmul(stacked, block.T, out=own.product[:, : len(block)])
+            product = np.matmul(stacked, block.T, out=scratch.product[:, : len(block)])
         totals = product[-1]
         if sum_tolerance is not None and not (
             block.min() >= 0 and totals.min() >= 1 - sum_tolerance and totals.max() <= 1 + sum_tolerance

@@ -34,43 +34,50 @@ def read_limits(
     for option, given in (("at_most", at_most), ("places", places)):
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f'{option} must be a dictionary, such as {{"review": ...}}.')
-    each = [share_limit(table, key, value) for key, value in (at_most or {}).items()]
-    each += [_places_limit(table, key, value) for key, value in (places or {}).items()]
-    each += [parse_limit(text, table) for text in texts_in(limit)]
-    keys = [own.key for own in each]
-    if twice := [own for own in each if keys.count(own.key) > 1]:
+    constraints = [share_limit(table, key, value) for key, value in (at_most or {}).items()]
+    constraints += [_places_limit(table, key, value) for key, value in (places or {}).items()]
+    constraints += [parse_limit(text, table) for text in texts_in(limit)]
+    keys = [constraint.key for constraint in constraints]
+    if twice := [constraint for constraint in constraints if keys.count(constraint.key) > 1]:
         raise InputError(f"{quoted(twice[0].topic)} has two limits. Keep the tighter one.")
-    for own in each:
-        if own.is_total and not batch:
+    for constraint in constraints:
+        if constraint.is_total and not batch:
             raise InputError(
-                f"--limit: {quoted(own.text)} is a total, which only one batch can keep. Divide it by the number of "
-                'cases and add "per case", or give it to decide.'
+                f"--limit: {quoted(constraint.text)} is a total, which only one batch can keep. "
+                'Divide it by the number of cases and add "per case", or give it to decide.'
             )
     overrides = [parse_override(text, table, always=True) for text in texts_in(always)]
     overrides += [parse_override(text, table, always=False) for text in texts_in(never)]
-    return checked_limits(each, overrides, confidence, minimax=minimax, has_prior=has_prior)
+    return checked_limits(constraints, overrides, confidence, minimax=minimax, has_prior=has_prior)
 
 
 def texts_in(*given: Statements) -> list[str]:
-    found = [text for own in given for text in (own if isinstance(own, list | tuple) else [own]) if text is not None]
+    found = [
+        text for entry in given for text in (entry if isinstance(entry, list | tuple) else [entry]) if text is not None
+    ]
     if not all(isinstance(text, str) for text in found):
         raise InputError('limit, always and never take text or a list of texts, such as ["decline if age < 18"].')
     return [*map(str, found)]
 
 
 def checked_limits(
-    each: Sequence[Constraint], overrides: Sequence[Override], confidence: object, *, minimax: bool, has_prior: bool
+    constraints: Sequence[Constraint],
+    overrides: Sequence[Override],
+    confidence: object,
+    *,
+    minimax: bool,
+    has_prior: bool,
 ) -> Limits:
     ordered = tuple(
         sorted({(x.always, x.action, x.condition): x for x in overrides}.values(), key=lambda x: not x.always)
     )
-    if minimax and (stated := [limit for limit in each if limit.parts]):
+    if minimax and (stated := [limit for limit in constraints if limit.parts]):
         raise InputError(f"--minimax cannot keep {quoted(stated[0].text)}, since that depends on the prior. Drop one.")
     if minimax and has_prior:
         raise InputError("--minimax is for an unknown prior, and --prior gives one. Use one of them.")
-    if minimax and not all(limit.by_class for limit in each):
+    if minimax and not all(limit.by_class for limit in constraints):
         raise InputError("--minimax cannot keep a capacity, since a share of all cases depends on the prior. Drop one.")
-    return Limits(tuple(each), _confidence(confidence, each), minimax, ordered)
+    return Limits(tuple(constraints), _confidence(confidence, constraints), minimax, ordered)
 
 
 def share_limit(table: GainTable, key: object, value: object) -> Constraint:
@@ -98,13 +105,13 @@ def _places_limit(table: GainTable, key: object, value: object) -> Constraint:
     )
 
 
-def _confidence(given: object, each: Sequence[Constraint]) -> float | None:
+def _confidence(given: object, constraints: Sequence[Constraint]) -> float | None:
     if given is None:
         return None
     level = share(given, "--confidence")
     if not Fraction(1, 2) <= level < 1:
         raise InputError(f"--confidence: {quoted(given)} must be at least 50% and under 100%, such as 95%.")
-    if not Limits(tuple(each)).rates:
+    if not Limits(tuple(constraints)).rates:
         raise InputError(
             "--confidence guarantees a rate that only outcomes can show, and none is limited. "
             'Add --at-most CLASS:ACTION=5%, or --limit "share(CLASS if ACTION) <= 5%".'

@@ -81,7 +81,9 @@ def order_of_fallbacks(gains: FloatMatrix, overridden: BoolVector) -> tuple[int,
 def in_force(overrides: Sequence[Override], amounts: Amounts) -> list[Override]:
     """Those that bear on one case."""
     matching = [override for override in overrides if override.matches(amounts, 1)[0]]
-    return [each for each in matching if each.always][:1] + [each for each in matching if not each.always]
+    return [override for override in matching if override.always][:1] + [
+        override for override in matching if not override.always
+    ]
 
 
 def no_action_left(overrides: Sequence[Override]) -> str:

@@ -31,13 +31,13 @@ def part_sums(limits: Limits, cases: WeightedCases, actions: IntVector) -> Float
     return sums
 
 
-def in_own_units(report: LimitReport, sums: FloatMatrix, cases: float) -> LimitReport:
+def in_stated_units(report: LimitReport, sums: FloatMatrix, cases: float) -> LimitReport:
     """From uses and prices as the programme has them. `sums` are those of `part_sums`."""
     uses = tuple(
-        replace(use, used=use.limit.measured(own, cases), price=use.limit.own_price(use.price, own))
+        replace(use, used=use.limit.measured(parts, cases), price=use.limit.price_in_stated_units(use.price, parts))
         if use.limit.parts
         else use
-        for use, own in zip(report.uses, sums, strict=True)
+        for use, parts in zip(report.uses, sums, strict=True)
     )
     return replace(report, uses=uses, sentences=(*_group_shares(uses, sums), *report.sentences))
 
@@ -45,8 +45,8 @@ def in_own_units(report: LimitReport, sums: FloatMatrix, cases: float) -> LimitR
 def _group_shares(uses: Sequence[LimitUse], sums: FloatMatrix) -> list[str]:
     """A ratio can be met by treating everyone worse, so the shares behind it are shown."""
     found: dict[str, dict[str, float]] = {}
-    for use, own in zip(uses, sums, strict=True):
-        if share := use.limit.group_share(own):
+    for use, parts in zip(uses, sums, strict=True):
+        if share := use.limit.group_share(parts):
             found.setdefault(use.limit.topic, {}).update(share)
     return [
         f"The shares behind {subject}: {', '.join(f'{quoted(name)} {percent(x)}' for name, x in shares.items())}."
@@ -65,7 +65,7 @@ def ratio_caveats(limits: Limits) -> list[str]:
 def measured_uses(limits: Limits, sums: FloatMatrix, cases: float) -> tuple[LimitUse, ...]:
     """Of the limits that are stated in the language, without prices."""
     pairs = zip(limits.constraints, sums, strict=True)
-    uses = tuple(LimitUse(x, x.measured(own, cases), 0.0) for x, own in pairs if x.parts)
+    uses = tuple(LimitUse(x, x.measured(parts, cases), 0.0) for x, parts in pairs if x.parts)
     return LimitReport(uses).stated
 
 

@@ -66,13 +66,13 @@ class PriceList:
 
     def cost(self, done: BoolVector) -> FloatVector:
         """Of each row of `done[case, test]`."""
-        own, shared = self._prices
-        return np.asarray(done @ own + (done @ self._needs > 0) @ shared)
+        direct, shared = self._prices
+        return np.asarray(done @ direct + (done @ self._needs > 0) @ shared)
 
     def further_cost(self, done: BoolVector) -> FloatMatrix:
         """`[case, test]`: its price, and its set-up's if no test that is done has paid that."""
-        own, shared = self._prices
-        return np.asarray(own + ((done @ self._needs == 0) * shared) @ self._needs.T)
+        direct, shared = self._prices
+        return np.asarray(direct + ((done @ self._needs == 0) * shared) @ self._needs.T)
 
     def exact_cost(self, times: Iterable[int]) -> Fraction:
         """Of doing each test so many times."""

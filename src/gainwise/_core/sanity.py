@@ -80,10 +80,10 @@ def looks_reversed(classes: Sequence[Label], actions: Sequence[Label], gains: Fl
         leads = gains[:, welcome] - gains[:, unwelcome]
         return bool(leads[harmless] < 0 < leads[harmful])
     index = LabelIndex(actions, "action")
-    own = [index.get(name) for name in classes]
+    namesakes = [index.get(name) for name in classes]
     # True and False often say whether to act, and then they do not name the classes 1 and 0.
-    if None not in own and isinstance(actions[0], bool) == isinstance(classes[0], bool):
-        return all(row[a] == row.min() < row.max() for row, a in zip(gains, own, strict=True))
+    if None not in namesakes and isinstance(actions[0], bool) == isinstance(classes[0], bool):
+        return all(row[a] == row.min() < row.max() for row, a in zip(gains, namesakes, strict=True))
     # Loss tables are usually written with one zero in each class, for its right action.
     one_zero_each = bool((gains >= 0).all() and ((gains == 0).sum(axis=1) == 1).all())
     different_zeros = len(set(gains.argmin(axis=1).tolist())) > 1

@@ -76,7 +76,7 @@ class StatedLimit(Constraint):
     @property
     def inputs(self) -> tuple[Input, ...]:
         needed_for = f"the limit {quoted(self.name)}"
-        return merged_formula_inputs(each for part in self.parts for each in part.inputs(needed_for))
+        return merged_formula_inputs(column for part in self.parts for column in part.inputs(needed_for))
 
     def has_a_place(self, cases: WeightedCases) -> bool:
         nearer = min(self.target, 1 - self.target)
@@ -175,7 +175,7 @@ class ShareAmong(StatedLimit):
         return None if not self.by_class else 1 - self.target if self.floor else self.target
 
     def trials(self, cases: WeightedCases, actions: IntVector) -> tuple[BoolVector, BoolVector]:
-        counted, among = (own > 0.5 for own in self._values(cases, actions))
+        counted, among = (values > 0.5 for values in self._values(cases, actions))
         return among & (counted != self.floor), among
 
     def measured(self, sums: FloatVector, cases: float) -> float | None:
@@ -214,7 +214,7 @@ class GroupRatio(StatedLimit):
             some = cases.take(rows)
             among = (part.of_actions(np.zeros(len(some), dtype=np.intp), some.amounts) for part in self.parts[1::2])
             weight = len(some) / len(cases) if cases.weights is None else cases.shares[rows].sum()
-            shares += [weight * some.shares @ np.einsum("nc,nc->n", some.membership, own) for own in among]
+            shares += [weight * some.shares @ np.einsum("nc,nc->n", some.membership, included) for included in among]
         return replace(self, shares=(float(shares[0]), float(shares[1])))
 
     @cached_property
@@ -238,7 +238,7 @@ class GroupRatio(StatedLimit):
     def measured(self, sums: FloatVector, cases: float) -> float | None:
         return float(sums[0] / sums[1] * sums[3] / sums[2]) if sums[1:4].all() else None
 
-    def own_price(self, price: float, sums: FloatVector) -> float:
+    def price_in_stated_units(self, price: float, sums: FloatVector) -> float:
         return float(price * sums[2] / sums[3] / 100) if sums[3] else 0.0
 
     def standard_error(self, cases: WeightedCases, actions: IntVector) -> float:
@@ -271,6 +271,6 @@ def _within(cells: Cells, condition: Formula) -> Cells:
 def _sum(*terms: tuple[Fraction, Cells]) -> Cells:
     def cell(c: int, a: int) -> Formula:
         live = [(factor, cells[c][a]) for factor, cells in terms if factor and cells[c][a] != 0]
-        return joined("+", [own if factor == ONE else combined("*", factor, own) for factor, own in live] or [ZERO])
+        return joined("+", [term if factor == ONE else combined("*", factor, term) for factor, term in live] or [ZERO])
 
     return tuple(tuple(cell(c, a) for a in range(len(row))) for c, row in enumerate(terms[0][1]))

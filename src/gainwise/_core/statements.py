@@ -39,9 +39,9 @@ class _PolicyParser(Parser):
         super().__init__(text, place, {value.name: value.low for value in table.values})
         self.table = table
         names = names_in([text])
-        for each in table.values:
-            if each.is_range and each.name in names:
-                self.refuse(f"{each.name} is known only as a range, and a policy must be definite", "Use one value.")
+        for named in table.values:
+            if named.is_range and named.name in names:
+                self.refuse(f"{named.name} is known only as a range, and a policy must be definite", "Use one value.")
 
 
 class _OverrideParser(_PolicyParser):

@@ -74,9 +74,9 @@ class Rectangle:
         return [[done[row[column]] for column in columns] for row in self.rows]
 
     def _mark(self, numbers: list[str], others: list[str], decimal: str | None) -> str:
-        own, doubt = weigh([pl.Series(numbers, dtype=pl.String)], number_readings)
+        marks, doubt = weigh([pl.Series(numbers, dtype=pl.String)], number_readings)
         if doubt is None:
-            return own[0]
+            return marks[0]
         theirs, _ = weigh([pl.Series(others, dtype=pl.String)], number_readings)
         sure = len(theirs) == 1 and (self.separator, *theirs) != (";", ".")
         return decimal or (theirs[0] if sure else usual_mark(doubt, self.separator, self.name))

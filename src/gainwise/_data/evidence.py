@@ -85,7 +85,7 @@ def _values(cells: Rectangle, columns: list[int], decimal: str | None) -> list[l
     """Each cell as a probability, or as a normal distribution with its numbers written plainly."""
     parts = [[_parts(row[at], cells.place(r, at)) for at in columns] for r, row in enumerate(cells.rows)]
     # One table of all the numbers, a mean and a deviation on two rows, so that one decimal mark reads them all.
-    rows = [[own[side] for own in row] for row in parts for side in (0, -1)]
+    rows = [[cell[side] for cell in row] for row in parts for side in (0, -1)]
     header = [cells.header[at] for at in columns]
     numbers = [n for n in cells.row_numbers for _ in range(2)]
     flat = replace(cells, header=header, rows=rows, row_numbers=numbers)
@@ -94,8 +94,8 @@ def _values(cells: Rectangle, columns: list[int], decimal: str | None) -> list[l
         for r, row in enumerate(flat.values(range(len(columns)), decimal))
     ]
     return [
-        [first if len(own) == 1 else f"normal({first}, {last})" for own, first, last in zip(*each, strict=True)]
-        for each in zip(parts, plain[::2], plain[1::2], strict=True)
+        [first if len(cell) == 1 else f"normal({first}, {last})" for cell, first, last in zip(*row_cells, strict=True)]
+        for row_cells in zip(parts, plain[::2], plain[1::2], strict=True)
     ]
 
 

@@ -43,7 +43,9 @@ class _Grid:
 
     @cached_property
     def values(self) -> dict[str, dict[str, str]]:
-        return {row: dict(zip(self.columns, own, strict=True)) for row, own in zip(self.rows, self.read(), strict=True)}
+        return {
+            row: dict(zip(self.columns, cells, strict=True)) for row, cells in zip(self.rows, self.read(), strict=True)
+        }
 
     def transposed(self) -> "_Grid":
         return _Grid(self.name, self.corner, self.columns, self.rows, lambda: zip(*self.read(), strict=True))

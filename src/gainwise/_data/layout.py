@@ -201,8 +201,10 @@ class Sheet:
             for part in self._filled():
                 sums = sums + _sums(part.frame)
                 rows = rows + part.frame.height
-            own = _sums(last.frame.tail(1))
-            self._sums_match = rows > 2 and bool((np.isclose(sums, 2 * own, rtol=1e-4, atol=0) & (own != 0)).any())
+            totals = _sums(last.frame.tail(1))
+            self._sums_match = rows > 2 and bool(
+                (np.isclose(sums, 2 * totals, rtol=1e-4, atol=0) & (totals != 0)).any()
+            )
         return bool(self._sums_match)
 
 

@@ -36,15 +36,15 @@ def with_groups(limits: Limits, cases: Population | Cases, *, saved: bool = True
 
     Limits that will be `saved` in a rule leave out any group of a few people, whom its name could single out.
     """
-    each: list[Constraint] = []
+    constraints: list[Constraint] = []
     for limit in limits.constraints:
         if limit.column and not limit.groups:
             count: Callable[[Cases], Counter[str]] = partial(_spellings, limit.column)
             found = count(cases) if isinstance(cases, Cases) else cases.total(count, [limit.column])
-            each += limit.between(_groups(limit, found, FEWEST_UNITS if saved else 1))
+            constraints += limit.between(_groups(limit, found, FEWEST_UNITS if saved else 1))
         else:
-            each.append(limit)
-    return replace(limits, constraints=tuple(each))
+            constraints.append(limit)
+    return replace(limits, constraints=tuple(constraints))
 
 
 def _spellings(column: str, cases: Cases) -> Counter[str]:
@@ -116,8 +116,12 @@ def check_new_spellings(cases: Cases, inputs: Iterable[Input], known: Mapping[st
     for reading, text, spellings in _absent_categories(cases, inputs, fewest=1):
         key = category_key(text)
         others = set(map(category_key, (*known.get(reading.column, ()), *reading.values)))
-        strange = [own for own in map(category_key, spellings) if own not in others and min(len(own), len(key)) > 1]
-        near = [own for own in strange if (own.startswith(key) or key.startswith(own)) and not own[-1].isdigit()]
+        strange = [
+            spelt for spelt in map(category_key, spellings) if spelt not in others and min(len(spelt), len(key)) > 1
+        ]
+        near = [
+            spelt for spelt in strange if (spelt.startswith(key) or key.startswith(spelt)) and not spelt[-1].isdigit()
+        ]
         if len(cases) >= _FEWEST_IN_A_GROUP:
             near += get_close_matches(key, strange, n=1, cutoff=_NEARLY_THE_SAME)
         if near:

@@ -62,7 +62,9 @@ class TablePopulation:
     def keep(self, choose: Callable[[Cases], IntVector] | None) -> tuple[Cases, IntVector]:
         if choose is None:
             return (cases := self.source.read()), np.arange(len(cases))
-        parts, positions = zip(*self.stream(lambda own: (own.take(rows := choose(own)), own.start + rows)), strict=True)
+        parts, positions = zip(
+            *self.stream(lambda chunk: (chunk.take(rows := choose(chunk)), chunk.start + rows)), strict=True
+        )
         return Cases.joined(parts), np.concatenate(positions)
 
     def kind(self, column: str) -> Kind:

@@ -25,11 +25,11 @@ class _Remembering(Conventions):
 
 
 def as_fitted(cases: Cases, fitted: ReadOptions) -> Cases:
-    own = cases.conventions
-    if fitted == NO_OPTIONS or (isinstance(own, _Remembering) and own.fitted == fitted):
+    given = cases.conventions
+    if fitted == NO_OPTIONS or (isinstance(given, _Remembering) and given.fitted == fitted):
         return cases
-    options = replace(own.options, missing=(*own.options.missing, *fitted.missing))
-    conventions = _Remembering(own.name, own.scan, options, own.separator, own.head, fitted=fitted)
+    options = replace(given.options, missing=(*given.options.missing, *fitted.missing))
+    conventions = _Remembering(given.name, given.scan, options, given.separator, given.head, fitted=fitted)
     return Cases(cases.frame, cases.name, start=cases.start, row_numbers=cases._row_numbers, conventions=conventions)
 
 

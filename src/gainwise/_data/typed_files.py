@@ -25,8 +25,8 @@ class Parquet:
         folders = file.path.parent.parts if str(file.path) != file.name else ()
         keys = {folder.partition("=")[0]: pl.String for folder in folders if "=" in folder}
         with self._explaining():
-            own = pl.read_parquet_schema(file.path) if keys else {}
-            hive = {key: own.get(key, dtype) for key, dtype in keys.items()} or None
+            stored = pl.read_parquet_schema(file.path) if keys else {}
+            hive = {key: stored.get(key, dtype) for key, dtype in keys.items()} or None
             self._scan = pl.scan_parquet(file.paths, glob=False, hive_partitioning=bool(keys), hive_schema=hive)
             self._height: int = self._scan.select(pl.len()).collect().item()
             self._names = self._scan.collect_schema().names()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,16 +19,7 @@ SegmentNames: TypeAlias = tuple[tuple[str, tuple[str, ...]], ...]  # each column
 SegmentKey: TypeAlias = tuple[int, int]  # positions in those
 
 
-class _Adds(Protocol):
-    def __add__(self, other: Self, /) -> Self: ...
-
-
 K = TypeVar("K")
-T = TypeVar("T", bound=_Adds)
-
-
-def merged(first: Mapping[K, T], second: Mapping[K, T]) -> dict[K, T]:
-    return {**first, **{key: first[key] + own if key in first else own for key, own in second.items()}}
 
 
 def rows_by_code(codes: IntVector) -> Iterator[tuple[int, IntVector]]:
@@ -168,9 +159,9 @@ def share_intervals(weights: FloatVector | IntVector, cases: float) -> tuple[Int
 
 def _ratios(segments: Sequence[SegmentFigures]) -> Iterator[SegmentRatio]:
     for column in dict.fromkeys(segment.column for segment in segments):
-        own = [segment for segment in segments if segment.column == column and not segment.small]
-        for a in range(len(own[0].actions) if len(own) > 1 else 0):
-            low, *_, high = sorted(own, key=lambda segment: segment.actions[a].value)
+        compared = [segment for segment in segments if segment.column == column and not segment.small]
+        for a in range(len(compared[0].actions) if len(compared) > 1 else 0):
+            low, *_, high = sorted(compared, key=lambda segment: segment.actions[a].value)
             shares = (low.actions[a].value, low.effective_cases, high.actions[a].value, high.effective_cases)
             if ratio := ratio_interval(*shares):
                 yield SegmentRatio(column, a, low.value, high.value, ratio)
@@ -186,14 +177,18 @@ def swaps_of(tally: Tally, unknown: IntMatrix | None, scale: FloatVector) -> tup
     unknown = np.zeros_like(counts) if unknown is None else unknown
     swaps = []
     for before, after in np.argwhere(counts + unknown).tolist():
-        own = weights[before, after] * scale
+        by_class = weights[before, after] * scale
         gain = gains[before, after] @ scale
         hidden = int(unknown[before, after])
-        mix, each = (tuple((own / own.sum()).tolist()), float(gain / own.sum())) if own.any() else (None, None)
+        mix, per_case = (
+            (tuple((by_class / by_class.sum()).tolist()), float(gain / by_class.sum()))
+            if by_class.any()
+            else (None, None)
+        )
         if counts[before, after] < FEWEST_UNITS:
             mix = None
         if before != after:
             swaps.append(
-                Swap(before, after, int(counts[before, after]) + hidden, hidden, mix, each, float(gain / total))
+                Swap(before, after, int(counts[before, after]) + hidden, hidden, mix, per_case, float(gain / total))
             )
     return tuple(sorted(swaps, key=lambda swap: -swap.cases))

@@ -111,7 +111,7 @@ def _recalibrated(logs: FloatMatrix, truth: IntVector, weights: FloatVector, gro
     for held in (fold == number for number in range(_FOLDS)):
         # The pull toward "no change" is worth about one case, and keeps a separable sample finite.
         evidence = by_class.compress(~held, axis=1)[None]
-        own = counts.compress(~held, axis=1)
-        fit = fit_logistic(evidence, own, np.zeros(len(counts)), np.ones(1), np.eye(1), 1.0)
+        kept = counts.compress(~held, axis=1)
+        fit = fit_logistic(evidence, kept, np.zeros(len(counts)), np.ones(1), np.eye(1), 1.0)
         result[held] = softmax(fit.weights * logs[held] + fit.intercept)
     return result

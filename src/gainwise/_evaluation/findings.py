@@ -174,7 +174,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
     shares = (scale[:, None] * tally.confusion).tolist()
     calibration = assess_calibration(kept, prior) if kept.has_probabilities else None
     real = setting.sampled_from
-    own_shares = class_weights / class_weights.sum() if real is None else real
+    observed_shares = class_weights / class_weights.sum() if real is None else real
     bounds = None
     differences = unseen.versus if unseen else None
     gain = tally.gain.interval(prior)
@@ -182,8 +182,8 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         worse = int((tally.single_action.max(axis=1) / np.where(class_weights > 0, class_weights, np.inf)).argmin())
         bounds = bounds_of(differences, tally.advantage.interval(real), table, worse)
     segments = [
-        segment_figures(setting.by[at][0], setting.by[at][1][code], own, scale)
-        for (at, code), own in large_enough(sums.segments, lambda tally: tally.gain.units)
+        segment_figures(setting.by[at][0], setting.by[at][1][code], segment_tally, scale)
+        for (at, code), segment_tally in large_enough(sums.segments, lambda tally: tally.gain.units)
     ]
     swaps = swaps_of(tally, differences.moves if differences else None, class_scale(class_weights, real))
     return EvaluationFigures(
@@ -200,7 +200,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         _setting=setting,
         _judged=kept,
         counts=by_class_and_action(table, tally.counts.tolist()),
-        observed=Observed(tally.gain.interval(real), dict(zip(table.classes, own_shares.tolist(), strict=True))),
+        observed=Observed(tally.gain.interval(real), dict(zip(table.classes, observed_shares.tolist(), strict=True))),
         advantage_bounds=bounds,
         _breakdown=Breakdown.of(segments, swaps),
         _testing=_testing(tally, setting, scale),

@@ -47,9 +47,12 @@ def bounded_mean_interval(
         return Interval(mean, mean, mean)
     scaled = min(1.0, max(0.0, (mean - floor) / span))
     variance = variance / span**2
-    low = min(_lower_bound(scaled, variance, *each) for each in zip(cases, (lowest - floor) / span, strict=True))
+    low = min(
+        _lower_bound(scaled, variance, *bounding) for bounding in zip(cases, (lowest - floor) / span, strict=True)
+    )
     high = min(
-        _lower_bound(1 - scaled, variance, *each) for each in zip(cases, (ceiling - highest) / span, strict=True)
+        _lower_bound(1 - scaled, variance, *bounding)
+        for bounding in zip(cases, (ceiling - highest) / span, strict=True)
     )
     if widening != 1:
         low = max(0.0, scaled - widening * (scaled - low))

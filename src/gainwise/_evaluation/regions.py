@@ -114,7 +114,9 @@ def _moves(policy: Policy, shares: FloatVector, amounts: Amounts) -> bool:
     certain = np.eye(len(shares))
     count = len(next(iter(amounts.values())))
     rows = np.arange(0, count, -(-count * len(shares) * len(policy.table.actions) // _MOST_VALUES))
-    values = np.stack([gains.expected(np.tile(own, (len(rows), 1)), amounts_at(amounts, rows)) for own in certain], 1)
+    values = np.stack(
+        [gains.expected(np.tile(membership, (len(rows), 1)), amounts_at(amounts, rows)) for membership in certain], 1
+    )
     leads = (values - values[:, :, :1]).reshape(len(rows), -1)
     leads /= np.maximum(np.abs(leads).max(axis=1, keepdims=True), 1e-300)
     return not np.allclose(leads, leads[0], rtol=0, atol=_SLIVER)

@@ -8,9 +8,10 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector
 from gainwise._base.notes import note
+from gainwise._base.sums import added
 from gainwise._base.text import counted
 from gainwise._core.draws import lowest_draws, uniform_draws
-from gainwise._evaluation.breakdown import SegmentKey, merged, rows_by_segment
+from gainwise._evaluation.breakdown import SegmentKey, rows_by_segment
 from gainwise._evaluation.tally import EvaluationCases, Tally
 
 # Calibration and a report's what-if figures use at most about this many cases.
@@ -41,13 +42,13 @@ class SampledTally:
         # The complement keeps these draws apart from a randomised rule's.
         draws = uniform_draws(~0, start + np.arange(len(cases)))
         rows = slice(None) if rates is None else draws < rates[cases.truth]
-        segments = {key: Tally.of(cases.take(own)) for key, own in rows_by_segment(cases.segments)}
+        segments = {key: Tally.of(cases.take(members)) for key, members in rows_by_segment(cases.segments)}
         most = most or MOST_KEPT
         return cls(Tally.of(cases), *_lowest(cases.take(rows), draws[rows], most), unknown, segments, most)
 
     def __add__(self, other: "SampledTally") -> "SampledTally":
         kept, draws = _lowest(self.kept + other.kept, np.r_[self.draws, other.draws], self.most)
-        segments = merged(self.segments, other.segments)
+        segments = added(self.segments, other.segments)
         return SampledTally(self.tally + other.tally, kept, draws, self.unknown + other.unknown, segments, self.most)
 
     def closed(self) -> "SampledTally":
@@ -67,8 +68,8 @@ class SampledTally:
 
 def keeping_rates(by_class: FloatVector) -> FloatVector:
     """The share of each class that chunks need keep, given how many cases there are in all."""
-    each = MOST_KEPT if by_class.sum() <= MOST_KEPT else MOST_KEPT // len(by_class)
-    return np.minimum(1, each / np.maximum(by_class, 1))
+    per_class = MOST_KEPT if by_class.sum() <= MOST_KEPT else MOST_KEPT // len(by_class)
+    return np.minimum(1, per_class / np.maximum(by_class, 1))
 
 
 def _lowest(cases: EvaluationCases, draws: FloatVector, size: int) -> tuple[EvaluationCases, FloatVector]:

@@ -81,8 +81,8 @@ class ScenarioCases(EvaluationCases):
         ratios = np.full(len(self.class_shares), (1 - share) / (1 - self.class_shares[true_class]))
         ratios[true_class] = share / self.class_shares[true_class]
         moved, rivals = (
-            own if own is None or not own.size else _reweighed(own, ratios)
-            for own in (self.probabilities, self.rival_probabilities)
+            chances if chances is None or not chances.size else _reweighed(chances, ratios)
+            for chances in (self.probabilities, self.rival_probabilities)
         )
         changed: dict[str, Any] = {"probabilities": moved, "rival_probabilities": rivals}
         return replace(self, weights=self.shares * ratios[self.truth], **changed)
@@ -98,7 +98,7 @@ class ScenarioCases(EvaluationCases):
         """`given` is the population before it was changed."""
         realised = self.table.realised(self.truth, self.amounts)
         actions = self.table.actions
-        own = self._outcome(realised, self.actions)
+        present = self._outcome(realised, self.actions)
         best = self._best(realised)
         rivals = self._rivals(realised)
         rival = max(rivals, key=lambda name: rivals[name].gain, default=None)
@@ -111,18 +111,18 @@ class ScenarioCases(EvaluationCases):
         )
         return Scenario(
             value=value,
-            gain=own.gain,
+            gain=present.gain,
             best_gain=best.gain,
             versus_gain=None if versus is None else versus.gain,
-            shares=dict(zip(actions, own.shares.tolist(), strict=True)),
+            shares=dict(zip(actions, present.shares.tolist(), strict=True)),
             best_shares=dict(zip(actions, best.shares.tolist(), strict=True)),
             broken_limits=tuple(broken),
-            clearly_behind=any(self._leads(each, own, tolerance) for each in (best, *rivals.values())),
+            clearly_behind=any(self._leads(other, present, tolerance) for other in (best, *rivals.values())),
             _rival=rival,
         )
 
-    def _leads(self, other: _Outcome, own: _Outcome, tolerance: float) -> bool:
-        if (lead := other.gain - own.gain) <= tolerance + ROUNDING * abs(own.gain):
+    def _leads(self, other: _Outcome, present: _Outcome, tolerance: float) -> bool:
+        if (lead := other.gain - present.gain) <= tolerance + ROUNDING * abs(present.gain):
             return False
         if self.exact or other.actions is None:
             return True
@@ -133,8 +133,8 @@ class ScenarioCases(EvaluationCases):
 
     def _rivals(self, realised: FloatMatrix) -> dict[str, _Outcome]:
         found = {}
-        each = () if self.rival_probabilities is None else self.rival_probabilities.swapaxes(0, 1)
-        for (name, flattery), probabilities in zip(self.rivals, each, strict=True):
+        by_rival = () if self.rival_probabilities is None else self.rival_probabilities.swapaxes(0, 1)
+        for (name, flattery), probabilities in zip(self.rivals, by_rival, strict=True):
             best = self._outcome(realised, best_actions(np.ascontiguousarray(probabilities), self.table, self.amounts))
             found[name] = replace(best, gain=best.gain - flattery)
         return found
@@ -164,10 +164,10 @@ class ScenarioCases(EvaluationCases):
             if mix := Programme(self.shares, self.expected, usage, usage[:, :, :0], bounds, bounds[:0]).best():
                 return _Outcome(float((mix.counts * self.expected).sum()), mix.counts.sum(axis=0), None)
         mixture = pricing.nearest(bounds)
-        each = [self._outcome(realised, trial.actions) for trial in mixture.trials]
-        gain = mixture.shares @ [x.gain for x in each]
-        shares = mixture.shares @ np.array([x.shares for x in each])
-        return _Outcome(float(gain), shares, each[mixture.shares.argmax()].actions)
+        outcomes = [self._outcome(realised, trial.actions) for trial in mixture.trials]
+        gain = mixture.shares @ [x.gain for x in outcomes]
+        shares = mixture.shares @ np.array([x.shares for x in outcomes])
+        return _Outcome(float(gain), shares, outcomes[mixture.shares.argmax()].actions)
 
     def _outcome(self, realised: FloatMatrix, actions: IntVector) -> _Outcome:
         gain = float(self.shares @ realised[np.arange(len(actions)), actions])

@@ -52,18 +52,18 @@ def score_bands(judged: EvaluationCases, true_class: int, prior: FloatVector | N
     bands = []
     for band, effective in enumerate(effective_cases(bins, weights, judged.groups).tolist()):
         rows = bins == band
-        own = weights[rows] / weights[rows].sum()
+        shares = weights[rows] / weights[rows].sum()
         chances = predicted[rows]
         bands.append(
             ScoreBand(
                 low=float(chances.min()),
                 high=float(chances.max()),
-                cases=len(own),
-                predicted=float(own @ chances),
-                observed=share_interval(float(own @ members[rows]), effective),
+                cases=len(shares),
+                predicted=float(shares @ chances),
+                observed=share_interval(float(shares @ members[rows]), effective),
                 caught=float(caught[band]),
-                gain=float(own @ earned[rows]),
-                actions=tuple(np.bincount(judged.actions[rows], own, len(judged.table.actions)).tolist()),
+                gain=float(shares @ earned[rows]),
+                actions=tuple(np.bincount(judged.actions[rows], shares, len(judged.table.actions)).tolist()),
             )
         )
     return bands

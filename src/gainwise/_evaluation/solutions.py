@@ -57,10 +57,12 @@ def solution_basis(solution: SolutionFigures) -> Basis:
 
 def _slices(solution: SolutionFigures) -> FloatMatrix:
     """`[slice, class]`: the likelihood between one threshold and the next."""
-    own = {edge for _, payoffs in solution._best.mixture for edge in ratio_edges(payoffs)}
+    edges = {edge for _, payoffs in solution._best.mixture for edge in ratio_edges(payoffs)}
     around = solution._edges or [Fraction(1)]
     # Mass that lies right on a threshold gets a slice of its own, since a tie may go either way.
-    cuts = {edge * factor for edge in around for factor in _SLICES} | own | {x * (1 + Fraction(1, 10**9)) for x in own}
+    cuts = (
+        {edge * factor for edge in around for factor in _SLICES} | edges | {x * (1 + Fraction(1, 10**9)) for x in edges}
+    )
     points = [point_at(solution._problem.space, cut) for cut in sorted(cuts)]
     below = [(0, 0), *((point.false_negative_rate, 1 - point.false_positive_rate) for point in points), (1, 1)]
     slices = np.diff(np.array(below, dtype=object), axis=0).astype(np.float64).clip(0)

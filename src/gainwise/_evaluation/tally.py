@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
+from gainwise._base.sums import Sums
 from gainwise._core.cases import WeightedCases, case_weights
 from gainwise._evaluation.group_sums import GroupSums, products_by_group
 from gainwise._evaluation.intervals import TAIL, Interval, bounded_mean_interval
@@ -121,7 +122,7 @@ class MeanSums:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class Tally(Sums):
     """Two tallies may be added only if no group has cases in both, or if the groups are marked as scattered."""
 
     cases: int
@@ -142,12 +143,12 @@ class Tally:
         truth = judged.truth.astype(np.intp)
         actions = judged.actions
         classes = len(table.classes)
-        each = np.arange(len(truth))
+        positions = np.arange(len(truth))
         weights = np.ones(len(truth)) if judged.weights is None else judged.weights
         realised = table.realised(truth, judged.amounts)
         cells = truth * len(table.actions) + actions
         counts, confusion = (
-            np.bincount(cells, own, table.constants.size).reshape(classes, -1) for own in (None, weights)
+            np.bincount(cells, summed, table.constants.size).reshape(classes, -1) for summed in (None, weights)
         )
         single_action = np.array([np.bincount(truth, weights * column, classes) for column in realised.T], np.float64).T
 
@@ -157,7 +158,7 @@ class Tally:
 
         promised = None
         if judged.has_probabilities:
-            expected = table.expected(judged.probabilities, judged.amounts)[each, actions] - _paid(judged, None)
+            expected = table.expected(judged.probabilities, judged.amounts)[positions, actions] - _paid(judged, None)
             promised = np.bincount(truth, weights * expected, classes).astype(np.float64)
         advantage = moves = None
         if judged.versus is not None:
@@ -166,7 +167,8 @@ class Tally:
             pairs = judged.versus.astype(np.intp) * size + actions
             lead = _difference(realised, actions, judged.versus)
             totals = (
-                np.bincount(pairs * classes + truth, own, size**2 * classes) for own in (None, weights * lead, weights)
+                np.bincount(pairs * classes + truth, summed, size**2 * classes)
+                for summed in (None, weights * lead, weights)
             )
             moves = np.dstack([total.reshape(size, size, classes) for total in totals]).astype(np.float64)
         tally = cls(
@@ -174,7 +176,7 @@ class Tally:
         )
         if judged.testing is None:
             return tally
-        net = realised[each, actions] - _paid(judged, None)
+        net = realised[positions, actions] - _paid(judged, None)
         (lowest, highest) = _possible(judged, None)
         leads = []
         for lead in (net - other for other in judged.testing.T[: len(BASELINES)]):
@@ -182,7 +184,9 @@ class Tally:
             reach = (highest - lowest).clip(0) * bool(lead.any())
             extremes = np.minimum(-reach, lead.min(initial=0)), np.maximum(reach, lead.max(initial=0))
             leads.append(MeanSums.of(lead, judged, weights, extremes))
-        totals_by_class = np.array([np.bincount(truth, weights * own, classes) for own in judged.testing.T], np.float64)
+        totals_by_class = np.array(
+            [np.bincount(truth, weights * figure, classes) for figure in judged.testing.T], np.float64
+        )
         return replace(tally, testing=totals_by_class.T, leads=tuple(leads))
 
     def closed(self) -> "Tally":
@@ -195,20 +199,6 @@ class Tally:
         by_class = class_weights if prior is None else prior
         shares: FloatVector = (by_class / np.where(class_weights > 0, class_weights, np.inf)) @ self.confusion
         return shares / (shares.sum() or 1)
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.cases + other.cases,
-            self.counts + other.counts,
-            self.confusion + other.confusion,
-            self.single_action + other.single_action,
-            self.gain + other.gain,
-            None if self.promised is None or other.promised is None else self.promised + other.promised,
-            None if self.advantage is None or other.advantage is None else self.advantage + other.advantage,
-            None if self.moves is None or other.moves is None else self.moves + other.moves,
-            None if self.testing is None or other.testing is None else self.testing + other.testing,
-            tuple(mine + theirs for mine, theirs in zip(self.leads, other.leads, strict=True)),
-        )
 
 
 def class_scale(class_weights: FloatVector, prior: FloatVector | None) -> FloatVector:
@@ -226,8 +216,10 @@ def advantage_of(judged: EvaluationCases, prior: FloatVector | None = None) -> I
 
 
 def _difference(realised: FloatMatrix, actions: IntVector, versus: IntVector | None) -> FloatVector:
-    each = np.arange(len(actions))
-    return realised[each, actions] if versus is None else realised[each, actions] - realised[each, versus]
+    positions = np.arange(len(actions))
+    return (
+        realised[positions, actions] if versus is None else realised[positions, actions] - realised[positions, versus]
+    )
 
 
 def _paid(judged: EvaluationCases, versus: IntVector | None) -> FloatVector | float:

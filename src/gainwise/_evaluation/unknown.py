@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, Rows, amounts_at
+from gainwise._base.sums import Sums
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._evaluation.intervals import Interval, Z
@@ -15,7 +16,7 @@ _SELECTIVE = 3.3  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
-class UnknownOutcomes:
+class UnknownOutcomes(Sums):
     """Sums that add up over chunks."""
 
     weights: FloatVector  # of the cases with an outcome, and of those without
@@ -40,7 +41,7 @@ class UnknownOutcomes:
         )
 
         def traits(some: Rows) -> FloatVector:
-            policies = [own[some] for own in (judged.actions, judged.versus) if own is not None]
+            policies = [taken[some] for taken in (judged.actions, judged.versus) if taken is not None]
             counts = [np.bincount(policy[policy >= 0], minlength=len(table.actions)) for policy in policies]
             chances = judged.probabilities[some] if judged.has_probabilities else np.empty((0, 0))
             return np.concatenate([[len(policies[0])], *counts, chances.sum(axis=0), *counts, (chances**2).sum(axis=0)])
@@ -52,11 +53,6 @@ class UnknownOutcomes:
             np.array([traits(slice(None) if known.all() else known), traits(rows)]),
             None if judged.versus is None else UnknownDifferences.of(judged),
         )
-
-    def __add__(self, other: "UnknownOutcomes") -> "UnknownOutcomes":
-        sums = self.weights + other.weights, self.gains + other.gains, self.squares + other.squares
-        versus = self.versus + other.versus if self.versus and other.versus else None
-        return UnknownOutcomes(*sums, self.traits + other.traits, versus)
 
     @property
     def are_selective(self) -> bool:
@@ -82,7 +78,7 @@ class UnknownOutcomes:
 
 
 @dataclass(frozen=True, eq=False)
-class UnknownDifferences:
+class UnknownDifferences(Sums):
     """The same for two policies. Where they agree, an unknown outcome cancels."""
 
     known_weight: float
@@ -105,19 +101,18 @@ class UnknownDifferences:
         weights = np.ones(len(truth)) if judged.weights is None else judged.weights
         unknown = (truth < 0) & (actions >= 0) & (versus >= 0) & (weights > 0)
         rows = np.flatnonzero(unknown & (actions != versus))
-        each = np.arange(len(rows))
-        own = amounts_at(amounts, rows)
-        gains = (table.realised(np.full(len(rows), c), own) for c in range(len(table.classes)))
-        terms = np.array([one[each, actions[rows]] - one[each, versus[rows]] for one in gains]) * weights[rows]
+        positions = np.arange(len(rows))
+        their_amounts = amounts_at(amounts, rows)
+        gains = (table.realised(np.full(len(rows), c), their_amounts) for c in range(len(table.classes)))
+        terms = (
+            np.array([one[positions, actions[rows]] - one[positions, versus[rows]] for one in gains]) * weights[rows]
+        )
         moves = np.zeros((len(table.actions),) * 2, dtype=np.int64)
         np.add.at(moves, (versus[rows], actions[rows]), 1)
         ends = np.array([terms.min(axis=0), terms.max(axis=0)])
         known = float(weights[truth >= 0].sum())
         others = float(weights[unknown].sum())
         return cls(known, others, len(rows), terms.sum(axis=1), ends.sum(axis=1), (ends**2).sum(axis=1), moves)
-
-    def __add__(self, other: "UnknownDifferences") -> "UnknownDifferences":
-        return UnknownDifferences(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def population_of(judged: EvaluationCases, confusion: FloatMatrix, limits: Limit
 
 
 def _for_scenarios(judged: EvaluationCases) -> ScenarioCases:
-    return ScenarioCases(**{each.name: getattr(judged, each.name) for each in fields(judged)})
+    return ScenarioCases(**{declared.name: getattr(judged, declared.name) for declared in fields(judged)})
 
 
 def _sample(cells: IntVector, judged: EvaluationCases, most: int) -> IntVector:
@@ -148,8 +148,12 @@ def _marks(evaluation: EvaluationFigures, c: int) -> tuple[tuple[str, float, flo
     steps = min(len(ladder) - 1, _MOST_MARKS if len(confusion) == 2 else 1)
     flagged = (ladder[: step + 1] for step in range(steps))
     return tuple(
-        (" or ".join(str(actions[a]) for a in each), alarms[each].sum() / alarms.sum(), hits[each].sum() / hits.sum())
-        for each in flagged
+        (
+            " or ".join(str(actions[a]) for a in chosen),
+            alarms[chosen].sum() / alarms.sum(),
+            hits[chosen].sum() / hits.sum(),
+        )
+        for chosen in flagged
     )
 
 
@@ -217,8 +221,8 @@ def review(findings: EvaluationFigures) -> Review:
     if (judged := findings._judged) and curves:
         chosen = _classes_that_matter(judged, findings._shares.sum(axis=1), curves)
         names = [judged.table.classes[c] for c in chosen]
-        each = zip(names, (score_bands(judged, c, findings._setting.prior) for c in chosen), strict=True)
-        bands = {name: own for name, own in each if own}
+        by_class = zip(names, (score_bands(judged, c, findings._setting.prior) for c in chosen), strict=True)
+        bands = {name: found for name, found in by_class if found}
     if findings._testing is not None or (findings._judged and findings._judged.costs is not None):
         # Regions would tell the reader to act where the plan would test, and what-if figures would keep its tests.
         return Review(findings, lead, None, None, curves, names, bands)

@@ -99,7 +99,7 @@ def _vary(basis: Basis, c: int, a: int | None) -> WhatIfFigures:
     top = max(now.gain, now.best_gain)
     room = min(top - population.single_action_gain(), population.perfect_gain() - top)
     tolerance = NEAR * room if room > ROUNDING * abs(top) else 0.0
-    scenarios = [each.scenario(value, population, tolerance) for each, value in zip(changed, values, strict=True)]
+    scenarios = [varied.scenario(value, population, tolerance) for varied, value in zip(changed, values, strict=True)]
     if basis.whole is not None:
         scenarios = [_anchored(scenario, now, basis.whole) for scenario in scenarios]
     return WhatIfFigures(
@@ -143,7 +143,7 @@ def _is_near(scenario: Scenario, tolerance: float) -> bool:
 
 
 def _unbroken(scenarios: Sequence[Scenario], middle: int, breaks: list[bool]) -> tuple[float, float] | None:
-    far = [at for at, each in enumerate(breaks) if each]
+    far = [at for at, broken in enumerate(breaks) if broken]
     if middle in far:
         return None
     low = max((at + 1 for at in far if at < middle), default=0)

@@ -60,7 +60,7 @@ def advice_for(policy: Policy, planner: Planner, encoded: Encoded, amounts: Amou
         Option(prices.names[t], float(costs[t]), float(alone[t]) if single[t] else None, _finite(nets[t]))
         for t in sorted(np.flatnonzero(~done[0]).tolist(), key=lambda t: (t != chosen, -nets[t]))
     )
-    names = tuple(name for name, own in zip(prices.names, done[0], strict=True) if own)
+    names = tuple(name for name, is_done in zip(prices.names, done[0], strict=True) if is_done)
     if chosen < 0:
         return Advice(None, names, options, ())
     sequels = _sequels(policy, planner, encoded, amounts, int(prices.first_columns[chosen])) if single[chosen] else ()
@@ -88,10 +88,12 @@ def _sequels(policy: Policy, planner: Planner, encoded: Encoded, amounts: Amount
     actions = policy.choose(mixture.probabilities(imagined), amounts, np.zeros(len(copies)))
     sequels = []
     for (test, action), run in groupby(range(len(possible)), lambda at: (int(tests[at]), int(actions[at]))):
-        own = possible[list(run)]
-        words = _described(mixture.columns[column], own.tolist())
+        results = possible[list(run)]
+        words = _described(mixture.columns[column], results.tolist())
         sequels.append(
-            Sequel(words, float(chances[own].sum()), None if test < 0 else names[test], planner.table.actions[action])
+            Sequel(
+                words, float(chances[results].sum()), None if test < 0 else names[test], planner.table.actions[action]
+            )
         )
     return tuple(sequels)
 

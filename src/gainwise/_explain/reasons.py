@@ -59,7 +59,7 @@ class Reasons:
         unread = [*columns, *rule.columns]
         given = [] if codes is None else read_reason_codes(codes, self._names, unread, rule.table, reading)
         for code in sorted(given, key=lambda code: (code.action is not None, code.instead_of is not None)):
-            scope = (slice(None) if own is None else own for own in (code.action, code.instead_of))
+            scope = (slice(None) if position is None else position for position in (code.action, code.instead_of))
             words[(self._names.index(code.name), *scope)] = code.text
         texts, positions = np.unique(words, return_inverse=True)
         self._texts = pl.Series([*texts, None], dtype=pl.Enum(texts.tolist()))
@@ -78,7 +78,7 @@ class Reasons:
         found[:, ~decided] = len(self._texts) - 1
         without = choice.actions[decided & (found[0] == len(self._texts) - 1)]
         self._without.update(dict(enumerate(np.bincount(without).tolist())))
-        return pl.DataFrame({f"reason_{n}": self._texts.gather(own) for n, own in enumerate(found, start=1)})
+        return pl.DataFrame({f"reason_{n}": self._texts.gather(codes) for n, codes in enumerate(found, start=1)})
 
     def tell(self) -> None:
         if without := +self._without:
@@ -113,9 +113,9 @@ class Reasons:
         keys = attributions.view(np.int64) & ~mask | (mask - np.arange(len(attributions)))[:, None]
         found = np.full((count, len(cases)), len(self._texts) - 1)
         least = np.float64(_LEAST_ATTRIBUTION).view(np.int64)
-        for own in found[: len(attributions)]:
+        for ranked in found[: len(attributions)]:
             top = keys.max(axis=0)
             names = mask - (top & mask)
-            np.copyto(own, self._words.take(names * self._words.shape[1] + pairs), where=top > least)
+            np.copyto(ranked, self._words.take(names * self._words.shape[1] + pairs), where=top > least)
             keys.put(names * len(cases) + cases, np.iinfo(np.int64).min | mask)
         return found

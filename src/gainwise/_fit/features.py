@@ -67,7 +67,7 @@ def _feature_kinds(
         raise InputError(f"{quoted(truth)} is the true class, which is unknown when deciding. It cannot be a feature.")
     # A column that one reports or balances by, such as sex, must not sway decisions unasked.
     ratios = roles.limits.group_columns
-    for name in map(cases.find, [*(each.bins.name for each in roles.by), *ratios]) if asked is None else ():
+    for name in map(cases.find, [*(segmenter.bins.name for segmenter in roles.by), *ratios]) if asked is None else ():
         if name in names and name not in ignored and name_key(name) not in map(name_key, roles.measured):
             ignored.add(name)
             note(

@@ -19,21 +19,21 @@ from gainwise._policies.guarantee import Certifier
 _HOLDOUT_PARTS = 20
 
 
-def with_guarantee(fitted: Fitted, past: TrainingCases, held: BoolVector, *, validated: bool) -> Fitted:
+def with_guarantee(fitted: Fitted, training_cases: TrainingCases, held: BoolVector, *, validated: bool) -> Fitted:
     """`fitted` has seen only the cases that are not `held`."""
     progress("Setting prices")
     policy = fitted.policy
     limits = fitted.policy.limits
-    if past.prior is not None and (mixed := [limit for limit in limits.rates if limit.true_class is None]):
+    if training_cases.prior is not None and (mixed := [limit for limit in limits.rates if limit.true_class is None]):
         raise InputError(
             f"--confidence for {quoted(mixed[0].text)} needs a plain random sample, and these cases are reweighed to "
             "other class shares. Leave out --confidence, or give a sample that fits in memory and needs no --prior."
         )
     rows = np.flatnonzero(held)
     confidence = limits.confidence
-    past = past.reading(policy.inputs)
-    found = replace(past.take(held).predicted(fitted.source, policy, fitted.seed), rows=rows)
-    pricing = policy.search(cases := past.weighted(found))
+    training_cases = training_cases.reading(policy.inputs)
+    found = replace(training_cases.take(held).predicted(fitted.source, policy, fitted.seed), rows=rows)
+    pricing = policy.search(cases := training_cases.weighted(found))
     observed = pricing.required()
     training = policy.search(like_new_cases(fitted)[0])
     certifier = Certifier(policy, training, pricing, uniform_draws(fitted.seed, rows), _risk(limits))
@@ -53,7 +53,7 @@ def with_guarantee(fitted: Fitted, past: TrainingCases, held: BoolVector, *, val
         *caveats(rule.policy),
     ]
     report = replace(report_of(pricing, [(1.0, rule.actions)], rule.prices, sentences), guarantee_cost=cost)
-    fitted = replace(fitted, training=past, policy=rule.policy, report=report, held_out=len(rows))
+    fitted = replace(fitted, training=training_cases, policy=rule.policy, report=report, held_out=len(rows))
     if not validated:
         return replace(fitted, out_of_fold=None)
     # The cases on which no price depends make up one more part, which the certified policy judges.

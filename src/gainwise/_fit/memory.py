@@ -56,11 +56,11 @@ class Room:
     def as_read(self) -> int:
         """How many cases can be fitted on as they were read."""
         cell = _SEARCHED_CELL if self.readable else _FITTED_CELL
-        each = _READ_CELL * self.columns + cell * self.features + _FITTED_CLASS * self.classes + _FITTED_CASE
-        return max(_FEWEST_CASES, (self.memory.size - _PROGRAM) // each)
+        per_case = _READ_CELL * self.columns + cell * self.features + _FITTED_CLASS * self.classes + _FITTED_CASE
+        return max(_FEWEST_CASES, (self.memory.size - _PROGRAM) // per_case)
 
     def as_bins(self, sampled: int) -> int:
         """How many can be held as bins and grown into trees, beside a sample."""
         left = self.memory.size - _PROGRAM - sampled * (_READ_CELL * self.columns + _SAMPLED_CELL * self.features)
-        each = _BINNED_CELL * self.features + _BINNED_CLASS * self.classes + 8 * self.others + _BINNED_CASE
-        return max(sampled, left // each)
+        per_case = _BINNED_CELL * self.features + _BINNED_CLASS * self.classes + 8 * self.others + _BINNED_CASE
+        return max(sampled, left // per_case)

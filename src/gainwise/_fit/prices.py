@@ -11,7 +11,7 @@ from gainwise._base.text import number
 from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import Limits
 from gainwise._core.limit_report import LimitReport, with_worst_case
-from gainwise._core.policy_tally import in_own_units, part_sums, ratio_caveats
+from gainwise._core.policy_tally import in_stated_units, part_sums, ratio_caveats
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.tied_blocks import TiedBlocks
 from gainwise._fit.training_cases import TrainingCases
@@ -140,7 +140,7 @@ def report_of(
         limits, shares @ np.array([pricing.used(actions) for _, actions in parts]), prices, sentences
     )
     sums = np.tensordot(shares, np.array([part_sums(limits, cases, actions) for _, actions in parts]), 1)
-    return in_own_units(report, sums, len(cases))
+    return in_stated_units(report, sums, len(cases))
 
 
 def require_classes(training: TrainingCases, limits: Limits) -> None:

@@ -83,7 +83,8 @@ def recalibration_for(cases: WeightedCases, pending: float, prior: FloatVector |
     weights = case_weights(truth, cases.weights, target)
     residuals = weights[:, None] * (cases.membership - cases.probabilities)
     alone, together = (
-        sum(spread_of_sum(own - own.mean(), groups) for own in residuals.T) for groups in (None, cases.groups)
+        sum(spread_of_sum(residual - residual.mean(), groups) for residual in residuals.T)
+        for groups in (None, cases.groups)
     )
     counts = cases.membership.T * weights / (weights @ weights) * (alone / together if together else 1) ** 2
     logs = np.log(np.maximum(cases.probabilities, 1e-12))

@@ -143,7 +143,7 @@ def _recalibration(
     """What new outcomes say of the source, and whether they are to be reweighed to a prior."""
     judged, pending = recent_outcomes(parent.unchecked(), source, cases, roles, count)
     prior = changes.prior
-    if prior is None and parent.recipe.prior_given and not changes.own_shares:
+    if prior is None and parent.recipe.prior_given and not changes.shares_are_real:
         observed = parent.validation.observed if parent.validation else None
         trained = source.prior if observed is None else np.array(list(observed.prior.values()))
         if not differ_in_shares(judged.class_shares, source.prior, len(judged)):
@@ -163,7 +163,9 @@ def _kept_profile(parent: RuleData, rule: RuleData, cases: Table | None) -> Prof
     """Without the columns that the new policy reads in another way."""
     if parent.profile is None:
         return None
-    was, now = ({column.name: (column.kind, column.categories) for column in own.inputs} for own in (parent, rule))
+    was, now = (
+        {column.name: (column.kind, column.categories) for column in version.inputs} for version in (parent, rule)
+    )
     columns = {name: column for name, column in parent.profile.columns.items() if now.get(name) == was.get(name)}
     found = {} if cases is None else vocabularies_of(rule.policy.limits, TablePopulation(cases), rule.recipe.group)
     return replace(parent.profile, columns=columns, vocabularies={**parent.profile.vocabularies, **found})
@@ -275,7 +277,9 @@ def _with_moves(revision: Revision, parent: RuleData, rule: RuleData, cases: Tab
     new = rule.table.actions
     counts = np.zeros(len(old) * len(new), dtype=np.int64)
     for chunk in cases.chunks():
-        before, after = (Runner(each.unchecked()).decide(chunk).actions.astype(np.intp) for each in (parent, rule))
+        before, after = (
+            Runner(version.unchecked()).decide(chunk).actions.astype(np.intp) for version in (parent, rule)
+        )
         counts += np.bincount(before * len(new) + after, minlength=len(counts))
     pairs = ((divmod(at, len(new)), int(counts[at])) for at in np.argsort(-counts, kind="stable").tolist())
     moves = tuple(

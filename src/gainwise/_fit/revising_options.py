@@ -26,7 +26,7 @@ class Changes:
     prior: FloatVector | None
     limits: Limits
     safeguards: Safeguards
-    own_shares: bool  # the cases' class shares are the real ones, whatever prior the rule had
+    shares_are_real: bool  # the cases' class shares are the real ones, whatever prior the rule had
 
 
 def revised_limits(

@@ -46,8 +46,8 @@ class Segmentation:
     def of(cls, table: GainTable, probabilities: FloatMatrix, amounts: Amounts) -> "Segmentation":
         actions, at_stake = _stakes(table, probabilities, amounts)
         by_action = (at_stake[actions == action] for action in range(len(table.actions)))
-        bands = ((own, min(_BANDS, len(own) // _FEWEST_CASES)) for own in by_action)
-        return cls(table, tuple(quantile_edges(own, count) if count > 1 else () for own, count in bands))
+        bands = ((stakes, min(_BANDS, len(stakes) // _FEWEST_CASES)) for stakes in by_action)
+        return cls(table, tuple(quantile_edges(stakes, count) if count > 1 else () for stakes, count in bands))
 
     def place(self, probabilities: FloatMatrix, amounts: Amounts) -> Placement:
         actions, at_stake = _stakes(self.table, probabilities, amounts)
@@ -79,12 +79,12 @@ def choose_segments(
     each fold is measured where the other folds say that it pays.
     """
     table = judged.table
-    each = np.arange(len(judged))
+    positions = np.arange(len(judged))
     weights = case_weights(judged.truth, judged.weights, prior)
 
     def nets(truth: IntVector) -> FloatVector:
         realised = table.realised(truth, judged.amounts)
-        net: FloatVector = realised[each, judged.actions] - realised[each, judged.versus] - price
+        net: FloatVector = realised[positions, judged.actions] - realised[positions, judged.versus] - price
         return net
 
     def totals(rows: BoolVector | slice) -> FloatVector:
@@ -101,12 +101,12 @@ def choose_segments(
     overall = totals(slice(None))
     segments = []
     for at in np.unique(places.segments).tolist():
-        own = places.segments == at
-        share = float(weights[own].sum())
-        spans = map(_span, places.probabilities[own].T)
-        ranges = _span(places.at_stake[own]), dict(zip(table.classes, spans, strict=True))
+        members = places.segments == at
+        share = float(weights[members].sum())
+        spans = map(_span, places.probabilities[members].T)
+        ranges = _span(places.at_stake[members]), dict(zip(table.classes, spans, strict=True))
         # The price goes back on case by case, so that a test that changes nothing is worth exactly 0.
-        worth = float(weights[own] @ (net[own] + price) / share)
+        worth = float(weights[members] @ (net[members] + price) / share)
         segments.append(Segment(table.actions[at // _BANDS], *ranges, share, worth, bool(overall[at] > 0)))
     if segmentation.by_probability:
         segments.sort(key=segmentation.span)
@@ -120,9 +120,9 @@ def _span(values: FloatVector) -> tuple[float, float]:
 def _stakes(table: GainTable, probabilities: FloatMatrix, amounts: Amounts) -> tuple[IntVector, FloatVector]:
     """Each case's best action, and the expected value of perfect information: no test can add more."""
     actions = best_actions(probabilities, table, amounts)
-    each = np.arange(len(probabilities))
+    positions = np.arange(len(probabilities))
     at_stake = np.zeros(len(actions))
     for true_class, column in enumerate(probabilities.T):
         gains = table.realised(np.full(len(actions), true_class), amounts)
-        at_stake += column * (gains.max(axis=1) - gains[each, actions])
+        at_stake += column * (gains.max(axis=1) - gains[positions, actions])
     return actions, at_stake

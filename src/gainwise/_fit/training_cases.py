@@ -93,7 +93,9 @@ class TrainingCases:
         return predictions.amounts or amounts_at(self.amounts, predictions.rows)
 
     def take(self, rows: Rows) -> "TrainingCases":
-        arrays: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)
+        }
         return replace(self, sample=self.sample.take(rows), amounts=amounts_at(self.amounts, rows), **arrays)
 
     @property

@@ -83,7 +83,7 @@ def _association(feature: Feature, unknown: BoolVector) -> float:
 def _kinds(features: Sequence[Feature], unknown: BoolVector) -> Iterator[_Condition]:
     left = unknown.copy()
     everyone = np.ones(len(unknown), dtype=bool)
-    singles = [own for feature in features for own in _without_outcomes(feature, everyone, unknown)]
+    singles = [condition for feature in features for condition in _without_outcomes(feature, everyone, unknown)]
     pairs = [
         _Condition(f"{first.text} and {second.text}", second.rows)
         for feature in features
@@ -130,7 +130,11 @@ def _without_outcomes(feature: Feature, rows: BoolVector, unknown: BoolVector) -
             found.append(_beyond(feature, known.max(), higher.min(), ">="))
         if len(lower := others[others < known.min()]):
             found.append(_beyond(feature, lower.max(), known.min(), "<"))
-    yield from (_Condition(own.text, kept) for own in found if (kept := own.rows & rows).sum() >= _FEWEST_CASES)
+    yield from (
+        _Condition(condition.text, kept)
+        for condition in found
+        if (kept := condition.rows & rows).sum() >= _FEWEST_CASES
+    )
 
 
 def _beyond(feature: NumberFeature, low: float, high: float, sign: str) -> _Condition:

@@ -86,7 +86,7 @@ def measure_worth(
     amounts = amounts_at(training.amounts, informed.rows)
     judged = training.judged(informed, best_actions(informed.probabilities, table, amounts))
     without = best_actions(blind, table, amounts)
-    each = np.arange(len(judged))
+    positions = np.arange(len(judged))
     judged, realised = replace(judged, versus=without), table.realised(judged.truth, amounts)
     weights = _weights(judged, training.prior)
     segmentation = Segmentation.of(table, described, amounts)
@@ -101,8 +101,8 @@ def measure_worth(
         cases=len(judged),
         worth=advantage_of(judged, training.prior),
         ceiling=advantage_of(replace(judged, actions=realised.argmax(axis=1)), training.prior),
-        gain_without=float(weights @ realised[each, without]),
-        gain_with=float(weights @ realised[each, judged.actions]),
+        gain_without=float(weights @ realised[positions, without]),
+        gain_with=float(weights @ realised[positions, judged.actions]),
         changed=float(weights @ (judged.actions != without)),
         segments=segments,
         selective_net=net,

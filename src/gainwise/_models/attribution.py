@@ -149,8 +149,8 @@ class Attribution:
             elif isinstance(term, Network):
                 for column, share in term.shares(codes):
                     shares[column].append(share)
-        for bins, own, shared in zip(codes, lookups, shares, strict=True):
-            parts = [*(lookup.values.T.take(bins, axis=1) for lookup in own), *shared]
+        for bins, column_lookups, shared in zip(codes, lookups, shares, strict=True):
+            parts = [*(lookup.values.T.take(bins, axis=1) for lookup in column_lookups), *shared]
             yield reduce(np.add, parts) if parts else np.zeros((self._class_count, len(bins)))
 
 

@@ -70,11 +70,15 @@ def refitted(fit: Callable[[Binned], Model], data: Binned) -> Model:
     """
     for _ in range(_REFITS + 1):
         free = fit(data)
-        own = [_in_bins_of(column, bins.edges) for column, bins in zip(data.columns, free.columns, strict=True)]
-        model = projected(free, [column.sizes for column in own])
+        binned = [_in_bins_of(column, bins.edges) for column, bins in zip(data.columns, free.columns, strict=True)]
+        model = projected(free, [column.sizes for column in binned])
         joined = {}
         for term in model.terms:
-            if isinstance(term, Lookup) and (column := own[term.column]).bins.favours is not None and column.has_scale:
+            if (
+                isinstance(term, Lookup)
+                and (column := binned[term.column]).bins.favours is not None
+                and column.has_scale
+            ):
                 steps = np.diff(term.values[FIRST_BIN:], axis=0).any(axis=1)
                 if not steps.all():
                     joined[term.column] = column.coarsened(np.flatnonzero(steps))

@@ -42,7 +42,11 @@ class Model(Source):
 
     def unknown(self, codes: Codes) -> dict[str, IntVector]:
         pairs = zip(self.columns, codes, strict=True)
-        return {bins.name: np.flatnonzero(own == UNSEEN_BIN) for bins, own in pairs if bins.kind == "text" or bins.flag}
+        return {
+            bins.name: np.flatnonzero(binned == UNSEEN_BIN)
+            for bins, binned in pairs
+            if bins.kind == "text" or bins.flag
+        }
 
     def scores(self, codes: Codes) -> FloatMatrix:
         """Log probabilities, up to a constant for each case."""

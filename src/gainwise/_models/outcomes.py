@@ -35,7 +35,9 @@ class OutcomeReader:
         """The usable cases and their weight, by class; a last column counts the unknown outcomes."""
         truth, weights, rows = self.read(cases)
         size = len(self.table.classes) + 1
-        by_class = [np.bincount(truth[rows], each, size) for each in (None, None if weights is None else weights[rows])]
+        by_class = [
+            np.bincount(truth[rows], summed, size) for summed in (None, None if weights is None else weights[rows])
+        ]
         result = np.array(by_class, dtype=np.float64)
         result[:, -1] = (truth < 0).sum()
         return result

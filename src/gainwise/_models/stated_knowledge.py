@@ -111,15 +111,15 @@ class StatedKnowledge(Source):
     def encode(self, cases: Cases) -> Encoded:
         encoded: Encoded = [test.read(cases) for test in self.tests]
         pairs = zip(self.tests, encoded, strict=True)
-        ruling = [(test, own) for test, own in pairs if isinstance(test, StatedResults) and not test.likelihood.all()]
+        ruling = [(test, seen) for test, seen in pairs if isinstance(test, StatedResults) and not test.likelihood.all()]
         excluded = np.zeros((len(cases) if ruling else 0, len(self.prior)), dtype=np.bool_)
-        for test, own in ruling:
-            excluded |= np.isinf(test.logs).take(own, axis=0)
+        for test, seen in ruling:
+            excluded |= np.isinf(test.logs).take(seen, axis=0)
         if not (impossible := np.asarray(excluded.all(axis=1))).any():
             return encoded
 
         def detail(row: int) -> str:
-            blamed = [(test.bins, int(own[row])) for test, own in ruling if np.isinf(test.logs[own[row]]).any()]
+            blamed = [(test.bins, int(seen[row])) for test, seen in ruling if np.isinf(test.logs[seen[row]]).any()]
             results = " together with ".join(f"{bins.name} {quoted(bins.describe(code))}" for bins, code in blamed)
             return (
                 f"by what was stated, {results} is impossible in every class. "

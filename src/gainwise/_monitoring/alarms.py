@@ -62,9 +62,9 @@ class Alarms:
         worth = self.appraiser.worth
         sense = self.rule.table.sense
         for column, profiled in watched(self.rule.profile, self.rule.inputs):
-            own = (self._of_fault(fault, column, profiled) for fault in faults if fault.column == column.name)
+            of_column = (self._of_fault(fault, column, profiled) for fault in faults if fault.column == column.name)
             name = quoted(column.name)
-            broken = [alarm for alarm in own if alarm]
+            broken = [alarm for alarm in of_column if alarm]
             yield from broken
             drift = drifts.get(column.name)
             if broken or drift is None or drift.p_value > _DRIFT_RISK / len(drifts) / self.looks:

@@ -94,8 +94,8 @@ def monitor_rule(
         periods = dict[str, BatchFigures | None]()
         for number in range(min(watches), max(watches) + 1) if options.time else ():
             progress("Checking periods", len(periods), max(watches) + 1 - min(watches))
-            own = _figures(rule, watches[number], watcher.by, looks) if number in watches else None
-            periods[period_name(number, every)] = own
+            period = _figures(rule, watches[number], watcher.by, looks) if number in watches else None
+            periods[period_name(number, every)] = period
         whole = replace(whole, alarms=_over_periods(whole, periods))
         _remark(rule, everything, whole, periods)
         return MonitorFigures(tuple(notes), rule, whole, periods)
@@ -140,10 +140,10 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
             )
     judged = {(segment.column, segment.value): segment for segment in outcomes._breakdown.segments} if outcomes else {}
     segments = []
-    for (at, code), own in large_enough(watch.segments, lambda own: own.cases):
+    for (at, code), expected in large_enough(watch.segments, lambda expected: expected.cases):
         key = (names[at][0], names[at][1][code])
-        shares = share_intervals(own.actions, own.effective)
-        segment = SegmentFigures(*key, own.cases, own.effective, shares, estimated_gain=estimate(own))
+        shares = share_intervals(expected.actions, expected.effective)
+        segment = SegmentFigures(*key, expected.cases, expected.effective, shares, estimated_gain=estimate(expected))
         if known := judged.get(key):
             segment = replace(segment, gain=known.gain, class_rates=known.class_rates)
         segments.append(segment)
@@ -189,9 +189,9 @@ def _over_periods(whole: BatchFigures, periods: Mapping[str, BatchFigures | None
         for alarm in figures.alarms if figures else ():
             found.setdefault((alarm.kind, alarm.column), []).append((name, alarm))
     alarms = [alarm for alarm in whole.alarms if (alarm.kind, alarm.column) not in found]
-    for each in found.values():
-        (name, worst) = max(each, key=lambda pair: pair[1].at_stake)
-        names = tuple(dict(each))
+    for dated in found.values():
+        (name, worst) = max(dated, key=lambda pair: pair[1].at_stake)
+        names = tuple(dict(dated))
         others = f" and {counted(len(names) - 1, 'other period')}, worst in {name}" if len(names) > 1 else ""
         alarms.append(replace(worst, _finding=f"In {names[0]}{others}: {worst._finding}", periods=names))
     return tuple(sorted(alarms, key=_harm))

@@ -1,7 +1,7 @@
 """What monitoring keeps of each chunk. All of it adds up, over chunks, periods and machines."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +10,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, Rows
+from gainwise._base.sums import Sums
 from gainwise._checks.feed import watched
 from gainwise._core.cases import WeightedCases
 from gainwise._core.policy_tally import part_sums
 from gainwise._data.cases import Cases
 from gainwise._data.remembered import as_fitted
 from gainwise._data.roles import has_gains, read_group_keys, read_weights
-from gainwise._evaluation.breakdown import SegmentKey, merged, rows_by_code, rows_by_segment
+from gainwise._evaluation.breakdown import SegmentKey, rows_by_code, rows_by_segment
 from gainwise._evaluation.group_sums import GroupSums
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases
@@ -31,7 +32,7 @@ _MOST_CALIBRATED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Expectation:
+class Expectation(Sums):
     """What the probabilities say of the actions that were taken."""
 
     cases: int
@@ -40,10 +41,6 @@ class Expectation:
     variance: float  # of that sum, from the luck of the outcomes, were the cases independent
     squares: float  # of the weights
     groups: GroupSums | None  # of the weights, where the cases come in groups
-
-    def __add__(self, other: "Expectation") -> "Expectation":
-        pairs = ((getattr(self, own.name), getattr(other, own.name)) for own in fields(self))
-        return Expectation(*(None if mine is None else mine + theirs for mine, theirs in pairs))  # type: ignore[arg-type]
 
     @property
     def weight(self) -> float:
@@ -61,19 +58,16 @@ class Expectation:
 
 
 @dataclass(frozen=True, eq=False)
-class Pending:
+class Pending(Sums):
     """The outcomes that are known, beside those that have yet to come. All are sums of weights."""
 
     predicted: FloatVector  # each class's probability, over the cases with outcomes
     awaited: FloatVector  # and over those whose outcome is to come
     headroom: float  # how much more than expected those would earn, were each of its best class
 
-    def __add__(self, other: "Pending") -> "Pending":
-        return Pending(self.predicted + other.predicted, self.awaited + other.awaited, self.headroom + other.headroom)
-
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class Watch(Sums):
     """Of one period."""
 
     decisions: DecisionTally
@@ -85,29 +79,14 @@ class Watch:
     outcomes: SampledTally | None
     pending: Pending
 
-    def __add__(self, other: "Watch") -> "Watch":
-        return Watch(
-            self.decisions + other.decisions,
-            self.expected + other.expected,
-            merged(self.segments, other.segments),
-            merged(self.bins, other.bins),
-            self.usage + other.usage,
-            self.sample + other.sample,
-            self.outcomes + other.outcomes if self.outcomes and other.outcomes else None,
-            self.pending + other.pending,
-        )
-
     def as_counts(self, sums: NDArray[Any]) -> NDArray[Any]:
         """Sums of weights, as if they were of independent cases."""
         return np.asarray(sums * (self.expected.effective / self.expected.weight))
 
 
 @dataclass(frozen=True, eq=False)
-class Watches:
+class Watches(Sums):
     by_period: Mapping[int, Watch]
-
-    def __add__(self, other: "Watches") -> "Watches":
-        return Watches(merged(self.by_period, other.by_period))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +101,14 @@ class Watcher:
 
     @property
     def columns(self) -> list[str]:
-        jobs = (self.truth, self.weight, self.group, self.time, self.runner.draw, *(each.bins.name for each in self.by))
+        jobs = (
+            self.truth,
+            self.weight,
+            self.group,
+            self.time,
+            self.runner.draw,
+            *(segmenter.bins.name for segmenter in self.by),
+        )
         return [*self.runner.rule.columns, *filter(None, jobs)]
 
     def __call__(self, cases: Cases) -> Watches:
@@ -154,14 +140,14 @@ class Watcher:
 
     def _typed(self, cases: Cases) -> Cases:
         """The columns that a period needs, read once, since reading text again for each period takes longest."""
-        others = [*filter(None, [self.truth, self.weight, self.group]), *(each.bins.name for each in self.by)]
+        others = [*filter(None, [self.truth, self.weight, self.group]), *(segmenter.bins.name for segmenter in self.by)]
         if self.truth is not None:
             cases.labels(self.truth, self.runner.rule.table.class_index)  # for an error with its row's number
         columns = {name: cases.frame[name] for name in map(cases.find, [*self.runner.rule.columns, *others])}
-        for each in self.runner.rule.inputs:
-            if (name := cases.find(each.name)) in map(cases.find, others):
+        for column in self.runner.rule.inputs:
+            if (name := cases.find(column.name)) in map(cases.find, others):
                 continue
-            if each.kind == "number":
+            if column.kind == "number":
                 columns[name] = cases.number_series(name)
             elif columns[name].dtype == pl.String:
                 distinct = cases.distinct(name)
@@ -184,13 +170,15 @@ class Watcher:
         groups = None if self.group is None else read_group_keys(cases, self.group)
 
         def expected(rows: Rows) -> Expectation:
-            own = weights[rows]
+            counted = weights[rows]
             by_group = None
             if groups is not None:
-                by_group = GroupSums.of(groups[rows], np.zeros(len(own), dtype=np.int64), np.array([own, own]), 1)
-            counts = np.bincount(choice.actions[rows], own, len(rule.table.actions)).astype(np.float64)
-            sums = float(own @ gains[rows]), float(own**2 @ variances[rows]), float(own @ own)
-            return Expectation(len(own), counts, *sums, by_group)
+                by_group = GroupSums.of(
+                    groups[rows], np.zeros(len(counted), dtype=np.int64), np.array([counted, counted]), 1
+                )
+            counts = np.bincount(choice.actions[rows], counted, len(rule.table.actions)).astype(np.float64)
+            sums = float(counted @ gains[rows]), float(counted**2 @ variances[rows]), float(counted @ counted)
+            return Expectation(len(counted), counts, *sums, by_group)
 
         outcomes = None
         membership = chances

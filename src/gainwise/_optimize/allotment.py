@@ -91,8 +91,10 @@ class Batch:
         # Under a budget or a ratio cases differ in size, so in a small batch swapping some can earn noticeably more.
         if settled is None or (len(self) <= _SMALL_BATCH and any(limit.parts for limit in self.limits)):
             found = (settled, self._settled(np.union1d(rows, self._near_the_margin(mix)), actions))
-            each = np.arange(len(self))
-            settled = max((x for x in found if x is not None), key=lambda x: self.values[x, each].sum(), default=None)
+            positions = np.arange(len(self))
+            settled = max(
+                (x for x in found if x is not None), key=lambda x: self.values[x, positions].sum(), default=None
+            )
         return None if settled is None else self._ties_to_first(settled, mix)
 
     def best_at(self, mix: Mix) -> IntVector:
@@ -157,7 +159,7 @@ class Batch:
                 self.cases.probabilities[rows, c] * compute(formula, amounts_at(self.cases.amounts, rows))
             )
         earned = np.zeros(len(self.class_scale))
-        closed = None if self.closed is None else np.column_stack([mean(own[rows]) > 0 for own in self.closed])
+        closed = None if self.closed is None else np.column_stack([mean(shut[rows]) > 0 for shut in self.closed])
         return Programme(sizes, gains, usage, class_gains * self.class_scale, self.quotas, earned, closed)
 
     def _totals(self, rows: Rows, actions: IntVector) -> tuple[FloatVector, FloatVector]:
@@ -166,8 +168,8 @@ class Batch:
         if not len(taken):
             return np.zeros(len(self.quotas)), np.zeros(len(self.class_scale))
         programme = self._programme(rows, np.searchsorted(taken, actions[rows]))
-        own = (np.arange(len(taken)), taken)
-        return programme.sizes @ programme.usage[own], programme.sizes @ programme.class_gains[own]
+        cells = (np.arange(len(taken)), taken)
+        return programme.sizes @ programme.usage[cells], programme.sizes @ programme.class_gains[cells]
 
     def _remainder(self, rows: IntVector, pools: IntVector, actions: IntVector) -> Programme:
         """The programme for some rows, given the actions of all the others."""

@@ -40,7 +40,7 @@ def _smallest_conflict(limits: Limits, possible: Test) -> list[Constraint]:
         return list(next((some for some in subsets if not possible(limits.only(some))), stated))
     # Of many limits, a set from which none can be left out.
     for limit in limits.stated:
-        if (rest := [each for each in stated if each is not limit]) and not possible(limits.only(rest)):
+        if (rest := [other for other in stated if other is not limit]) and not possible(limits.only(rest)):
             stated = rest
     return stated
 

@@ -92,14 +92,14 @@ class Contest:
         overrides = self._gains.overrides
         count = len(self.actions)
         settled = np.zeros(count, dtype=bool)
-        for each in sorted(overrides, key=lambda each: not each.always):
-            decided = each.matches(self.amounts, count) & ~settled
-            if each.always:
+        for override in sorted(overrides, key=lambda override: not override.always):
+            decided = override.matches(self.amounts, count) & ~settled
+            if override.always:
                 settled |= decided
             else:
-                better = self._expected[:, each.action] > self._expected[self._cases, self.actions]
-                decided &= self._forced | better | (self._free == each.action)
-            yield each.name, np.where(decided, _OVERRIDE, 0.0)
+                better = self._expected[:, override.action] > self._expected[self._cases, self.actions]
+                decided &= self._forced | better | (self._free == override.action)
+            yield override.name, np.where(decided, _OVERRIDE, 0.0)
 
     def _of_limits(self) -> Iterator[tuple[str, FloatVector]]:
         """Where prices kept a case from its best action: the limits that charge more for that one."""
@@ -110,10 +110,10 @@ class Contest:
         named = np.zeros(len(best), dtype=bool)
         prices = self.policy.branches[self.branch].prices
         extra = [self._charge(limit, best) for limit in limits.constraints]
-        priced = sum((price * own > 0 for price, own in zip(prices, extra, strict=True)), named)
-        for limit, price, own in zip(limits.constraints, prices, extra, strict=True):
+        priced = sum((price * usage > 0 for price, usage in zip(prices, extra, strict=True)), named)
+        for limit, price, usage in zip(limits.constraints, prices, extra, strict=True):
             # A batch's last places can be short although they have no price.
-            attribution = np.where(priced, price * own, 0 if limits.minimax else own).clip(0) * held
+            attribution = np.where(priced, price * usage, 0 if limits.minimax else usage).clip(0) * held
             named = named | (attribution > 0)
             yield limit_name(limit), _LIMIT * attribution
         if limits.minimax:

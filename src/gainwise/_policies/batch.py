@@ -17,7 +17,7 @@ from gainwise._core.constraints import Constraint, Limits
 from gainwise._core.draws import uniform_draws
 from gainwise._core.kernel import working_scale
 from gainwise._core.limit_report import LimitReport, LimitUse, with_worst_case
-from gainwise._core.policy_tally import in_own_units, part_sums, ratio_caveats
+from gainwise._core.policy_tally import in_stated_units, part_sums, ratio_caveats
 from gainwise._optimize.allotment import Batch
 from gainwise._optimize.conflicts import conflict_among
 from gainwise._policies.policy import Policy
@@ -47,19 +47,19 @@ def decide_batch(
     policy: Policy,
     further: Limits,
     draws: FloatVector,
-    own: Sequence[Constraint] = (),
+    of_rule: Sequence[Constraint] = (),
     pinned: IntVector | None = None,
     *,
     margins: bool = True,
 ) -> tuple[IntVector, LimitReport, Policy]:
-    """The highest total expected gain within some of the policy's `own` limits, and any `further` ones.
+    """The highest total expected gain within the limits `of_rule`, and any `further` ones.
 
     Those are priced on these cases, and the policy's other prices stay. With `margins`, so does the price of a limit
     that only outcomes can show, since it holds a margin that the probabilities know nothing of. A case keeps its
     `pinned` action unless that is negative, and draws choose among tied cases. The policy that is returned has the
     new prices.
     """
-    kept = Limits(tuple(own), overrides=policy.limits.overrides).replaced_by(further.constraints)
+    kept = Limits(tuple(of_rule), overrides=policy.limits.overrides).replaced_by(further.constraints)
     if not kept.constraints and not further.minimax:
         note("The rule has no capacity, so --batch changes nothing. Set one with --places, or with fit --at-most.")
     pinned = np.full(len(cases), -1, dtype=np.int16) if pinned is None else pinned
@@ -67,8 +67,8 @@ def decide_batch(
         whole = _in_full_precision(cases)
         actions = policy.choose(whole.probabilities, whole.amounts, draws)
         return np.where(pinned >= 0, pinned, actions).astype(actions.dtype), LimitReport(), policy
-    staying = [limit for limit in kept.constraints if margins and limit.by_class and limit in own]
-    free = policy.without(set(own) - set(staying))
+    staying = [limit for limit in kept.constraints if margins and limit.by_class and limit in of_rule]
+    free = policy.without(set(of_rule) - set(staying))
     kept = replace(kept.on(cases), minimax=further.minimax)
     actions, report, sums = _in_parts(cases, free, kept, draws, pinned)
     sentences = [*report.sentences, *ratio_caveats(kept), *_caveats(free.without(staying).limits, kept, further)]
@@ -86,7 +86,7 @@ def decide_batch(
         parts = (override_sums(priced, _in_full_precision(cases.take(rows))) for rows in blocks(len(cases), _PART))
         overridden = reduce(operator.add, parts)
         report = replace(report, overrides=override_uses(kept, overridden, len(cases), observed=False))
-    return actions, in_own_units(replace(report, sentences=tuple(sentences)), sums, len(cases)), priced
+    return actions, in_stated_units(replace(report, sentences=tuple(sentences)), sums, len(cases)), priced
 
 
 def _in_parts(
@@ -124,9 +124,9 @@ def _in_parts(
             unlimited[held] = stay[held]
         class_scale = _class_scale(part) if kept.minimax else _NOT_MINIMAX
         batch = Batch(part, values, limits, np.where(whole, np.floor(due), due) - used, class_scale, closed)
-        actions[rows], own_prices, worst_prior = _allot(batch, kept, unlimited, draws[rows])
+        actions[rows], batch_prices, worst_prior = _allot(batch, kept, unlimited, draws[rows])
         used += batch.used(actions[rows].astype(np.intp))
-        prices += own_prices / count
+        prices += batch_prices / count
         sums.append(part_sums(kept, part, actions[rows]))
     report = _report(limits, _sizes(limits, cases.probabilities), quotas, used, prices)
     if len(worst_prior):
@@ -216,7 +216,7 @@ def _conflict(batch: Batch, limits: Limits, draws: FloatVector) -> InputError:
         return bool(under(some).optimum(np.ones(len(some.constraints)))[0].excess.max() <= 1e-7)
 
     def works(some: Limits) -> bool:
-        mix, pools = (own := under(some)).optimum()
-        return bool(mix.gain_weight) and own.whole_actions(mix, pools, draws) is not None
+        mix, pools = (allotment := under(some)).optimum()
+        return bool(mix.gain_weight) and allotment.whole_actions(mix, pools, draws) is not None
 
     return conflict_among(limits, possible, works, f"on these {counted(len(batch), 'case')}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import quoted
+from gainwise._base.sums import Sums
 from gainwise._base.text import counted
 from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import Limits
@@ -67,7 +68,7 @@ def gap_sentences(limits: Limits, sums: FloatMatrix) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class PolicyTally:
+class PolicyTally(Sums):
     cases: int
     parts: FloatMatrix
     overrides: FloatMatrix
@@ -75,6 +76,3 @@ class PolicyTally:
     @classmethod
     def of(cls, policy: Policy, cases: WeightedCases, actions: IntVector) -> PolicyTally:
         return cls(len(cases), part_sums(policy.limits, cases, actions), override_sums(policy, cases))
-
-    def __add__(self, other: PolicyTally) -> PolicyTally:
-        return PolicyTally(self.cases + other.cases, self.parts + other.parts, self.overrides + other.overrides)

@@ -32,7 +32,7 @@ def in_class_order_of(old: GainTable, new: GainTable) -> GainTable:
 
 def carried_limits(limits: Limits, table: GainTable) -> Limits:
     """A rule's limits and overrides, read again with other gains and named values."""
-    each: list[Constraint] = []
+    constraints: list[Constraint] = []
     for limit in limits.stated:
         if not limit.written:
             action, true_class = (limit.to_dict()[key] for key in ("action", "class"))
@@ -41,13 +41,13 @@ def carried_limits(limits: Limits, table: GainTable) -> Limits:
                     f"The rule has a limit on {quoted(limit.name)}, and {table.source} has no action {quoted(action)}. "
                     "Add that action, or start afresh with --no-limits."
                 )
-            each.append(share_limit(table, action if true_class is None else (true_class, action), limit.bound))
+            constraints.append(share_limit(table, action if true_class is None else (true_class, action), limit.bound))
     try:
-        each += [parse_limit(limit.text, table) for limit in limits.stated if limit.written]
+        constraints += [parse_limit(limit.text, table) for limit in limits.stated if limit.written]
         overrides = tuple(parse_override(override.text, table, always=override.always) for override in limits.overrides)
     except InputError as error:
         raise InputError(f"The rule's own {error} Or start afresh with --no-limits or --no-overrides.") from None
-    return Limits(tuple(each), overrides=overrides)
+    return Limits(tuple(constraints), overrides=overrides)
 
 
 def changes_between(old: RuleData, new: RuleData) -> Iterator[str]:

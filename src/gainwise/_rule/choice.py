@@ -1,6 +1,5 @@
 """The actions chosen for some cases, the figures behind them, and their tally."""
 
-import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +17,7 @@ from gainwise._base.arrays import (
     amounts_at,
     blocks,
 )
+from gainwise._base.sums import Sums
 from gainwise._checks.feed import FeedTally
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
@@ -29,7 +29,7 @@ _FEW_LABELS = range(2, 5)  # choosing among so few by masks is several times as 
 
 
 @dataclass(frozen=True, eq=False)
-class DecisionTally:
+class DecisionTally(Sums):
     """What a runner emits for each chunk. Tallies add up, so chunks and machines can each count their own cases."""
 
     counts: IntVector  # by action
@@ -37,9 +37,6 @@ class DecisionTally:
     feed: FeedTally = field(default_factory=FeedTally)
     next_tests: Counter[str] = field(default_factory=Counter)
     problems: Counter[str] = field(default_factory=Counter)  # by cause, the cases that got --otherwise
-
-    def __add__(self, other: "DecisionTally") -> "DecisionTally":
-        return DecisionTally(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,18 +127,20 @@ class Choice:
         for rows in blocks(len(result)):
             gains = self.expected_gains(rows)
             taken = (np.arange(rows.stop - rows.start), self.actions[rows])
-            own = gains[taken]
+            of_action = gains[taken]
             gains[taken] = -np.inf
-            result[rows] = own - gains.max(axis=1)
+            result[rows] = of_action - gains.max(axis=1)
         return result
 
     def take(self, rows: IntVector) -> "Choice":
         """Rows in ascending order."""
-        unknown = {name: np.flatnonzero(np.isin(rows, own)) for name, own in self.unknown.items() if len(own)}
+        unknown = {
+            name: np.flatnonzero(np.isin(rows, strange)) for name, strange in self.unknown.items() if len(strange)
+        }
         draws = None if self.draws is None else self.draws[rows]
-        own = self.orders
+        ordered = self.orders
         amounts = amounts_at(self.amounts, rows)
-        orders = own and Orders(own.names, own.next_tests[rows], own.costs[rows])
+        orders = ordered and Orders(ordered.names, ordered.next_tests[rows], ordered.costs[rows])
         taken = Choice(self.table, self.actions[rows], self.probabilities[rows], amounts, unknown, draws, None, orders)
         return replace(taken, undecided=self.undecided and self.undecided.take(rows))
 

@@ -38,7 +38,7 @@ def cutoffs_under(card: PointsCard, payoffs: Payoffs, case: dict[str, float]) ->
         return ()
     with np.errstate(divide="ignore", invalid="ignore"):
         odds = (values[1 - favoured] - values[1 - favoured, :, None]) / (values[favoured, :, None] - values[favoured])
-    crossings = {scale.points_at(math.log(each)) for each in odds[np.isfinite(odds) & (odds > 0)].tolist()}
+    crossings = {scale.points_at(math.log(ratio)) for ratio in odds[np.isfinite(odds) & (odds > 0)].tolist()}
     # The kernel is asked at each total near a crossing, since it alone settles ties.
     edges = sorted({math.floor(at) + step for at in crossings for step in range(3)} if card.whole else crossings)
     inside = edges[:-1] if card.whole else [(low + high) / 2 for low, high in pairwise(edges)]
@@ -57,7 +57,7 @@ def example_cutoffs(card: PointsCard, profile: Profile | None) -> dict[str, tupl
         return {}
     payoffs = card.policy.payoffs[int(card.policy.branch_shares.argmax())]
     found = {words: cutoffs_under(card, payoffs, case) for words, case in _examples(payoffs.inputs(""), profile)}
-    return {words: own for words, own in found.items() if own}
+    return {words: cutoffs for words, cutoffs in found.items() if cutoffs}
 
 
 def _examples(inputs: tuple[Input, ...], profile: Profile | None) -> list[tuple[str, dict[str, float]]]:

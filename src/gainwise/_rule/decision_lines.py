@@ -12,7 +12,7 @@ from gainwise._rule.cutoffs import Cutoff, cutoffs_under
 def decision_lines(card: PointsCard) -> list[str]:
     """The first line that gives an action holds."""
     policy = card.policy
-    lines = [each.name for each in sorted(policy.limits.overrides, key=lambda each: not each.always)]
+    lines = [override.name for override in sorted(policy.limits.overrides, key=lambda override: not override.always)]
     if has_fixed_cutoffs(card):
         lasts = [_fixed(card, payoffs) for payoffs in policy.payoffs]
     else:
@@ -51,22 +51,22 @@ def exact(value: float) -> str:
     return formula_text(Fraction(value))
 
 
-def _own(card: PointsCard, name: str) -> str:
+def _unclaimed(card: PointsCard, name: str) -> str:
     """The gains or an override may read a column of that name."""
     return f"card_{name}" if name in (column.name.lower() for column in card.policy.inputs) else name
 
 
 def _fixed(card: PointsCard, payoffs: Payoffs) -> list[str]:
     lowest, *others = cutoffs_under(card, payoffs, {})
-    lines = [f"{other.action} if {_own(card, 'points')} >= {exact(other.low or 0)}" for other in reversed(others)]
+    lines = [f"{other.action} if {_unclaimed(card, 'points')} >= {exact(other.low or 0)}" for other in reversed(others)]
     return [*lines, f"otherwise {lowest.action}"]
 
 
 def _odds(card: PointsCard) -> list[str]:
     scale = card.scale
     if card.favoured is not None:
-        doublings = formula_text(_plus(_own(card, "points"), Fraction(-scale.points)))
-        return [f"{_own(card, 'odds')} = {exact(scale.odds)} * 2 ^ (({doublings}) / {exact(scale.pdo)})"]
+        doublings = formula_text(_plus(_unclaimed(card, "points"), Fraction(-scale.points)))
+        return [f"{_unclaimed(card, 'odds')} = {exact(scale.odds)} * 2 ^ (({doublings}) / {exact(scale.pdo)})"]
     return [
         f"{formula_text(f'odds_{name}')} = 2 ^ ({formula_text(f'points_{name}')} / {exact(scale.pdo)})"
         for name in card.policy.table.classes
@@ -81,7 +81,7 @@ def _by_worth(card: PointsCard, payoffs: Payoffs) -> list[str]:
         worth: Formula = ZERO
         for c, name in enumerate(table.classes):
             cell = _cell(payoffs, c, a)
-            odds = f"odds_{name}" if card.favoured is None else _own(card, "odds")
+            odds = f"odds_{name}" if card.favoured is None else _unclaimed(card, "odds")
             worth = _plus(worth, Operation("*", odds, cell) if cell != 0 and card.favoured in (None, c) else cell)
         lines.append(f"{action} is worth {formula_text(worth)}")
     return [*lines, "take the action that is worth the most"]

@@ -13,6 +13,7 @@ from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import collecting, note, progress
 from gainwise._base.refusals import accepting, refusing_together
+from gainwise._base.sums import Sums
 from gainwise._base.text import percent
 from gainwise._checks.figures import check_groups, check_promise, differ_in_shares
 from gainwise._checks.outputs import screen_outputs
@@ -57,18 +58,13 @@ class ActionColumn:
 
 
 @dataclass(frozen=True, eq=False)
-class EvaluationTally:
-    """What a judge emits for each chunk. Two may be added when their tallies may."""
+class EvaluationTally(Sums):
+    """What an evaluator emits for each chunk. Two may be added when their tallies may."""
 
     outcomes: SampledTally
     decisions: DecisionTally
     unknown: UnknownOutcomes
-    overlaps: tuple[Overlap, ...]  # for each of the judge's rules
-
-    def __add__(self, other: "EvaluationTally") -> "EvaluationTally":
-        unknown = self.unknown + other.unknown
-        overlaps = tuple(map(operator.add, self.overlaps, other.overlaps))
-        return EvaluationTally(self.outcomes + other.outcomes, self.decisions + other.decisions, unknown, overlaps)
+    overlaps: tuple[Overlap, ...]  # for each of the evaluator's rules
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +89,7 @@ class Evaluator:
         return replace(self, by=segmenters, setting=replace(self.setting, by=segment_names(segmenters)))
 
     def _with_runners(self, change: Callable[[Runner], Runner]) -> "Evaluator":
-        actor, versus = (change(own) if isinstance(own, Runner) else own for own in (self.actor, self.versus))
+        actor, versus = (change(side) if isinstance(side, Runner) else side for side in (self.actor, self.versus))
         return replace(self, actor=actor or self.actor, versus=versus)
 
     def unchecked(self) -> "Evaluator":
@@ -102,7 +98,7 @@ class Evaluator:
     @property
     def _runners(self) -> dict[str, Runner]:
         named = {"the rule": self.actor, "the other rule": self.versus}
-        return {name: each for name, each in named.items() if isinstance(each, Runner)}
+        return {name: side for name, side in named.items() if isinstance(side, Runner)}
 
     def __call__(self, cases: Cases, rates: FloatVector | None = None) -> EvaluationTally:
         judged, choice = self._decided(cases)
@@ -366,7 +362,7 @@ def _cells(table: GainTable) -> dict[tuple[str, str], object]:
 
 
 def outputs_evaluator(evaluator: Evaluator, outputs: Outputs, cases: Table) -> Evaluator:
-    """The same judge, of the Bayes rule on an outside model's outputs."""
+    """The same evaluator, of the Bayes rule on an outside model's outputs."""
     first = next(cases.chunks())
     policy = BayesPolicy(evaluator.setting.table)
     truth = first.labels(evaluator.truth, policy.table.class_index)

@@ -55,8 +55,8 @@ def _at_the_ends(cases: WeightedCases, actions: IntVector) -> Iterator[str]:
         gain = cases.shares @ np.einsum("nc,nc->n", cases.membership, table.of_actions(actions, cases.amounts))
         return f"{table.earns(float(gain))} a case if {name} is {brief(value)}"
 
-    for each in cases.table.ranges:
-        yield f"With the same actions, the rule {earns(each.name, each.low)}, and {earns(each.name, each.high)}."
+    for named in cases.table.ranges:
+        yield f"With the same actions, the rule {earns(named.name, named.low)}, and {earns(named.name, named.high)}."
 
 
 class PolicyWatch:

@@ -88,13 +88,15 @@ class Runner:
         check_new_spellings(first, runner.further.inputs, {})
         cases, draws, pinned = runner._gathered(table)
         note_strays(count_strays(runner.further, cases.amounts))
-        own = [limit for limit in rule.policy.limits.constraints if limit.kept_in_batch]
+        saved = [limit for limit in rule.policy.limits.constraints if limit.kept_in_batch]
         if not batch:
-            own = with_a_place(own, cases)
-            if not own:
+            saved = with_a_place(saved, cases)
+            if not saved:
                 return self
         margins = not rule.safeguards.on_average
-        actions, report, policy = decide_batch(cases, rule.policy, runner.further, draws, own, pinned, margins=margins)
+        actions, report, policy = decide_batch(
+            cases, rule.policy, runner.further, draws, saved, pinned, margins=margins
+        )
         return replace(runner, allotment=Allotment(actions, cases.probabilities, report, policy))
 
     def _gathered(self, table: Table) -> tuple[WeightedCases, FloatVector, IntVector]:

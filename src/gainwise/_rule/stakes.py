@@ -56,8 +56,8 @@ class Appraiser:
         validation = self.rule.validation
         table = self.rule.table
         expected = now.expected_gains()
-        each = range(len(table.classes))
-        best = np.column_stack([table.realised(np.full(len(expected), c), now.amounts).max(axis=1) for c in each])
+        classes = range(len(table.classes))
+        best = np.column_stack([table.realised(np.full(len(expected), c), now.amounts).max(axis=1) for c in classes])
         single = float(expected.mean(axis=0).max())
         foresight = float((best * now.distributions()).sum(axis=1).mean())
         if validation is not None:
@@ -70,7 +70,7 @@ class Appraiser:
     def matters(self, name: str, zone: Zone | None) -> bool:
         """Whether a fault in a column changes decisions or their worth. Without a zone, all its values are faulty."""
         rule = self.rule
-        profiled = {column.name: (column, past) for column, past in watched(rule.profile, rule.inputs)}
+        profiled = {column.name: (column, trained) for column, trained in watched(rule.profile, rule.inputs)}
         amounts = {column.name for column in formula_inputs(rule.table, Limits(rule.policy.limits.constraints))}
         if zone == "missing" and name not in amounts | {column.name for column in rule.source.inputs}:
             # Only overrides read the column, and a case whose action its gap could change is left undecided.

@@ -29,8 +29,8 @@ def unanswered(override: Override, amounts: Amounts, rows: BoolVector) -> Iterat
     """For each column that leaves an override's condition without a value on some of these rows."""
     cure = 'Correct it, or say in the condition what a missing value means, with "is missing".'
     for leaf in leaves_of(override.condition):
-        if isinstance(leaf, str | Reading) and (own := rows & np.isnan(compute(leaf, amounts))).any():
-            yield CaseProblem(next(columns_of(leaf)), own, open_override(override), cure, check="override")
+        if isinstance(leaf, str | Reading) and (unknown := rows & np.isnan(compute(leaf, amounts))).any():
+            yield CaseProblem(next(columns_of(leaf)), unknown, open_override(override), cure, check="override")
     yield CaseProblem(override.columns[0], rows, open_override(override), cure, check="override")
 
 

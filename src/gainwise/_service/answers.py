@@ -102,8 +102,8 @@ class Answerer:
         for row in np.flatnonzero(choice.undecided.unread).tolist() if choice.undecided else ():
             answers[row] |= dict.fromkeys(_FIGURES.intersection(answers[row]))
         if reasons:
-            for answer, own in zip(answers, self._reasons.of(choice, reasons).iter_rows(), strict=True):
-                answer["reasons"] = [reason for reason in own if reason is not None]
+            for answer, texts in zip(answers, self._reasons.of(choice, reasons).iter_rows(), strict=True):
+                answer["reasons"] = [reason for reason in texts if reason is not None]
         return answers
 
 

@@ -70,11 +70,12 @@ def check_rule(rule: RuleData, path: str) -> None:
             f"{path}: its actions are {listed(rule.table.actions)}, and ban needs them to be among {listed(ACTIONS)}, "
             "with ban as one. Fit it with a gain table that names them so."
         )
-    if own := [name for name in rule.columns if name in ("address", "start")]:
+    if identifiers := [name for name in rule.columns if name in ("address", "start")]:
         refuse(
-            f"{path} learned from {quoted(own[0])}, which says little of new addresses. Fit it with --ignore {own[0]}.",
+            f"{path} learned from {quoted(identifiers[0])}, which says little of new addresses. "
+            f"Fit it with --ignore {identifiers[0]}.",
             "id",
-            own[:1],
+            identifiers[:1],
         )
 
 

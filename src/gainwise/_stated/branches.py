@@ -73,13 +73,13 @@ class _BranchSearch:
             shares, parts = zip(*optimum.mixture, strict=True)
             vectors = np.array([part.rule for part in parts])
             mean = self.trial(np.array(shares, dtype=np.float64) @ vectors)
-            if lone := next((each for each in (*parts, mean) if self._stands_for(each, optimum)), None):
+            if lone := next((response for response in (*parts, mean) if self._stands_for(response, optimum)), None):
                 optimum = Optimum([(ONE, lone)], optimum.value, optimum.prices, optimum.degenerate)
             if value - optimum.value <= _CLOSE_ENOUGH * self.programme.stakes and (lone or not on_a_line):
                 break
             # A branch's floor on error rates bends its prices, so the duals may miss what lies between two branches.
             between = (*parts, mean, self.trial(vectors.mean(axis=0)))
-            optimum = self._solve(list({tuple(map(tuple, each.rates)): each for each in between}.values()))
+            optimum = self._solve(list({tuple(map(tuple, response.rates)): response for response in between}.values()))
         centre = self._vector(ONE, optimum.prices)
         return [(share, self._drawn_toward(part, centre)) for share, part in optimum.mixture]
 
@@ -106,12 +106,13 @@ class _BranchSearch:
         return optimum
 
     def _vector(self, weight: Fraction, duals: Sequence[Fraction]) -> FloatVector:
-        each = self.limits.constraints
+        constraints = self.limits.constraints
         prior = self.prior
         prices = [
-            dual / (1 if x.true_class is None else prior[x.true_class]) for x, dual in zip(each, duals, strict=False)
+            dual / (1 if x.true_class is None else prior[x.true_class])
+            for x, dual in zip(constraints, duals, strict=False)
         ]
-        worst = duals[len(each) :]
+        worst = duals[len(constraints) :]
         weights = [share / p for share, p in zip(worst, prior, strict=True)] if worst else [weight] * len(prior)
         return np.array([*prices, *weights], dtype=np.float64)
 

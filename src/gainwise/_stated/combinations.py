@@ -147,7 +147,9 @@ def ratio_edges(payoffs: Matrix) -> list[Fraction]:
     lines = list(zip(*payoffs, strict=True))
     (slope, height) = max(lines, key=lambda line: line[::-1])
     edges = []
-    while steeper := [((height - own) / (rise - slope), -rise, own) for rise, own in lines if rise > slope]:
+    while steeper := [
+        ((height - intercept) / (rise - slope), -rise, intercept) for rise, intercept in lines if rise > slope
+    ]:
         edge, fall, height = min(steeper)
         edges.append(edge)
         slope = -fall

@@ -112,9 +112,9 @@ def _discrete(name: str, rows: Mapping[Any, Any], classes: LabelIndex, place: st
     by_result = [_by_class(row, classes, f"{place}, result {quoted(result)}") for result, row in rows.items()]
     likelihood = []
     for label, values in zip(classes.labels, zip(*by_result, strict=True), strict=True):
-        own = f"{place}, class {quoted(label)}"
-        chances = [read_cell(value, f"{own}, result {quoted(row)}") for row, value in zip(rows, values, strict=True)]
-        likelihood.append(distribution(chances, own, _cure(chances, list(rows))))
+        where = f"{place}, class {quoted(label)}"
+        chances = [read_cell(value, f"{where}, result {quoted(row)}") for row, value in zip(rows, values, strict=True)]
+        likelihood.append(distribution(chances, where, _cure(chances, list(rows))))
     test = DiscreteTest(name, tuple(map(as_label, rows)), likelihood)
     _note_specificity(test, place)
     return test

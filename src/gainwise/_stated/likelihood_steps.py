@@ -23,8 +23,8 @@ _MOST_EXAMPLES = 4
 def multiplied(problem: Problem, listing: Listing) -> Iterator[str]:
     yield _INDEPENDENT
     for c, name in enumerate(problem.table.classes):
-        each = product(*(test.likelihood[c] for test in problem.evidence.discrete))
-        for measurement, chances, value in zip(listing.names, each, listing.likelihood[c], strict=True):
+        by_measurement = product(*(test.likelihood[c] for test in problem.evidence.discrete))
+        for measurement, chances, value in zip(listing.names, by_measurement, listing.likelihood[c], strict=True):
             yield f"  P({measurement} | {name}) = {' x '.join(map(factor, chances))} = {term(value)}"
 
 
@@ -36,8 +36,8 @@ def examples(problem: Problem, best: OptimalRule) -> tuple[Listing, list[str]]:
     lines.append(_INDEPENDENT + (" For a continuous measurement that is a density." if problem.evidence.normal else ""))
     names = [f"case {at + 1}" for at in range(min(len(classes), _MOST_EXAMPLES))]
     likelihoods = []
-    for own, case in enumerate(names):
-        results, by_test = zip(*(_likeliest(test, own) for test in tests), strict=True)
+    for true_class, case in enumerate(names):
+        results, by_test = zip(*(_likeliest(test, true_class) for test in tests), strict=True)
         lines.append(f"  {case}: {', '.join(results)}")
         likelihoods.append([math.prod(chances, start=ONE) for chances in zip(*by_test, strict=True)])
         for name, chances, value in zip(classes, zip(*by_test, strict=True), likelihoods[-1], strict=True):
@@ -115,13 +115,14 @@ def _at_boundary(
     table = problem.table
     sign = -1 if problem.table.sense == "loss" else 1
     factors = [[p, *rest, density] for p, rest, density in zip(problem.prior, others, _densities(test, x), strict=True)]
-    joint = [math.prod(own, start=ONE) for own in factors]
+    joint = [math.prod(of_class, start=ONE) for of_class in factors]
     if not any(joint):
         yield "  It is so far out that no class ever gives such a value."
         return
     posterior = [part / sum(joint) for part in joint]
-    for name, own, part, share in zip(table.classes, factors, joint, posterior, strict=True):
-        yield f"  {name}: prior x likelihood = {' x '.join(map(factor, own))} = {term(part)}; posterior {term(share)}"
+    for name, of_class, part, share in zip(table.classes, factors, joint, posterior, strict=True):
+        worked = " x ".join(map(factor, of_class))
+        yield f"  {name}: prior x likelihood = {worked} = {term(part)}; posterior {term(share)}"
     for side, a in zip(("below", "above"), sides, strict=True):
         terms = products((p, sign * row[a]) for p, row in zip(posterior, problem.gains, strict=True))
         yield f"  {table.actions[a]}, taken {side}: {terms} = {result(sign * problem.expected(posterior)[a])}"
@@ -129,11 +130,11 @@ def _at_boundary(
         yield "  The two are equally good there."
 
 
-def _likeliest(test: DiscreteTest | NormalTest, own: int) -> tuple[str, Sequence[Fraction]]:
+def _likeliest(test: DiscreteTest | NormalTest, true_class: int) -> tuple[str, Sequence[Fraction]]:
     """One class's likeliest result, and its likelihood in every class."""
     if isinstance(test, NormalTest):
-        return f"{test.name} {term(test.means[own])}", _densities(test, float(test.means[own]))
-    at = test.likelihood[own].index(max(test.likelihood[own]))
+        return f"{test.name} {term(test.means[true_class])}", _densities(test, float(test.means[true_class]))
+    at = test.likelihood[true_class].index(max(test.likelihood[true_class]))
     return f"{test.name} {test.results[at]}", [row[at] for row in test.likelihood]
 
 

@@ -50,7 +50,9 @@ class NormalLine:
 
     def rates(self, payoffs: Matrix) -> Matrix:
         ranges = self.ranges(payoffs)
-        return as_rates(np.array([np.bincount(ranges.action, own, len(payoffs[0])) for own in ranges.likelihood.T]))
+        return as_rates(
+            np.array([np.bincount(ranges.action, chances, len(payoffs[0])) for chances in ranges.likelihood.T])
+        )
 
     def ranges(self, payoffs: Matrix) -> Ranges:
         regrets = unit_floats(

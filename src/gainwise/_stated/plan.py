@@ -204,15 +204,15 @@ def _gain_with(
     tables = []
     scale = 1
     for count, test, axis in zip(times, tests, axes, strict=True):
-        whole, own = _whole(test.likelihood)
+        whole, denominator = _whole(test.likelihood)
         counts = [[seen.count(r) for r in range(len(test.results))] for seen in axis.results if len(seen) == count]
-        ways = [factorial(count) // prod(map(factorial, each)) for each in counts]
+        ways = [factorial(count) // prod(map(factorial, repeats)) for repeats in counts]
         rows = [[n * prod(map(pow, row, count)) for row in whole] for n, count in zip(ways, counts, strict=True)]
         tables.append(np.array(rows, dtype=object))
-        scale *= own**count
-    weighed, own = _whole([[share * cell for cell in row] for share, row in zip(prior, gains, strict=True)])
+        scale *= denominator**count
+    weighed, denominator = _whole([[share * cell for cell in row] for share, row in zip(prior, gains, strict=True)])
     joint = reduce(lambda a, b: (a[:, None] * b[None]).reshape(-1, len(prior)), tables)
-    return Fraction(int((joint @ np.array(weighed, dtype=object)).max(axis=1).sum()), scale * own)
+    return Fraction(int((joint @ np.array(weighed, dtype=object)).max(axis=1).sum()), scale * denominator)
 
 
 def _whole(matrix: Matrix) -> tuple[list[list[int]], int]:

@@ -133,8 +133,10 @@ class ExactMaster:
     def optimum(self) -> Optimum:
         levels = [Fraction(level, self._determinant * self._unit) for level in self._tableau[:, 0]]
         pairs = list(zip(levels, self._columns, strict=True))
-        mixture = [(level * each.scale, each.response) for level, each in pairs if level and each.response]
-        return Optimum(mixture, sum((level * each.value for level, each in pairs), ZERO), self.prices, ZERO in levels)
+        mixture = [(level * column.scale, column.response) for level, column in pairs if level and column.response]
+        return Optimum(
+            mixture, sum((level * column.value for level, column in pairs), ZERO), self.prices, ZERO in levels
+        )
 
     def _price(self) -> None:
         self.seeking = any(column is self._artificial for column in self._columns)

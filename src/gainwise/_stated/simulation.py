@@ -41,8 +41,10 @@ class Simulation:
             # Half a step keeps a draw off 0, whose normal score is infinite.
             draws = Sobol(len(evidence.tests), bits=30, seed=random).random(size) + 2.0**-31
             logs = np.zeros((classes * size, classes))
-            for test, own in zip(evidence.tests, draws.T, strict=True):
-                logs += _discrete_logs(test, own) if isinstance(test, DiscreteTest) else _normal_logs(test, own)
+            for test, uniforms in zip(evidence.tests, draws.T, strict=True):
+                logs += (
+                    _discrete_logs(test, uniforms) if isinstance(test, DiscreteTest) else _normal_logs(test, uniforms)
+                )
             parts.append(softmax(logs))
         self.likelihood = np.concatenate(parts)  # [point, class], scaled to add up to 1 for each point
         self._replicate = np.repeat(np.arange(_REPLICATES), classes * size)
@@ -76,7 +78,7 @@ class Simulation:
         """`[replicate, class, action]`"""
         actions = len(payoffs[0])
         cells = self._replicate * actions + self.actions(payoffs)
-        sums = np.array([np.bincount(cells, own, _REPLICATES * actions) for own in self.likelihood.T])
+        sums = np.array([np.bincount(cells, chances, _REPLICATES * actions) for chances in self.likelihood.T])
         masses = sums.reshape(len(payoffs), _REPLICATES, actions).swapaxes(0, 1)
         rates: FloatMatrix = masses / masses.sum(axis=2, keepdims=True)
         return rates

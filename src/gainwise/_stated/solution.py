@@ -200,9 +200,9 @@ def _quoted_if_long(name: Label) -> str:
 def _scored(problem: Problem, rates: Matrix, figure: Callable[[Fraction], Number]) -> Scored:
     table = problem.table
     confusion = problem.weighed(rates)
-    own = [table.action_index.get(name) for name in table.classes]
-    correct = [row[a] for row, a in zip(confusion, own, strict=True) if a is not None]
-    accuracy = figure(sum(correct, ZERO)) if len(correct) == len(own) else None
+    namesakes = [table.action_index.get(name) for name in table.classes]
+    correct = [row[a] for row, a in zip(confusion, namesakes, strict=True) if a is not None]
+    accuracy = figure(sum(correct, ZERO)) if len(correct) == len(namesakes) else None
     matrices = (_named(table.classes, table.actions, matrix, figure) for matrix in (confusion, rates))
     return Scored(figure(total(problem.objective, rates)), accuracy, *matrices)
 

@@ -13,7 +13,7 @@ from gainwise._base.text import percent
 from gainwise._core.constraints import Constraint, Limits
 from gainwise._core.expression import Formula
 from gainwise._core.limit_report import LimitReport
-from gainwise._core.policy_tally import in_own_units
+from gainwise._core.policy_tally import in_stated_units
 from gainwise._optimize.conflicts import conflict_among
 from gainwise._stated.combinations import Combinations, Halves
 from gainwise._stated.problem import Problem, absent_classes
@@ -51,8 +51,8 @@ class LinearProgramme:
         lowest = min(map(min, problem.gains))
         highest = max(map(max, problem.gains))
         base = lowest - (highest - lowest or 1)
-        for own in range(len(problem.gains)):
-            usage = [[(base - gain) * (c == own) for gain in gains] for c, gains in enumerate(problem.gains)]
+        for true_class in range(len(problem.gains)):
+            usage = [[(base - gain) * (c == true_class) for gain in gains] for c, gains in enumerate(problem.gains)]
             rows.append(Row(usage, ZERO, lifts_floor=True))
         return cls(problem.space, [[ZERO] * len(gains) for gains in problem.gains], rows, base)
 
@@ -144,7 +144,7 @@ def _report(
     sums = np.zeros((len(scopes), 2))
     for at, limit in enumerate(limits.constraints):
         sums[at, : len(limit.parts)] = [(joint * part.constants).sum() for part in limit.parts]
-    return in_own_units(LimitReport.of(limits, used, map(operator.truediv, prices, scopes)), sums, 1)
+    return in_stated_units(LimitReport.of(limits, used, map(operator.truediv, prices, scopes)), sums, 1)
 
 
 def _price(programme: LinearProgramme, optimum: Optimum, at: int) -> Fraction:

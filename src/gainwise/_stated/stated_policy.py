@@ -26,10 +26,16 @@ def without_cases(table: GainTable, limits: Limits) -> Limits:
     if limits.overrides and limits.minimax:
         raise InputError("solve cannot join --minimax with an override. Leave that action out of the gain table.")
     certain = [override for override in limits.overrides if override.condition == 1]
-    certain = [each for each in certain if each.always][:1] + [each for each in certain if not each.always]
-    closed = [a for a in range(len(table.actions)) if any((a == each.action) != each.always for each in certain)]
+    certain = [override for override in certain if override.always][:1] + [
+        override for override in certain if not override.always
+    ]
+    closed = [
+        a for a in range(len(table.actions)) if any((a == override.action) != override.always for override in certain)
+    ]
     if len(closed) == len(table.actions):
-        raise InputError(f"The overrides {listed(quoted(each.name) for each in certain)} leave no action. Drop one.")
+        raise InputError(
+            f"The overrides {listed(quoted(override.name) for override in certain)} leave no action. Drop one."
+        )
     return limits.replaced_by([ShareLimit(table=table, action=a, bound=ZERO) for a in closed])
 
 

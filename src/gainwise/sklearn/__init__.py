@@ -20,8 +20,6 @@ except ImportError as error:
 
 from gainwise._api.decide import decide
 from gainwise._api.decisions import Decisions
-from gainwise._api.estimator_inputs import action_positions, formula_source, is_frame, one_column, weights_under_prior
-from gainwise._api.estimator_nesting import is_reweighted, last_step
 from gainwise._api.gains import Gains, as_gains, table_of
 from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed
@@ -34,6 +32,8 @@ from gainwise._core.priors import Prior, read_prior, read_trained_prior
 from gainwise._data.roles import read_amounts, read_weights
 from gainwise._data.table import Tabular, open_table
 from gainwise.sklearn._classifier import DiscreteBayesClassifier
+from gainwise.sklearn._inputs import action_positions, formula_source, is_frame, one_column, weights_under_prior
+from gainwise.sklearn._nesting import is_reweighted, last_step
 from gainwise.sklearn._targets import accuracy_table, read_targets
 
 __all__ = ["BayesDecisionClassifier", "DiscreteBayesClassifier", "gain_scorer"]
@@ -135,11 +135,11 @@ class BayesDecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator
         """The class whose action gains most, which need not be the most probable. Every action must be a class."""
         check_is_fitted(self)
         table = self._table
-        own = dict(zip(self._positions, self.classes_, strict=True))
+        by_position = dict(zip(self._positions, self.classes_, strict=True))
         named = [table.class_index.get(action) for action in table.actions]
         if others := [action for action, at in zip(table.actions, named, strict=True) if at is None]:
             raise InputError(f"predict gives classes, and these actions are not classes: {listed(others)}. Use decide.")
-        labels = [own.get(at, table.classes[at]) for at in named if at is not None]
+        labels = [by_position.get(at, table.classes[at]) for at in named if at is not None]
         in_own_type = np.array(labels, dtype=None if self.classes_.dtype.kind == "U" else self.classes_.dtype)
         return in_own_type[action_positions(self.decide(X).action, table)]
 

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gainwise._api.estimator_inputs import check_length, feature_of, is_frame, one_column, plain_values, with_classes
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.scorecard import Scorecard
 from gainwise._base.arrays import FloatMatrix
@@ -32,6 +31,7 @@ from gainwise._report.blocks import as_text
 from gainwise._report.text.cells import cell_wording
 from gainwise._rule.card_figures import card_figures
 from gainwise._rule.data import UNFITTED, RuleData
+from gainwise.sklearn._inputs import check_length, feature_of, is_frame, one_column, plain_values, with_classes
 from gainwise.sklearn._targets import accuracy_table, read_targets
 
 

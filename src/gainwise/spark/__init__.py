@@ -170,11 +170,11 @@ def monitor(
 ) -> Monitoring:
     """`Rule.monitor`, with the same options. Each partition tallies its own cases."""
     partitions = Partitions.of(cases)
-    past = None if reference is None else SparkPopulation(Partitions.of(reference))
+    earlier = None if reference is None else SparkPopulation(Partitions.of(reference))
     # As opened from its file, the rule holds no training case that could travel.
     shipped = Shipped.of(data_of(rule)).opened()
     options = Watched(truth, time, every, by, draw)
-    return Monitoring._of(monitor_rule(shipped, SparkPopulation(partitions), partitions.names, past, options))
+    return Monitoring._of(monitor_rule(shipped, SparkPopulation(partitions), partitions.names, earlier, options))
 
 
 def fit(cases: "DataFrame", *, truth: str, gains: Gains, **options: Any) -> Rule:

@@ -28,7 +28,7 @@ def evaluate_partitions(
     with collecting() as notes:
         evaluator = make_judge().broken_down(SparkPopulation(cases), by)
         segmenters = evaluator.by
-        columns = [*columns, *(each.bins.name for each in evaluator.by)]
+        columns = [*columns, *(segmenter.bins.name for segmenter in evaluator.by)]
         given = cases
         outcomes = OutcomeReader(table := evaluator.setting.table, evaluator.truth, evaluator.weight)
         if evaluator.group is None and (named := [*filter(may_name_units, given.names)]):
@@ -46,9 +46,9 @@ def evaluate_partitions(
 
         def work(chunks: Iterator[Cases]) -> EvaluationTally:
             with muted():
-                own = replace(make_judge(), by=segmenters, group=group)
+                local = replace(make_judge(), by=segmenters, group=group)
             return reduce(
-                operator.add, (own(each, rates) for each in (_with_whole_groups(chunks, key) if key else chunks))
+                operator.add, (local(chunk, rates) for chunk in (_with_whole_groups(chunks, key) if key else chunks))
             )
 
         return as_evaluation(evaluator.findings(cases.total(work), SparkPopulation(given), notes))

@@ -66,8 +66,8 @@ def _sample(tables: Sequence[Table]) -> Cases:
 def _chunks(tables: Sequence[Table], columns: Sequence[str]) -> Iterator[Cases]:
     done = 0
     for table in tables:
-        own = [table.find(name) for name in columns]
-        for cases in table.chunks(own):
+        found = [table.find(name) for name in columns]
+        for cases in table.chunks(found):
             yield cases
             done += len(cases)
             progress("Grouping records", done)

@@ -45,7 +45,7 @@ def accuracy_at(score: Score, threshold: float, *, chosen: bool) -> Accuracy:
     hit, alarm = flagged = [keys <= cut for keys in score.keys]
     counts = dict(zip(("tp", "fn", "fp", "tn"), (int(x.sum()) for x in (hit, ~hit, alarm, ~alarm)), strict=True))
     sizes = [side.effective_cases for side in sides]
-    caught, false = (min(1.0, float(side.shares() @ own)) for side, own in zip(sides, flagged, strict=True))
+    caught, false = (min(1.0, float(side.shares() @ flags)) for side, flags in zip(sides, flagged, strict=True))
     rates = [
         share_interval(rate, size) if size else None for rate, size in zip((caught, 1 - false), sizes, strict=True)
     ]
@@ -68,9 +68,9 @@ def _share_of(sides: tuple[Side, Side], positives: BoolVector, negatives: BoolVe
     return share_interval(parts[c].total / total, effective_cases(parts)) if total else None
 
 
-def _by_bayes(prior: float, own: float, other: float, sizes: list[float]) -> Interval | None:
+def _by_bayes(prior: float, rate: float, other: float, sizes: list[float]) -> Interval | None:
     """A predictive value at a stated prevalence, from the likelihood ratio (Mercaldo and others, 2007)."""
-    against = ratio_interval(other, sizes[1], own, sizes[0])
+    against = ratio_interval(other, sizes[1], rate, sizes[0])
     if against is None or against.low is None or against.high is None:
         return Interval(0.0, 0.0, None) if other else None
     value, low, high = (prior / (prior + (1 - prior) * ratio) for ratio in (against.value, against.high, against.low))
@@ -107,10 +107,12 @@ def score_segments(
             for share, part, side in zip(study.shares, (first, second), study.sides, strict=True)
         ]
         prior = None if study.prior is None or not all(masses) else masses[0] / sum(masses)
-        own = Score(replace(study, sides=renumbered(first, second), prior=prior), score.name, values, low=score.low)
-        figures = accuracy_at(own, accuracy.threshold, chosen=accuracy.chosen) if accuracy else None
+        within = Score(replace(study, sides=renumbered(first, second), prior=prior), score.name, values, low=score.low)
+        figures = accuracy_at(within, accuracy.threshold, chosen=accuracy.chosen) if accuracy else None
         found.append(
-            ScoreSegment(names[at][0], names[at][1][code], own.study.cases, area_under(own.sweep, own), figures)
+            ScoreSegment(
+                names[at][0], names[at][1][code], within.study.cases, area_under(within.sweep, within), figures
+            )
         )
     return found
 
@@ -123,7 +125,7 @@ def best_by_segment(best: BestCuts, codes: IntMatrix, names: SegmentNames) -> Br
     rows = dict(rows_by_segment(np.vstack([codes[side.rows] for side in sides])))
     return Breakdown.of(
         [
-            segment_figures(names[at][0], names[at][1][code], Tally.of(cases.take(own)), scale)
-            for (at, code), own in large_enough(rows, len)
+            segment_figures(names[at][0], names[at][1][code], Tally.of(cases.take(members)), scale)
+            for (at, code), members in large_enough(rows, len)
         ]
     )

@@ -85,7 +85,9 @@ def auc_p_value(first: Score, second: Score) -> float | None:
     groups = first.study.groups
     if groups is None:
         pairs = zip(sides, differences, strict=True)
-        variance = sum(_unbiased(float(side.shares() ** 2 @ (own - gap) ** 2), side.count) for side, own in pairs)
+        variance = sum(
+            _unbiased(float(side.shares() ** 2 @ (placements - gap) ** 2), side.count) for side, placements in pairs
+        )
     elif groups > 1:
         variance = _grouped_variance(first.study, differences)
     else:

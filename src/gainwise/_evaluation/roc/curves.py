@@ -180,7 +180,7 @@ def _net_benefit_error(study: Study, points: Points, odds: FloatVector) -> Float
     (positive, negative) = study.shares
     sizes = [side.effective_cases for side in study.sides]
     hits, alarms = (
-        (own * size + 0.5) / (size + 1) for own, size in zip((points.hits, points.alarms), sizes, strict=True)
+        (rate * size + 0.5) / (size + 1) for rate, size in zip((points.hits, points.alarms), sizes, strict=True)
     )
     variance = positive**2 * hits * (1 - hits) / sizes[0] + (negative * odds) ** 2 * alarms * (1 - alarms) / sizes[1]
     if study.prior is None:

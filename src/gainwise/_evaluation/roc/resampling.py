@@ -37,13 +37,13 @@ def retune(added: FloatMatrix, tolerance: float = 0.0) -> Retuned:
     places = best_places(added, tolerance)
     cuts = np.arange(len(added))[:, None]
     resamples = np.arange(added.shape[1])
-    own = added[cuts, resamples, places].sum(axis=0)
+    in_sample = added[cuts, resamples, places].sum(axis=0)
     kept = added[cuts, resamples, places[:, :1]].sum(axis=0)
     # Both parts are measured from the cases' own best cuts, which leaves the mean alone and removes most of the noise.
-    flattered = own - kept
-    forgone = own[0] - added[cuts, 0, places].sum(axis=0)
+    flattered = in_sample - kept
+    forgone = in_sample[0] - added[cuts, 0, places].sum(axis=0)
     optimism = max(0.0, _OPTIMISM_SCALE * float((flattered + forgone)[1:].mean()))
-    return Retuned(places[:, 1:], float(own[0]), optimism, kept[1:], own[1:])
+    return Retuned(places[:, 1:], float(in_sample[0]), optimism, kept[1:], in_sample[1:])
 
 
 def cuts_to_try(score: Score, chosen: FloatVector) -> FloatVector:

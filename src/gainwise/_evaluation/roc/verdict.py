@@ -127,7 +127,7 @@ def _leads(retuned: Sequence[Sequence[Retuned]], one_case: Sequence[float], grou
     least, most = (NormalDist().inv_cdf(1 - TAIL / count) for count in (1, len(figures) * len(one_case)))
     multiple = float(np.clip(np.quantile(largest, 1 - 2 * TAIL), least, most))
     multiple *= 1 if groups is None else multiple_for(groups) / least
-    return [[_Lead(*each, multiple) for each in row] for row in figures]
+    return [[_Lead(*terms, multiple) for terms in row] for row in figures]
 
 
 def _ratios(even: float) -> list[float]:

@@ -55,7 +55,7 @@ class DuckDb(Dialect):
     def forest(self, trees: Sequence[Tree], bins: Mapping[int, str], let: Let) -> str:
         # One long sum takes three times as long to plan.
         few = batches(self._trees_as_cases(trees, bins, let), max(_TREES_IN_A_VALUE, len(trees) // 100))
-        return joined([let("trees", joined(own, "\n    + ")) for own in few], " + ")
+        return joined([let("trees", joined(batch, "\n    + ")) for batch in few], " + ")
 
     def sealed(self, action: str) -> str:
         return f"unnest([{action}])"

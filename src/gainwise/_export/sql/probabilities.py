@@ -36,7 +36,7 @@ def source_probabilities(steps: Steps, source: Source) -> list[str]:
 
 def _model_probabilities(steps: Steps, model: Model) -> list[str]:
     dialect = steps.dialect
-    bins = {column: bin_of(steps, each) for column, each in enumerate(model.columns)}
+    bins = {column: bin_of(steps, column_bins) for column, column_bins in enumerate(model.columns)}
     parts = [[dialect.number(value)] for value in model.intercept]
     for term in model.terms:
         if isinstance(term, Lookup):
@@ -46,9 +46,9 @@ def _model_probabilities(steps: Steps, model: Model) -> list[str]:
             _add_table(steps, parts, with_no_cell, _cell(steps, term, [bins[column] for column in term.columns]))
         elif isinstance(term, Network):
             _add_network(steps, parts, term, bins)
-    for true_class, own in enumerate(parts):
+    for true_class, class_terms in enumerate(parts):
         if trees := [term for term in model.terms if isinstance(term, Tree) and term.true_class == true_class]:
-            own.append(dialect.forest(trees, bins, steps.let))
+            class_terms.append(dialect.forest(trees, bins, steps.let))
     return _softmax(steps, [joined(part, "\n    + ") for part in parts])
 
 
@@ -56,7 +56,7 @@ def _stated_probabilities(steps: Steps, stated: StatedKnowledge) -> list[str]:
     dialect = steps.dialect
     terms = [_result_logs(steps, x) if isinstance(x, StatedResults) else _normal_logs(steps, x) for x in stated.tests]
     by_class = zip(map(dialect.number, np.log(stated.prior)), *terms, strict=True)
-    scores = [steps.let("score", joined(own, "\n    + ")) for own in by_class]
+    scores = [steps.let("score", joined(addends, "\n    + ")) for addends in by_class]
     steps.require(f"{steps.let('top', dialect.extreme('max', scores))} > {dialect.number(_RULED_OUT / 2)}")
     return _softmax(steps, scores)
 
@@ -64,7 +64,7 @@ def _stated_probabilities(steps: Steps, stated: StatedKnowledge) -> list[str]:
 def _result_logs(steps: Steps, test: StatedResults) -> list[str]:
     code = bin_of(steps, test.bins)
     steps.require(f"{code} <> {UNSEEN_BIN}")
-    return [steps.dialect.element(own.tolist(), code) for own in np.maximum(test.logs, _RULED_OUT).T]
+    return [steps.dialect.element(logs.tolist(), code) for logs in np.maximum(test.logs, _RULED_OUT).T]
 
 
 def _normal_logs(steps: Steps, test: StatedNormal) -> list[str]:

@@ -14,8 +14,8 @@ def file_fingerprints(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each file's SHA-256; for several under one name, that of their digests in order. A pipe cannot be read again."""
     for path in dict.fromkeys(paths):
         digests = []
-        for each in [] if path == "-" else filter(lambda each: each.is_file(), files_at(split_sheet(path)[0])):
-            with each.open("rb") as file:
+        for part in [] if path == "-" else filter(lambda part: part.is_file(), files_at(split_sheet(path)[0])):
+            with part.open("rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest())
         if digests:
             yield path, hashlib.sha256("".join(digests).encode()).hexdigest() if digests[1:] else digests[0]

@@ -109,13 +109,15 @@ def _prices(rows: list[list[float]], limits: list[ShareLimit], table: GainTable)
     charges = np.array(rows)
     prices = np.zeros(len(limits))
     for action in {limit.action for limit in limits}:
-        own = {limit.true_class: at for at, limit in enumerate(limits) if limit.action == action}
+        by_class = {limit.true_class: at for at, limit in enumerate(limits) if limit.action == action}
         column = charges[:, action]
-        rates = [c for c in own if c is not None]
-        shared = column.min() if None in own else column.sum() * LEAST_PROBABILITY / (1 + classes * LEAST_PROBABILITY)
-        prices[[own[c] for c in rates]] = (column[rates] - shared).clip(0)
-        if None in own:
-            prices[own[None]] = max(0.0, shared - LEAST_PROBABILITY * (column[rates] - shared).sum())
+        rates = [c for c in by_class if c is not None]
+        shared = (
+            column.min() if None in by_class else column.sum() * LEAST_PROBABILITY / (1 + classes * LEAST_PROBABILITY)
+        )
+        prices[[by_class[c] for c in rates]] = (column[rates] - shared).clip(0)
+        if None in by_class:
+            prices[by_class[None]] = max(0.0, shared - LEAST_PROBABILITY * (column[rates] - shared).sum())
     again = sum(price * limit.charge.constants for price, limit in zip(prices, limits, strict=True))
     require(np.abs(again - charges).max() <= 1e-6 * np.abs(charges).max(), "the prices do not fit the limits")
     return [float(price) for price in prices]

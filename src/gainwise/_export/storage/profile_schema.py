@@ -57,9 +57,9 @@ def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
     require(all("missing" in column.zones for column in record.columns), "a column's profile lacks its missing share")
     require(all(len(c.medians) in (0, len(c.edges) + 1) for c in record.columns), "a profile has the wrong shape")
     # A column whose categories were changed by hand is no longer the one that was profiled.
-    for each in inputs:
-        if each.name in columns and columns[each.name].bins(each).size != len(columns[each.name].shares):
-            del columns[each.name]
+    for wanted in inputs:
+        if wanted.name in columns and columns[wanted.name].bins(wanted).size != len(columns[wanted.name].shares):
+            del columns[wanted.name]
     sketch = Sketch(**structs.asdict(record.sketch)) if record.sketch else None
     # After a column was renamed by hand, the sketch cannot be read.
     readable = sketch is not None and set(sketch.columns) <= {column.name for column in inputs}

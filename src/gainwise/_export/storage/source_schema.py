@@ -249,7 +249,7 @@ def _mixture_record(source: LatentClasses) -> MixtureRecord:
     columns = [*map(column_record, source.columns)]
     tables = [table.tolist() for table in source.likelihoods]
     opening = model_record(cast(Model, source.opening)) if source.opening else None
-    owners, shares, prior = (each.tolist() for each in (source.owners, source.shares, source.prior))
+    owners, shares, prior = (array.tolist() for array in (source.owners, source.shares, source.prior))
     return MixtureRecord(columns, source.measured, owners, shares, tables, prior, opening)
 
 

@@ -204,7 +204,7 @@ def notes_record(notes: tuple[str, ...]) -> NotesRecord:
 
 def notes_from(record: NotesRecord) -> tuple[str, ...]:
     return tuple(
-        each if isinstance(each, str) else WarningNote.of(each.text, each.kind, each.columns) for each in record
+        entry if isinstance(entry, str) else WarningNote.of(entry.text, entry.kind, entry.columns) for entry in record
     )
 
 

@@ -47,8 +47,8 @@ class Task:
         return codes if self.opening is None else [*codes, self.opening[rows]]
 
     def weights(self, rows: IntVector) -> FloatVector:
-        own = self.sample.weights
-        return case_weights(self.sample.truth[rows], None if own is None else own[rows], self.prior)
+        stated = self.sample.weights
+        return case_weights(self.sample.truth[rows], None if stated is None else stated[rows], self.prior)
 
 
 def best_mixtures(

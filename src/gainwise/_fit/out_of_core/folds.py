@@ -68,8 +68,8 @@ class FoldAssignment:
     def training(self) -> list[BoolVector]:
         """For each fold and then the final model, which parts it learns from."""
         part = np.arange(self.folds + 1)
-        own = [part != k if self.time is None else (part < k) | (part == self.folds) for k in range(self.folds)]
-        return [*own, part >= 0]
+        by_fold = [part != k if self.time is None else (part < k) | (part == self.folds) for k in range(self.folds)]
+        return [*by_fold, part >= 0]
 
     @property
     def numbers(self) -> IntVector:

@@ -115,9 +115,9 @@ def as_positions(codes: IntVector) -> FloatVector:
 def read_inputs(cases: Cases, table: GainTable, further: Iterable[Input]) -> Amounts:
     """The columns that the gains' formulas read, and any further ones."""
     amounts = dict(read_amounts(cases, table))
-    further = sorted(further, key=lambda each: each.kind != "number")
-    for each in further:
+    further = sorted(further, key=lambda column: column.kind != "number")
+    for column in further:
         # Read again only to name a missing value that this reader needs.
-        if each.name not in amounts or (each.needed_for and np.isnan(amounts[each.name]).any()):
-            amounts[each.name] = read_values(cases, each)
+        if column.name not in amounts or (column.needed_for and np.isnan(amounts[column.name]).any()):
+            amounts[column.name] = read_values(cases, column)
     return amounts | read_answers(cases, further)

@@ -40,9 +40,9 @@ class ClassBoosters:
         probabilities = self._probabilities("eval_train")
         classes = len(self._boosters)
         labels, weights = _outcomes(self._training)
-        for k, (booster, own) in enumerate(zip(self._boosters, probabilities.T, strict=True)):
+        for k, (booster, chances) in enumerate(zip(self._boosters, probabilities.T, strict=True)):
             # The factor is that of Friedman's multiclass step, as in LightGBM's own objective.
-            sums = (weights * (own - (labels == k)), weights * own * (1 - own) * classes / (classes - 1))
+            sums = (weights * (chances - (labels == k)), weights * chances * (1 - chances) * classes / (classes - 1))
             booster.update(fobj=lambda *_, sums=sums: sums)
 
     def eval_valid(self) -> list[tuple[str, str, float]]:

@@ -33,8 +33,8 @@ _Fork: TypeAlias = tuple[Split, int, int, int]
 class Forest:
     def __init__(self, trees: Sequence[Tree], columns: Sequence[Bins], class_count: int) -> None:
         order = sorted(range(len(trees)), key=lambda at: (_width(trees[at]), trees[at].true_class))
-        alike = [list(own) for _, own in groupby(order, lambda at: _width(trees[at]))]
-        self._members = [own[part] for own in alike for part in blocks(len(own), _GROVE_TREES)]
+        alike = [list(group) for _, group in groupby(order, lambda at: _width(trees[at]))]
+        self._members = [group[part] for group in alike for part in blocks(len(group), _GROVE_TREES)]
         self._groves = [_Grove([trees[at] for at in members], columns) for members in self._members]
         self._class_count = class_count
 
@@ -91,7 +91,9 @@ class _Grove:
         self._sums = (leaves[1::2, :, None] + leaves[::2, None, :]).ravel()
         self._starts = np.arange(0, len(self._sums), width**2, dtype=np.min_scalar_type(len(self._sums) - 1))
         forks = _forks(trees, self.places.tolist()).items()
-        self._tables = _shared([_table(column, own, columns[column].size, everything) for column, own in forks])
+        self._tables = _shared(
+            [_table(column, column_forks, columns[column].size, everything) for column, column_forks in forks]
+        )
 
     def masks(self, codes: Codes) -> Iterator[tuple[slice, IntMatrix]]:
         """For each block of cases, `[case, place]`: the bit of the case's leaf."""

@@ -102,7 +102,7 @@ class Grower:
             return
         aim = {"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}
         self._settings = growth.settings | aim
-        signs = [[_sign(bins, own) for bins in data.bins] for own in outcomes.present]
+        signs = [[_sign(bins, true_class) for bins in data.bins] for true_class in outcomes.present]
         directed = bool(np.any(signs))
         self._by_class = directed and classes > 2
         if directed and not self._by_class:
@@ -139,7 +139,7 @@ class Grower:
         classes = data.outcomes.present[1:] if len(data.outcomes.present) == 2 else data.outcomes.present
         if self._by_class:
             texts = zip(self._booster.texts(rounds), classes.tolist(), strict=True)
-            trees = [tree for text, own in texts for tree in copied_trees(text, self._codings, [own])]
+            trees = [tree for text, true_class in texts for tree in copied_trees(text, self._codings, [true_class])]
         else:
             trees = copied_trees(self._booster.model_to_string(rounds), self._codings, classes.tolist())
         lookups = neutral_lookups(trees, self._codings, len(prior))
@@ -188,9 +188,9 @@ class Regrowth:
         return grower.model(self.rounds)
 
 
-def _sign(bins: Bins, own: int) -> int:
+def _sign(bins: Bins, true_class: int) -> int:
     """Which way a class's trees may go as the column rises."""
-    return 0 if bins.favours is None else 1 if bins.favours == own else -1
+    return 0 if bins.favours is None else 1 if bins.favours == true_class else -1
 
 
 def _coding(column: Column) -> Coding:

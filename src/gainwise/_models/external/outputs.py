@@ -142,8 +142,8 @@ def _check_column_names(table: GainTable, columns: Mapping[int, str], flag: str)
     """A column such as "p_good" that is given for the other of two classes."""
     for c, name in columns.items():
         words = re.split(r"[\W_]+", name.casefold())
-        own, other = (str(table.classes[at]).casefold() for at in (c, 1 - c))
-        if words[-1] == other and own not in words and words[0] in _PROBABILITY_WORDS and len(words) == 2:
+        named, other = (str(table.classes[at]).casefold() for at in (c, 1 - c))
+        if words[-1] == other and named not in words and words[0] in _PROBABILITY_WORDS and len(words) == 2:
             text = (
                 f"{flag}: {quoted(name)} is given for {quoted(table.classes[c])}, but is named after the other class."
             )
@@ -176,8 +176,8 @@ def read_outputs(
     if (columns := probability if logit is None else logit) is None:
         return None
     named = named_columns(table, columns, "--probability" if logit is None else "--logit", cases)
-    own = named if cases is None else {label: cases.find(name) for label, name in named.items()}
-    return Outputs.of(table, own, logits=logit is not None)
+    found = named if cases is None else {label: cases.find(name) for label, name in named.items()}
+    return Outputs.of(table, found, logits=logit is not None)
 
 
 def sum_tolerance(classes: int) -> float:

@@ -39,7 +39,7 @@ def latent(cases: Histograms, measured: int, kinds: int, seed: int, *, shared: b
     turned = [part.T.tocsr() for part in parts]
     for _ in range(_SHARED_ROUNDS if shared else _ROUNDS):
         masses = [resemblance[rows] * cases.weights[rows, None] for rows in members]
-        counts = np.stack([own @ mass for own, mass in zip(turned, masses, strict=True)], axis=1)
+        counts = np.stack([matrix @ mass for matrix, mass in zip(turned, masses, strict=True)], axis=1)
         sizes = np.array([mass.sum(axis=0) for mass in masses])
         # A rare class takes the others' shares of the kinds.
         sizes = sizes + kinds * (sizes.sum(axis=0) + 1e-3) / sizes.sum()

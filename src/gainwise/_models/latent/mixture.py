@@ -40,22 +40,22 @@ class LatentClasses(Source):
         return merged_inputs([*(self.opening.inputs if self.opening else ()), *(bins.input for bins in self.columns)])
 
     def encode(self, cases: Cases) -> Encoded:
-        own = [bins.read(cases) for bins in self.columns]
-        return self._with_opening(own, self.opening.encode(cases) if self.opening else [])
+        results = [bins.read(cases) for bins in self.columns]
+        return self._with_opening(results, self.opening.encode(cases) if self.opening else [])
 
     def encode_sample(self, sample: Sample) -> Encoded:
-        own = [sample.feature(bins.name).binned(bins) for bins in self.columns]
-        return self._with_opening(own, self.opening.encode_sample(sample) if self.opening else [])
+        results = [sample.feature(bins.name).binned(bins) for bins in self.columns]
+        return self._with_opening(results, self.opening.encode_sample(sample) if self.opening else [])
 
-    def _with_opening(self, own: Encoded, codes: Encoded) -> Encoded:
-        return [*own, *codes, self.opening.probabilities(codes)] if self.opening else own
+    def _with_opening(self, results: Encoded, codes: Encoded) -> Encoded:
+        return [*results, *codes, self.opening.probabilities(codes)] if self.opening else results
 
     def unknown(self, encoded: Encoded) -> dict[str, IntVector]:
         pairs = zip(self.columns[: self.measured], encoded, strict=False)
-        own = {
+        strange = {
             bins.name: np.flatnonzero(codes == UNSEEN_BIN) for bins, codes in pairs if bins.kind == "text" or bins.flag
         }
-        return own | (self.opening.unknown(encoded[len(self.columns) : -1]) if self.opening else {})
+        return strange | (self.opening.unknown(encoded[len(self.columns) : -1]) if self.opening else {})
 
     @cached_property
     def membership(self) -> FloatMatrix:

@@ -25,9 +25,9 @@ def related_columns(sample: Sample, measured: tuple[Feature, ...], known: tuple[
     flags &= (cases.codes >= 0)[:, :, None]
     excess, free = np.zeros((2, len(measured), len(known)))
     for c in np.unique(cases.truth):
-        own = flags[cases.truth == c].astype(np.float32)
+        members = flags[cases.truth == c].astype(np.float32)
         weights = cases.weights[cases.truth == c]
-        counts = np.tensordot(own[:, : len(measured)] * weights[:, None, None], own[:, len(measured) :], (0, 0))
+        counts = np.tensordot(members[:, : len(measured)] * weights[:, None, None], members[:, len(measured) :], (0, 0))
         rows = counts.sum(axis=3, keepdims=True)
         columns = counts.sum(axis=1, keepdims=True)
         expected = rows * columns / np.maximum(rows.sum(axis=1, keepdims=True), 1e-9)

@@ -39,7 +39,7 @@ def sharpened(model: LatentClasses, cases: Histograms, seed: int) -> LatentClass
     start = np.zeros((len(cases.columns), cases.width, len(sizes)))
     for at, table in enumerate(model.likelihoods):
         start[at, : len(table)] = table
-    own = model.owners == truth[:, None]
+    of_class = model.owners == truth[:, None]
     smooth = cases.basis[:, :1].transpose(0, 2, 1)
     # A step tilts one column in one class: along its ranks, or by a power of its likelihood ratios.
     logs = np.log((cases.by_class + 1e-9) / (cases.pooled + 1e-9))
@@ -52,8 +52,8 @@ def sharpened(model: LatentClasses, cases: Histograms, seed: int) -> LatentClass
     def loss(steps: FloatVector) -> tuple[float, FloatVector]:
         shares = shares_at(steps)
         beliefs = softmax(seen @ np.log(shares + 1e-30).reshape(-1, len(sizes)) + np.log(sizes))
-        right = (beliefs * own).sum(axis=1) + 1e-12
-        pull = (turned @ (beliefs * (weights[:, None] - own * (weights / right)[:, None]))).reshape(start.shape)
+        right = (beliefs * of_class).sum(axis=1) + 1e-12
+        pull = (turned @ (beliefs * (weights[:, None] - of_class * (weights / right)[:, None]))).reshape(start.shape)
         slope = (((pull - shares * pull.sum(axis=1, keepdims=True)) @ model.membership) * tilts).sum(axis=2)
         return float(steps @ steps / 2 - weights @ np.log(right)), slope.ravel() + steps
 

@@ -71,8 +71,8 @@ class Network:
         active = np.divide(changes, moves, out=np.tile(1.0 * (self.biases > 0), (len(moves), 1)), where=moves != 0)
         columns = np.array([signal.column for signal in self.signals])
         for column in np.unique(columns).tolist():
-            own = product(signals[:, columns == column], self.weights[columns == column])
-            yield column, product(own * active, self.outputs).T
+            inflow = product(signals[:, columns == column], self.weights[columns == column])
+            yield column, product(inflow * active, self.outputs).T
 
 
 def read(signals: Sequence[Signal], codes: Sequence[IntVector]) -> FloatMatrix:

@@ -142,12 +142,12 @@ class Optimiser:
         return slope
 
     def _model(self, point: Singles) -> Model:
-        first, second, own = self._layers(point)
+        first, second, last_intercept = self._layers(point)
         outcomes = self._data.outcomes
         outputs: FloatMatrix = np.zeros((_UNITS, len(outcomes.prior)))
         outputs[:, outcomes.present] = second
         intercept = np.log(outcomes.prior)
-        intercept[outcomes.present] += own
+        intercept[outcomes.present] += last_intercept
         network = Network.trimmed(self._signals, on_grid(first[:-1], 8), on_grid(first[-1], 8), outputs)
         return Model(self._data.bins, intercept, (network,), outcomes.prior)
 
@@ -156,7 +156,7 @@ def train_network(
     whole: Binned, parts: Sequence[Binned], held: Sequence[Sample], folds: Sequence[Fold], seed: int
 ) -> tuple[list[Model], Callable[[], Model]]:
     """Each fold's network, stopped where its inner folds did best; and the way to train the final one."""
-    learners = [Optimiser(part, seed, own) for part, own in zip(parts, held, strict=True)]
+    learners = [Optimiser(part, seed, held_out) for part, held_out in zip(parts, held, strict=True)]
     learning = [learner.learn for learner in learners]
     stops, final = stopping_points(learning, folds, whole, most=_MOST_LOOKS, doing="Training a network")
     models = [learner.models[stop - 1] for learner, stop in zip(learners, stops, strict=True)]

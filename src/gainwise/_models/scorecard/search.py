@@ -128,7 +128,7 @@ class CardSearch:
             rank = np.arange(len(means)) if column.trends else np.argsort(np.argsort(means, kind="stable"))
             rank = rank * min(len(rank), _MOST_ORDERED) // len(rank)
             weight, total, size = (
-                np.bincount(rank, each).astype(np.float64) for each in (weights, weights * shaped, column.sizes)
+                np.bincount(rank, summed).astype(np.float64) for summed in (weights, weights * shaped, column.sizes)
             )
             prices = np.full(len(size), budget.price)
             prices[1 : 1 + len(column.awkward)] *= 1 + _FOR_A_DIGIT * column.awkward
@@ -153,13 +153,13 @@ class CardSearch:
         return values
 
 
-def clear_trends(own: FloatVector, slope: FloatVector, curvature: FloatVector) -> tuple[Trend, ...]:
+def clear_trends(scores: FloatVector, slope: FloatVector, curvature: FloatVector) -> tuple[Trend, ...]:
     """A turn is allowed only where it explains the outcomes clearly better than either direction does.
 
     By bin: the additive model's log odds for the column, and the slope and curvature of the log likelihood there.
     """
     weights = curvature + 1.0
-    values = own + slope / weights
+    values = scores + slope / weights
     straight: tuple[Trend, ...] = ("rising", "falling")
 
     def loss(*trends: Trend) -> float:

@@ -38,7 +38,7 @@ def best_steps(
 
     It minimises half the squared error plus the price at each step's start, among steps whose `sizes` reach `smallest`.
     """
-    weight, total, size = (np.append(0, np.cumsum(each)) for each in (weights, weights * values, sizes))
+    weight, total, size = (np.append(0, np.cumsum(summed)) for summed in (weights, weights * values, sizes))
     # `worth[start, stop]` of making that range one step.
     worth = (total - total[:, None]) ** 2 / np.maximum(weight - weight[:, None], 1e-12) / 2
     worth[:-1] -= prices[:, None]

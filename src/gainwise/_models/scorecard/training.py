@@ -95,11 +95,11 @@ def fit_scorecard(sample: Sample, options: CardOptions, favoured: int, prior: Fl
 
 def _log_odds(model: Model, feature: Feature, favoured: int) -> FloatVector:
     """What the column adds for each case."""
-    own = np.zeros(len(feature.values))
+    log_odds = np.zeros(len(feature.values))
     for term in model.terms:
         if isinstance(term, Lookup) and (bins := model.columns[term.column]).name == feature.name:
-            own += (term.values[:, favoured] - term.values[:, 1 - favoured]).take(feature.binned(bins))
-    return own
+            log_odds += (term.values[:, favoured] - term.values[:, 1 - favoured]).take(feature.binned(bins))
+    return log_odds
 
 
 def _characteristic(feature: Feature, fine: Column, by_case: Sequence[FloatVector], favoured: int) -> Characteristic:
@@ -119,8 +119,8 @@ def _characteristic(feature: Feature, fine: Column, by_case: Sequence[FloatVecto
     elif feature.favours is not None:
         trends = ("rising" if feature.favours == favoured else "falling",)
     else:
-        own, slope, curvature = (np.bincount(codes, x, bins.size)[FIRST_BIN:].astype(np.float64) for x in by_case)
-        trends = clear_trends(own / np.maximum(cases, 1), slope, curvature)
+        scores, slope, curvature = (np.bincount(codes, x, bins.size)[FIRST_BIN:].astype(np.float64) for x in by_case)
+        trends = clear_trends(scores / np.maximum(cases, 1), slope, curvature)
     sizes = np.bincount(levels, cases).astype(np.float64)
     return Characteristic(bins, codes, levels, sizes, trends, bool(counts[MISSING_BIN] >= _FEWEST_IN_BIN), luck)
 

@@ -137,7 +137,7 @@ def _taught(sample: Sample, data: Binned, shares: FloatVector, seed: int) -> Flo
     grower = Grower(data, Growth(_TEACHER_ROUNDS, growths_for(data, seed)[0].settings | _TEACHER))
     grower.grow(_TEACHER_ROUNDS)
     prior = np.where(shares > 0, shares, data.outcomes.prior)
-    models = (each.with_prior(prior / prior.sum()) for each in (grower.model(_TEACHER_ROUNDS), fit_additive(data)))
+    models = (member.with_prior(prior / prior.sum()) for member in (grower.model(_TEACHER_ROUNDS), fit_additive(data)))
     mean: FloatMatrix = np.mean([model.probabilities(sample.codes(model.columns)) for model in models], axis=0)
     return mean
 

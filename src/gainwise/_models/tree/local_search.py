@@ -110,10 +110,10 @@ class LocalSearch:
         return self._known[tree]
 
     def _moves_at(self, tree: Node, totals: FloatVector, path: Path, node: Node, rows: IntVector) -> Iterator[_Move]:
-        own = self._side(path, node, rows)
+        node_sums = self._side(path, node, rows)
         spent = self._price_of(tree)
         size = len(leaves_of(node))
-        others = totals - own[-1]
+        others = totals - node_sums[-1]
         elsewhere = spent - self._price_of(node)
         leaves = [self._side(path, action, rows) for action in range(self.values.shape[1])]
 
@@ -133,7 +133,7 @@ class LocalSearch:
                 worth = float(worths[pair, at]) - elsewhere - self._price_of(yes) - self._price_of(no)
                 yield _Move(worth, with_node(tree, path, new), len(leaves_of(new)) - size)
 
-        yield from asking([((a, sums), (node, own)) for a, sums in enumerate(leaves) if a != node])
+        yield from asking([((a, sums), (node, node_sums)) for a, sums in enumerate(leaves) if a != node])
         if isinstance(node, int):
             yield from (instead(action, sums) for action, sums in enumerate(leaves))
             return

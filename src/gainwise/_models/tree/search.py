@@ -68,10 +68,17 @@ class Search:
             answers = question.answers(self.questions.codes[question.column][rows])
             parts = (rows[answers], rows[~answers])
             smaller = int(yes[at, -1] > no[at, -1] + 0.5)
-            own = self.questions.sums(parts[smaller], figures[parts[smaller]])
+            smaller_sums = self.questions.sums(parts[smaller], figures[parts[smaller]])
             below = [
                 self._best(
-                    self._ladders(figures, part, own if side == smaller else yes - own, leaves - 1, depth - 1, rest)
+                    self._ladders(
+                        figures,
+                        part,
+                        smaller_sums if side == smaller else yes - smaller_sums,
+                        leaves - 1,
+                        depth - 1,
+                        rest,
+                    )
                 )
                 for side, part in enumerate(parts)
                 for rest in [max(1.0, effort / len(candidates))]

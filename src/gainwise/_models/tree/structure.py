@@ -122,9 +122,9 @@ class DecisionTree:
             if isinstance(node, int):
                 return node
             question = node.question
-            own = codes[node.question.column][rows]
-            yes = question.answers(own)
-            if self.columns[question.column].kind != "text" and (own != MISSING_BIN).all():
+            reaching = codes[node.question.column][rows]
+            yes = question.answers(reaching)
+            if self.columns[question.column].kind != "text" and (reaching != MISSING_BIN).all():
                 gap = {MISSING_BIN} if yes.mean() > 0.5 else set()
                 question = replace(question, bins=question.bins - {MISSING_BIN} | gap)
             return Fork(question, readied(node.yes, rows[yes]), readied(node.no, rows[~yes]))
@@ -168,7 +168,7 @@ class DecisionTree:
             Split(fork.question.column, *self._as_split(fork.question), child(fork.yes), child(fork.no))
             for fork in forks
         )
-        terms = (Tree(c, splits, tuple(own), tuple(shares)) for c, own in enumerate(scores.T.tolist()))
+        terms = (Tree(c, splits, tuple(leaf_scores), tuple(shares)) for c, leaf_scores in enumerate(scores.T.tolist()))
         return Model(self.columns, np.log(prior), tuple(terms), prior)
 
     def _as_split(self, question: Question) -> tuple[int, tuple[int, ...]]:

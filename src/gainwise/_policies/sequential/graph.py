@@ -81,7 +81,7 @@ class Alphas:
         self.prices = prices
         self.actions = len(table.actions)
         self.cells = 1 + len(table.formulas)
-        self.own, self.fees, self.covers = _fees(prices, int(np.bitwise_or.reduce(needed)))
+        self.direct_fees, self.fees, self.covers = _fees(prices, int(np.bitwise_or.reduce(needed)))
         self.nodes: list[Node] = []
         self._numbers: dict[Node, int] = {}
         self._vectors = np.zeros((self.actions + 64, self.cells + len(self.fees), len(mixture.owners)))
@@ -93,7 +93,7 @@ class Alphas:
         self._vectors[: self.actions, 0][requirements.barred] = _BARRED
         self._needed_fees = needed[:, None] & self.covers > 0
         self._vectors[: self.actions, self.cells :] = self._needed_fees[:, :, None]
-        self._fees_of = [int(as_bits(self.covers >> column & 1 > 0)) for column in range(len(self.own))]
+        self._fees_of = [int(as_bits(self.covers >> column & 1 > 0)) for column in range(len(self.direct_fees))]
         for node in nodes:
             self.add(node)
 
@@ -113,7 +113,7 @@ class Alphas:
         if at == len(self._vectors):
             self._vectors, self._uses, self._columns = map(_doubled, (self._vectors, self._uses, self._columns))
         vector = np.einsum("bk,brk->rk", self.mixture.likelihoods[column], self._vectors[list(after)])
-        vector[0] -= self.own[column]
+        vector[0] -= self.direct_fees[column]
         vector[self.cells :][self.covers >> column & 1 > 0] = 1
         self._vectors[at] = vector
         self._columns[at] = column
@@ -140,8 +140,8 @@ class Alphas:
             gains[:, c, a] += points.cells[:, row]
         perfect = (probabilities * gains.max(axis=2)).sum(axis=1) - self.stopping(points).max(axis=1)
         sets, which = np.unique(points.known, return_inverse=True)
-        bits = 1 << np.arange(len(self.own))
-        costs = self.own + ((sets[:, None] & self.covers == 0) * self.fees) @ (self.covers[:, None] & bits > 0)
+        bits = 1 << np.arange(len(self.direct_fees))
+        costs = self.direct_fees + ((sets[:, None] & self.covers == 0) * self.fees) @ (self.covers[:, None] & bits > 0)
         return np.asarray(perfect > np.where(sets[:, None] & bits, np.inf, costs).min(axis=1)[which])
 
     def values(self, points: BeliefPoints, known: int, nodes: IntVector) -> FloatMatrix:
@@ -161,7 +161,7 @@ class Alphas:
         self, points: BeliefPoints, known: int, columns: Sequence[int]
     ) -> tuple[FloatMatrix, dict[int, IntMatrix]]:
         """`[case, column]`: the value of measuring it and going on to the best nodes; and by column, those nodes."""
-        values = np.full((len(points), len(self.own)), -np.inf)
+        values = np.full((len(points), len(self.direct_fees)), -np.inf)
         after = dict[int, IntMatrix]()
         nodes = self.usable(known)
         features = points.features()
@@ -182,7 +182,7 @@ class Alphas:
                 top = np.take_along_axis(scores, best[rows, :, None], axis=2)[:, :, 0]
                 values[rows, alike] = np.add.reduceat(top, starts, axis=1)
             due = self.fees @ ((self.covers & known == 0) & (self.covers >> int(alike[0]) & 1 > 0))
-            values[:, alike] -= self.own[alike] + due
+            values[:, alike] -= self.direct_fees[alike] + due
             chosen = nodes[best]
             after |= {int(c): chosen[:, at : at + size] for c, at, size in zip(alike, starts, sizes, strict=True)}
         return values, after
@@ -201,15 +201,15 @@ def _doubled(array: NDArray[Any]) -> NDArray[Any]:
 
 def _fees(prices: PriceList, needed: int) -> tuple[FloatVector, FloatVector, IntVector]:
     """Each column's own price; the fees that several share, as set-ups or as one test; and those columns, as bits."""
-    own = np.zeros(len(prices.columns))
+    direct = np.zeros(len(prices.columns))
     shared = dict[int, float]()
     charges = [(prices.test_of == at, test.price) for at, test in enumerate(prices.tests)]
     for name, price in prices.setups.items():
         charges.append((np.array([test.setup == name for test in prices.tests])[prices.test_of], price))
     for columns, price in charges:
         if columns.sum() == 1 and not as_bits(columns) & needed:
-            own[columns] += float(price)
+            direct[columns] += float(price)
         elif price:
             bits = int(as_bits(columns))
             shared[bits] = shared.get(bits, 0) + float(price)
-    return own, np.array([*shared.values()], dtype=np.float64), np.array([*shared], dtype=np.int64)
+    return direct, np.array([*shared.values()], dtype=np.float64), np.array([*shared], dtype=np.int64)

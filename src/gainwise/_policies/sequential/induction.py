@@ -36,8 +36,8 @@ class Axis:
 
     @cached_property
     def results(self) -> list[tuple[int, ...]]:
-        each = range(len(self.likelihood))
-        return [seen for times in range(self.repeats + 1) for seen in combinations_with_replacement(each, times)]
+        outcomes = range(len(self.likelihood))
+        return [seen for times in range(self.repeats + 1) for seen in combinations_with_replacement(outcomes, times)]
 
     @cached_property
     def times(self) -> IntVector:
@@ -47,9 +47,9 @@ class Axis:
     def after(self) -> IntMatrix:
         """`[state, result]`: the next state, for those in which the test can be done again."""
         position = {seen: at for at, seen in enumerate(self.results)}
-        each = range(len(self.likelihood))
+        outcomes = range(len(self.likelihood))
         unfinished = (seen for seen in self.results if len(seen) < self.repeats)
-        return np.array([[position[tuple(sorted((*seen, result)))] for result in each] for seen in unfinished])
+        return np.array([[position[tuple(sorted((*seen, result)))] for result in outcomes] for seen in unfinished])
 
     @cached_property
     def logs(self) -> FloatMatrix:
@@ -113,9 +113,9 @@ class Induction:
         order = np.argsort(level, kind="stable")
         for states in np.split(order, np.cumsum(np.bincount(level))[:-1])[::-1]:
             for rows in blocks(len(states)):
-                worths = self.worths(own := states[rows])
-                self.choice[own] = best_test(worths, self.stakes)
-                self.value[own] += np.maximum(worths.max(axis=1), 0)
+                worths = self.worths(current := states[rows])
+                self.choice[current] = best_test(worths, self.stakes)
+                self.value[current] += np.maximum(worths.max(axis=1), 0)
 
     @staticmethod
     def spread(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -130,8 +130,8 @@ class Induction:
         posterior = self.posterior[states]
         for at, axis in enumerate(self.axes[:count]):
             is_open = places[:, at] < len(axis.after)
-            own = places[is_open, at]
-            later = states[is_open, None] + (axis.after[own] - own[:, None]) * self.strides[at]
+            place = places[is_open, at]
+            later = states[is_open, None] + (axis.after[place] - place[:, None]) * self.strides[at]
             worths[is_open, at] += np.einsum("sr,sr->s", posterior[is_open] @ axis.likelihood.T, self.value[later])
             worths[~is_open, at] = -np.inf
         return np.asarray(worths)

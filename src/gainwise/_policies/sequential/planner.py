@@ -100,16 +100,16 @@ class Planner:
         entries = self.plan.graph.entries if self.plan.graph else {}
         worths = np.full((len(prices), len(points)), -np.inf)
         for known, rows in points.by_known():
-            own = points.take(rows)
+            chosen = points.take(rows)
             if known in entries and not self.requirements.closed.any():
                 nodes = np.array(entries[known], dtype=np.intp)
-                values = alphas.values(own, known, nodes).T if len(nodes) else nodes
+                values = alphas.values(chosen, known, nodes).T if len(nodes) else nodes
                 tests = prices.test_of[alphas.columns[nodes]]
                 for test in set(tests.tolist()):
                     worths[test, rows] = values[tests == test].max(axis=0)
             elif columns := [column for column in range(len(prices.columns)) if not known >> column & 1]:
                 # The graph lists no nodes for such a case, so its first step is worked out afresh.
-                values = alphas.backup(own, known, columns)[0]
+                values = alphas.backup(chosen, known, columns)[0]
                 worths[:, rows] = np.maximum.reduceat(values, prices.first_columns, axis=1).T
         return (worths - alphas.stopping(points).max(axis=1)).T if len(points) else worths.T
 

@@ -94,24 +94,24 @@ def _improve(alphas: Alphas, points: BeliefPoints) -> None:
 
 
 def _orderable(alphas: Alphas, known: int) -> list[int]:
-    return [column for column in range(len(alphas.own)) if not known >> column & 1]
+    return [column for column in range(len(alphas.direct_fees)) if not known >> column & 1]
 
 
 def _finished(alphas: Alphas, start: BeliefPoints, results: IntMatrix, ranked: IntVector) -> Graph:
     """Keep the nodes that some case takes, and for the commonest sets of known columns, note which."""
     levels = _walk(alphas, start, results, ranked, None, follow=True)
     met = [(known, points.take(rows)) for points in levels for known, rows in points.by_known()]
-    met.sort(key=lambda each: -len(each[1]))
+    met.sort(key=lambda entry: -len(entry[1]))
     entries = {}
     some = slice(_WALKERS // 2)
     for known, points in met[:_MOST_ENTRIES]:
         if len(points) >= _FEWEST_FOR_ENTRY:
             # A user may bring these results for a case that the plan would have sent elsewhere.
             others = start.take(some)
-            for column in np.flatnonzero(known >> np.arange(len(alphas.own)) & 1):
+            for column in np.flatnonzero(known >> np.arange(len(alphas.direct_fees)) & 1):
                 others = _told(alphas, others, results[some], np.full(len(others), column))
             nodes = alphas.usable(known)
-            best = [alphas.values(each, known, nodes).argmax(axis=1) for each in (points, others)]
+            best = [alphas.values(point_set, known, nodes).argmax(axis=1) for point_set in (points, others)]
             entries[known] = [
                 node for node in nodes[np.unique(np.concatenate(best))].tolist() if node >= alphas.actions
             ]

@@ -43,7 +43,7 @@ def draw_odds(names: Sequence[str], log_odds: FloatVector, label: str, strongest
     ax = _rows(names, label, ax)
     ax.barh(range(len(names)), log_odds, 0.62, color=[COLOURS[int(value > 0)] for value in log_odds])
     reach = max(0.45, 1.05 * strongest)
-    factor = max(each for each in (1.3, 1.5, 2, 3, 5, 10, 30, 100, 1000, 10**6) if math.log(each) <= 0.9 * reach)
+    factor = max(step for step in (1.3, 1.5, 2, 3, 5, 10, 30, 100, 1000, 10**6) if math.log(step) <= 0.9 * reach)
     ticks = [f"{_DIVIDED}{factor:,}", "no effect", f"{_TIMES}{factor:,}"]
     ax.set_xticks([-math.log(factor), 0, math.log(factor)], ticks)
     ax.set_xlim(-reach, reach)

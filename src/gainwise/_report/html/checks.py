@@ -88,10 +88,10 @@ def separation_sections(review: Review) -> list[Section]:
     if not curves or not shown:
         return []
     areas = {name: curve.curves[0].auc for name, curve in curves.items()}
-    each = listed(f"{areas[name].value:.4f} for {quoted(name)}" for name in shown)
+    figures = listed(f"{areas[name].value:.4f} for {quoted(name)}" for name in shown)
     lead = (
         "Take one case of a class and one that is not. The chance that the rule ranks them correctly, the AUC, is "
-        f"{each}. That measures ranking, and not what the rule {review.findings._setting.table.verb}."
+        f"{figures}. That measures ranking, and not what the rule {review.findings._setting.table.verb}."
     )
     panels = [roc_panel(curves[name], f"Finding {name}") for name in shown]
     if len(curves) == 1:

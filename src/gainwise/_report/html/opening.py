@@ -95,25 +95,29 @@ def cards(evaluation: EvaluationFigures, subject: str) -> list[Card]:
     table = setting.table
     advantage = evaluation.advantage
     card = partial(gain_card, table=table, digits=(digits := digits_for(evaluation)))
-    own = card("gain", subject, gain.value, f"95% interval {span(gain, table)}")
+    headline = card("gain", subject, gain.value, f"95% interval {span(gain, table)}")
     always = f"{quoted(single.action)} for everyone"
     if len(setting.unlimited_actions) < len(table.actions):
         always += ", within the limits" if setting.unlimited_actions else ", were there no limits"
     simplest = card("single", "Best single action", single.gain, always)
     if observed := observed_apart(evaluation):
-        detail = f"{own.detail}; as observed, {number(table.in_sense(observed.gain.value))}"
-        own = card("gain", f"{subject}, reweighed", gain.value, detail)
+        detail = f"{headline.detail}; as observed, {number(table.in_sense(observed.gain.value))}"
+        headline = card("gain", f"{subject}, reweighed", gain.value, detail)
     if evaluation.gain_where_known is not None:
         detail = f"{number(table.in_sense(gain.value), digits)} where the outcome is known"
-        own = Card("gain", f"{subject}: {table.sense} per case", span(evaluation.gain, table), detail)
+        headline = Card("gain", f"{subject}: {table.sense} per case", span(evaluation.gain, table), detail)
     if advantage is None:
-        return [own, simplest]
+        return [headline, simplest]
     if bounds := open_bounds(evaluation):
         reach = f"{signed(bounds.low)} to {signed(bounds.high)}"
         label = f"Advantage over {setting.versus}"
-        return [own, Card("advantage", label, reach, "depending on the unknown outcomes"), simplest]
+        return [headline, Card("advantage", label, reach, "depending on the unknown outcomes"), simplest]
     lead = f"95% interval {span(advantage)}"
-    return [own, Card("advantage", f"Advantage over {setting.versus}", signed(advantage.value, digits), lead), simplest]
+    return [
+        headline,
+        Card("advantage", f"Advantage over {setting.versus}", signed(advantage.value, digits), lead),
+        simplest,
+    ]
 
 
 def gain_card(key: str, label: str, gain: float, detail: str, table: GainTable, digits: int = 3) -> Card:

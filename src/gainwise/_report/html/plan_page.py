@@ -81,8 +81,8 @@ def testing_section(evaluation: EvaluationFigures, testing: TestingFigures) -> S
 
 def testing_card(testing: TestingFigures) -> Card:
     tests = number(sum(testing.shares.values()), 2)
-    each = f"{tests} {'test' if tests == '1' else 'tests'} a case; counted in the other figures"
-    return Card("tests", "Spent on tests per case", number(testing.cost), each)
+    detail = f"{tests} {'test' if tests == '1' else 'tests'} a case; counted in the other figures"
+    return Card("tests", "Spent on tests per case", number(testing.cost), detail)
 
 
 def prices_section(plan: Plan) -> Section:

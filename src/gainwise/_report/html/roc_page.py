@@ -50,7 +50,7 @@ def roc_page(analysis: CurveSet, notes: Sequence[str]) -> Page:
         basis=f"Measured on {counted(study.cases, 'case')}, {study.sides[0].count:,} of them {quoted(study.positive)}",
         headline=_headline(analysis, ranked) if defined else "These cases have only one class, so there is no curve",
         verdict="Give gains or losses to learn where to cut." if defined else "Add cases of the other class.",
-        cards=[_area_card(*each) for each in enumerate(ranked[:_MOST_CARDS])] if defined else (),
+        cards=[_area_card(*pair) for pair in enumerate(ranked[:_MOST_CARDS])] if defined else (),
         opening=[roc_panel(analysis), cost_panel(analysis)] if defined else (),
         assumptions=[f"New cases resemble these: {percent(study.shares[0])} {quoted(study.positive)}."],
         sections=[
@@ -108,8 +108,8 @@ def with_threshold(
     table = best._stakes.table
     name = best._score.name
     confusion, cases = (
-        {c: dict(zip(table.actions, row, strict=True)) for c, row in zip(table.classes, own.tolist(), strict=True)}
-        for own in (shares, counts)
+        {c: dict(zip(table.actions, row, strict=True)) for c, row in zip(table.classes, matrix.tolist(), strict=True)}
+        for matrix in (shares, counts)
     )
     single = float(best._stakes.means.max())
     digits = roc_digits(analysis)
@@ -158,8 +158,8 @@ def _gain_card(best: BestCuts, key: str, digits: int) -> Card:
 
 
 def _rivals(analysis: CurveSet, name: str) -> str:
-    own = [pair for pair in analysis.pairs if name in (pair.first, pair.second)]
-    others = {pair.second if pair.first == name else pair.first: pair.better == name for pair in own}
+    contests = [pair for pair in analysis.pairs if name in (pair.first, pair.second)]
+    others = {pair.second if pair.first == name else pair.first: pair.better == name for pair in contests}
     beaten, level = (listed(quoted(other) for other in others if others[other] == won) for won in (True, False))
     clear = f"It is clearly better than {beaten}. " if beaten else ""
     return clear + (f"These cases cannot tell it from {level}. " if level else "")

@@ -61,7 +61,10 @@ def _confusion_items(table: GainTable, confusion: Confusion, counts: Confusion |
     else:
         cases = np.array([*(list(row.values()) for row in counts.values()), [*action_shares(counts, table).values()]])
         written = (lambda n, _: f"{n:,}" * bool(n)) if dense else (lambda n, rate: f"{n:,} ({percent(rate)})")
-        cells = [[*map(written, own, row), f"{sum(own):,}"] for own, row in zip(cases.tolist(), rates, strict=True)]
+        cells = [
+            [*map(written, counts_of_class, row), f"{sum(counts_of_class):,}"]
+            for counts_of_class, row in zip(cases.tolist(), rates, strict=True)
+        ]
         caption = "Cases" + (", shaded by their share of the row." if dense else ", and their share of the row.")
         if not np.allclose(cases / np.maximum(1, cases.sum(axis=1, keepdims=True)), rates):
             caption += " The shares are weighted, and the counts are not."

@@ -101,7 +101,7 @@ def _stop(scenario: Scenario, result: WhatIfFigures, words: Words) -> dict[str, 
         "advice": _advice(scenario, result, words),
     }
     for row, action in enumerate(_most_changed(scenario)):
-        shares = (percent(each[action]) for each in (scenario.shares, scenario.best_shares))
+        shares = (percent(by_action[action]) for by_action in (scenario.shares, scenario.best_shares))
         texts |= zip((f"action-{row}", f"share-{row}", f"best-share-{row}"), (str(action), *shares), strict=True)
     if scenario.versus_gain is not None:
         texts["versus"] = number(words.table.in_sense(scenario.versus_gain))

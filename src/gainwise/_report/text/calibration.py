@@ -39,7 +39,7 @@ def plot_reliability(calibration: CalibrationFigures, ax: Axes | None) -> Axes:
     ax.set(xlabel="Predicted probability", ylabel="Observed share")
     if len(curves) == 2:
         # One curve mirrors the other, so the class that is usually the less likely one says it all.
-        name = min(curves, key=lambda each: np.mean([point.predicted for point in curves[each]]))
+        name = min(curves, key=lambda key: np.mean([point.predicted for point in curves[key]]))
         _draw(ax, curves[name], marker="o", color=COLOURS[0])
         ax.set_xlabel(wrapped(f"Predicted probability of {name}", 36))
     elif len(curves) > _MOST_NAMED:
@@ -56,5 +56,5 @@ def plot_reliability(calibration: CalibrationFigures, ax: Axes | None) -> Axes:
 
 def _draw(ax: Axes, points: list[ReliabilityPoint], **style: Any) -> None:
     ax.plot([point.predicted for point in points], [point.observed for point in points], markersize=4, **style)
-    if bars := [(point.predicted, own.low, own.high) for point in points if (own := point._interval())]:
+    if bars := [(point.predicted, interval.low, interval.high) for point in points if (interval := point._interval())]:
         ax.vlines(*np.array(bars).T, color=style["color"], alpha=0.4, linewidth=1.2)

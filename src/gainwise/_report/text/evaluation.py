@@ -94,13 +94,13 @@ def _conclusion(evaluation: EvaluationFigures, setting: Setting) -> list[str]:
     sentences = [f"{subject} {earned} on {cases}."]
     if observed := observed_apart(evaluation):
         seen = f"{table.earns(observed.gain.value)} a case (95% interval {span(observed.gain, table)})"
-        own = _mix(table, observed.prior.values())
+        mix = _mix(table, observed.prior.values())
         assumed = _mix(table, evaluation._shares.sum(axis=1))
-        sentences = [f"{subject} {seen} on {cases}, which are {own}.", f"Reweighed to {assumed}, it {earned}."]
+        sentences = [f"{subject} {seen} on {cases}, which are {mix}.", f"Reweighed to {assumed}, it {earned}."]
         if setting.method:  # a fit is for the cases that its prior describes
             sentences = [
                 f"{subject} {earned} on {cases}, reweighed to {assumed}.",
-                f"On the cases as they are, {own}, it {seen}.",
+                f"On the cases as they are, {mix}, it {seen}.",
             ]
     if evaluation.gain_where_known is not None:
         sentences = [f"{over_all_cases(evaluation, subject)}.", why_bounds(evaluation), f"On the {cases}, it {earned}."]

@@ -88,8 +88,8 @@ def _action_grid(why: Reasoning) -> Grid:
     table = why._rule.table
     columns = {}
     if len(table.classes) <= _MOST_CLASSES_SIDE_BY_SIDE:
-        each = zip(table.classes, stakes.probabilities, stakes.gains, strict=True)
-        columns = {f"if {name} ({probability(share)})": gains for name, share, gains in each}
+        by_class = zip(table.classes, stakes.probabilities, stakes.gains, strict=True)
+        columns = {f"if {name} ({probability(share)})": gains for name, share, gains in by_class}
     columns["expected"] = stakes.expected
     if stakes.has_prices:
         columns["after prices"] = stakes.expected_after_prices
@@ -100,7 +100,7 @@ def _action_grid(why: Reasoning) -> Grid:
     ]
     amounts = listed(
         f"{name} {stakes.amounts[name][0]:,.10g}"
-        for name in (each.name for each in table.inputs("") if each.kind == "number")
+        for name in (column.name for column in table.inputs("") if column.kind == "number")
     )
     title = f"Each action's {table.sense}" + (f", with {amounts}" if amounts else "")
     return Grid(title + _cut_short(len(order), "best"), ["action", *columns], rows)
@@ -201,13 +201,13 @@ def _cause(policy: Policy, actions: list[int]) -> str | None:
 
 def _minimax_sentence(why: Reasoning) -> str | None:
     report = why._rule.report
-    own = "rule's own" if why._rule.recipe.model == "stated" else "training cases'"
+    whose = "rule's own" if why._rule.recipe.model == "stated" else "training cases'"
     if not report or not report.worst_prior:
         return None
     shares = listed(f"{name} {percent(share)}" for name, share in report.worst_prior)
     return (
         f"This minimax rule acts as if the class shares were the worst possible ({shares}). "
-        f"The probabilities here assume the {own} shares."
+        f"The probabilities here assume the {whose} shares."
     )
 
 

@@ -87,7 +87,9 @@ def actions_grid(found: MonitorFigures) -> Grid:
 
 def columns_grid(found: MonitorFigures, most: int | None = _MOST_COLUMNS) -> Grid:
     ranked = sorted(found._whole.columns.items(), key=lambda item: -item[1].psi)
-    rows = [[name, f"{own.psi:.3f}", percent(own.missing), percent(own.outside)] for name, own in ranked[:most]]
+    rows = [
+        [name, f"{column.psi:.3f}", percent(column.missing), percent(column.outside)] for name, column in ranked[:most]
+    ]
     some = f"The {len(rows)} of {len(ranked):,} columns that moved most" if len(rows) < len(ranked) else "Columns"
     return Grid(some, ["column", "PSI", "missing", "outside training"], rows)
 
@@ -121,11 +123,13 @@ def plot_monitoring(found: MonitorFigures, ax: Axes | None) -> Axes:
     }
     for at, (name, intervals) in enumerate(series.items()):
         points = [(x + 0.15 * at, interval) for x, interval in enumerate(intervals) if interval is not None]
-        for x, each in points:
-            if each.low is not None and each.high is not None:
-                ax.plot([x, x], [table.in_sense(each.low), table.in_sense(each.high)], color=COLOURS[at], alpha=0.5)
+        for x, estimate in points:
+            if estimate.low is not None and estimate.high is not None:
+                ax.plot(
+                    [x, x], [table.in_sense(estimate.low), table.in_sense(estimate.high)], color=COLOURS[at], alpha=0.5
+                )
         if points:
-            places, values = zip(*((x, table.in_sense(each.value)) for x, each in points), strict=True)
+            places, values = zip(*((x, table.in_sense(estimate.value)) for x, estimate in points), strict=True)
             ax.plot(places, values, "os"[at], color=COLOURS[at], markersize=4, label=name)
     if validation := found._rule.validation:
         ax.axhline(
@@ -141,9 +145,9 @@ def plot_actions(found: MonitorFigures, ax: Axes | None) -> Axes:
     ax = axes(ax)
     actions = found._rule.table.actions
     shares = np.array([period.actions if period else [0] * len(actions) for period in found._periods.values()]).T
-    for at, (action, own, top) in enumerate(zip(actions, shares, shares.cumsum(axis=0), strict=True)):
+    for at, (action, heights, top) in enumerate(zip(actions, shares, shares.cumsum(axis=0), strict=True)):
         label = plain(action) if at < _MOST_ACTIONS else None
-        ax.bar(range(len(own)), own, 0.85, top - own, color=tint(at) if label else GUIDE, label=label)
+        ax.bar(range(len(heights)), heights, 0.85, top - heights, color=tint(at) if label else GUIDE, label=label)
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.set(ylabel="Share of cases", ylim=(0, 1))
     return _by_period(ax, list(found._periods))

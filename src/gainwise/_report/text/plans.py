@@ -131,7 +131,7 @@ def testing_grids(testing: TestingFigures, table: GainTable, gain: Interval) -> 
         for name, baseline in zip(names, testing.baselines, strict=True)
     ]
     header = ["", table.sense, "the plan is better by"]
-    shares = [[name, percent(share)] for name, share in sorted(testing.shares.items(), key=lambda each: -each[1])]
+    shares = [[name, percent(share)] for name, share in sorted(testing.shares.items(), key=lambda pair: -pair[1])]
     return [
         Grid(f"Ways of testing: {table.sense} per case, with the tests' prices", header, rows),
         Grid("Tests", ["test", "cases that get it"], shares),
@@ -149,9 +149,11 @@ def plan_sentence(plan: Plan) -> str:
 def next_tests_sentence(waiting: Mapping[str, int], cases: int) -> str:
     if not (count := sum(waiting.values())):
         return "No case needs a further test."
-    each = listed(f"{name} {own:,}" for name, own in sorted(waiting.items(), key=lambda each: -each[1]))
+    tests = listed(
+        f"{name} {number_waiting:,}" for name, number_waiting in sorted(waiting.items(), key=lambda tests: -tests[1])
+    )
     return (
-        f"Of {counted(cases, 'case')}, {count:,} should first get the test in next_test ({each}). "
+        f"Of {counted(cases, 'case')}, {count:,} should first get the test in next_test ({tests}). "
         "For those, the action is only the best if no more is measured."
     )
 

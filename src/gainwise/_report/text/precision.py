@@ -56,7 +56,9 @@ def sides_of(edge: float) -> tuple[str, str]:
     """The scores on each side of a band's edge, which may lie a rounding error from the threshold that it keeps."""
     near = (edge, math.nextafter(edge, -math.inf), float(f"{edge:.6g}") if abs(edge) < 1e6 else edge)
     typed = [
-        each for each in near if len(repr(each)) <= _LONGEST_TYPED_NUMBER and math.isclose(each, edge, rel_tol=2e-7)
+        candidate
+        for candidate in near
+        if len(repr(candidate)) <= _LONGEST_TYPED_NUMBER and math.isclose(candidate, edge, rel_tol=2e-7)
     ]
     threshold = typed[0] if typed else edge
     text = np.format_float_positional(threshold, trim="-")

@@ -23,7 +23,7 @@ def card_blocks(figures: CardFigures) -> list[Block]:
     classes = figures.card.policy.table.classes
     shown = [] if card.favoured is None else [1 - card.favoured]
     header = ["column", "bin", *_points_names(card), "cases", *(classes[c] for c in shown)]
-    cells = [[BASE, "", *(_points(card, each) for each in card.base), "", *[""] * len(shown)]]
+    cells = [[BASE, "", *(_points(card, base) for base in card.base), "", *[""] * len(shown)]]
     for rows in card.columns:
         for at, row in enumerate(_grouped(rows)):
             shares = (percent(row.shares[c]) if row.shares else "" for c in shown)
@@ -57,12 +57,12 @@ def cutoff_blocks(figures: CardFigures) -> list[Block]:
         lots += f" An action's worth is in proportion to its expected gain{priced}."
     if figures.fixed or not examples:
         return [f"To decide, go down these lines.{lots}", lines, *_out_of_reach(card, examples.get("", ()))]
-    actions = list(dict.fromkeys(each.action for example in examples.values() for each in example))
-    spans = [{each.action: points_span(card, each) for each in example} for example in examples.values()]
+    actions = list(dict.fromkeys(cutoff.action for example in examples.values() for cutoff in example))
+    spans = [{cutoff.action: points_span(card, cutoff) for cutoff in example} for example in examples.values()]
     rows = [[case or "any", *(span.get(a, "-") for a in actions)] for case, span in zip(examples, spans, strict=True)]
     aside = ", before overrides" * bool(policy.limits.overrides) + ", with the likeliest draw" * policy.randomised
     blocks: list[Block] = [Grid(f"Points for each action{aside}", ["for", *actions], rows)]
-    if moving := " and ".join(each.name for each in policy.payoffs[0].inputs("")):
+    if moving := " and ".join(column.name for column in policy.payoffs[0].inputs("")):
         blocks.insert(0, f"The stakes depend on {moving}, so each case has its own cut-off.")
         if figures.moving:
             upper, formula = figures.moving
@@ -77,11 +77,11 @@ def _out_of_reach(card: PointsCard, cutoffs: Sequence[Cutoff]) -> list[str]:
     idle = [x for x in cutoffs if (x.low is not None and x.low > highest) or (x.high is not None and x.high <= lowest)]
     if not idle or card.policy.randomised:
         return []
-    return [f"No total on this card leads to {' or '.join(quoted(each.action) for each in idle)}."]
+    return [f"No total on this card leads to {' or '.join(quoted(cutoff.action) for cutoff in idle)}."]
 
 
 def cutoff_dicts(figures: CardFigures) -> list[dict[str, Any]]:
-    return [{"case": case or None, **vars(each)} for case, example in figures.examples.items() for each in example]
+    return [{"case": case or None, **vars(cutoff)} for case, example in figures.examples.items() for cutoff in example]
 
 
 def card_frame(figures: CardFigures) -> pl.DataFrame:

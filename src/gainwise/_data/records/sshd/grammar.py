@@ -52,7 +52,7 @@ def read_events(lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
 
     spellings, positions = spellings_of(lines["opening"])
     facts = np.array([_facts(text) for text in spellings], dtype=np.int32).reshape(-1, 2)
-    form, each = facts.take(positions, axis=0).T
+    form, per_record = facts.take(positions, axis=0).T
     found = _captured(rest := lines["message"].str.strip_prefix(lines["opening"]), form)
     event, known, bare, cuttable = _FORM_FACTS[form]
     fits = bare | found["address"].is_not_null() | found["login"].is_not_null()
@@ -66,7 +66,7 @@ def read_events(lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
         login=found["login"],
         pid=pl.coalesce(found["pid"].cast(pl.Int32, strict=False), "pid"),
         known=found["login"].is_not_null().zip_with(by_pam, known),  # PAM names only the users that it knows
-        attempts=lines["records"] * pl.Series(each),
+        attempts=lines["records"] * pl.Series(per_record),
     )
     return events.filter(fits), pl.concat([message.filter(opening.is_null()), lines["message"].filter(~fits)])
 

@@ -59,8 +59,8 @@ def with_repeats(before: pl.DataFrame, events: pl.DataFrame) -> tuple[pl.DataFra
     ours = again & ~again[source] & (line - line[source] == row - source)
     sure = ours & (time >= time[source]) & ((np.diff(time) < 0).sum() * 10 <= (np.diff(time) > 0).sum())
     times = pl.when(pl.Series(again)).then(rows["attempts"]).otherwise(rows["records"])
-    each = pl.col("attempts") // pl.col("records")
-    copies = rows[source].with_columns(*rows["line", "time", "file"], records=times, attempts=times * each)
+    per_record = pl.col("attempts") // pl.col("records")
+    copies = rows[source].with_columns(*rows["line", "time", "file"], records=times, attempts=times * per_record)
     return copies.filter(sure | ~again)[before.height :], int((ours & ~sure).sum())
 
 

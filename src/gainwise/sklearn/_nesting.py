@@ -1,4 +1,4 @@
-"""Looking inside scikit-learn's pipelines, searches and ensembles. Only `gainwise.sklearn` imports this."""
+"""Looking inside scikit-learn's pipelines, searches and ensembles."""
 
 # ruff: noqa: N803, N806  (scikit-learn calls the features X)
 
