@@ -7,6 +7,7 @@ from typing import Any
 
 from gainwise._api.result import Result
 from gainwise._base.errors import InputError
+from gainwise._base.notes import warning_of_notes
 from gainwise._core.equivalence import decide_alike
 from gainwise._core.gains import GainTable, NestedCells, parse_table, with_let
 from gainwise._core.labels import Label
@@ -128,5 +129,6 @@ def read_gains(
     Its corner cell says what the rows are: "true class" or "action". With any other corner,
     `classes` picks the side that holds them. The other options are those of `read_cases`.
     """
-    grid = read_grid(path, ReadOptions(sheet, separator, encoding, header_row, decimal))
+    with warning_of_notes():
+        grid = read_grid(path, ReadOptions(sheet, separator, encoding, header_row, decimal))
     return as_gains(with_let(gain_table_in(grid, losses, None if classes is None else lambda: list(classes)), let))

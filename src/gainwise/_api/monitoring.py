@@ -33,6 +33,11 @@ class Monitoring(MonitorFigures, Result):
         return list(self._whole.alarms)
 
     @property
+    def at_stake(self) -> float:
+        """What a broken feed costs a case: all its columns together, and over all the cases. It is 0 if none is."""
+        return self._whole.feed_cost
+
+    @property
     def estimated_gain(self) -> Interval:
         """What these cases will earn each, if P(class | measurement) has not changed. It needs no outcomes."""
         return self._whole.estimated_gain
@@ -85,6 +90,7 @@ class Monitoring(MonitorFigures, Result):
         return {
             "cases": figures.cases,
             "alarms": [alarm.to_dict() for alarm in figures.alarms],
+            "at_stake": figures.feed_cost,
             "estimated_gain": figures.estimated_gain.to_dict(),
             "actions": dict(zip(map(str, table.actions), figures.actions, strict=True)),
             "columns": {name: drift.to_dict() for name, drift in figures.columns.items()},

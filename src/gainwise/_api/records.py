@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from gainwise._base.notes import warning_of_notes
 from gainwise._base.refusals import Accept, accepting
+from gainwise._data.files import expanded
 from gainwise._data.options import ReadOptions
 from gainwise._data.records.grouping import group_sources
 from gainwise._data.records.spans import Span
@@ -33,10 +35,10 @@ def read_cases(
     `sheet` names a workbook's sheet, `header_row` counts from 1, `decimal` is "." or ",", and `date_order`
     is "dmy", "mdy" or "ymd". `missing` lists further spellings of missing, and `as_text` lists columns
     that hold categories though they look like numbers. With `no_header`, the columns are column_1, column_2
-    and so on.
+    and so on. Whatever the reader had to assume or leave out is raised as a `GainwiseWarning`.
     """
     options = ReadOptions(sheet, separator, encoding, header_row, decimal, date_order, missing, as_text, no_header)
-    with accepting(accept):
+    with accepting(accept), warning_of_notes():
         return read_typed(path, options)
 
 
@@ -84,11 +86,11 @@ def group(
     """
     options = {"by": by, "time": time, "every": every, "gap": gap, "count": count, "distinct": distinct}
     options |= {"sum": sum, "mean": mean, "min": min, "max": max, "commonest": commonest, "keep": keep}
-    with accepting(accept):
+    with accepting(accept), warning_of_notes():
         return group_sources(_as_sources(records), options, format=format, year=year).units
 
 
 def _as_sources(records: Tabular | Sequence[Tabular]) -> Sequence[Tabular]:
     """A list of dictionaries is one table; any other list holds several."""
     several = isinstance(records, list | tuple) and records and not isinstance(records[0], dict)
-    return records if several else [records]
+    return expanded(records if several else [records])

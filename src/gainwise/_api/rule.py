@@ -276,7 +276,9 @@ class Rule(Result):
             otherwise: As in `fit`. So are `on_average` and `accept`.
         """
         old = self._data
-        rows = None if cases is None else table_as_fitted(open_table(cases), self._data.reading)
+        rows = (
+            None if cases is None else table_as_fitted(open_table(cases), self._data.reading, self._data.fitted_columns)
+        )
         if rows is None and (prior == "estimate" or truth or weight or group or versus or by):
             raise InputError("--prior estimate, --truth, --weight, --group, --versus and --by need cases. Give some.")
         kept = NO_LIMITS if no_limits else old.policy.limits

@@ -95,6 +95,17 @@ def collecting(earlier: Iterable[str] = ()) -> Iterator[list[str]]:
 
 
 @contextmanager
+def warning_of_notes() -> Iterator[None]:
+    """For a function whose result has no `notes`. Unless a caller gathers them, each becomes a warning."""
+    unheard = not (_collectors.get() or on_command_line())
+    with collecting() as notes:
+        yield
+    for text in notes if unheard else ():
+        if not isinstance(text, WarningNote):
+            warn(text, "reading")
+
+
+@contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     with setting(_listener, listener):
         yield

@@ -13,7 +13,7 @@ from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import quoted
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
-from gainwise._base.text import counted, percent
+from gainwise._base.text import percent
 from gainwise._checks.rows import FEWEST_CASES, row_keys
 from gainwise._core.labels import Label
 from gainwise._models.sample import Feature, Sample
@@ -100,7 +100,8 @@ def is_original(originals: IntVector) -> BoolVector:
 def check_copies(originals: IntVector, truth: IntVector, classes: Sequence[Label], *, has_prior: bool) -> None:
     """`originals` are as `find_copies` gives them."""
     first = is_original(originals)
-    found = f"Of {counted(len(first), 'row')}, {int((~first).sum()):,} repeat another exactly."
+    copies = int((~first).sum())
+    found = f"Of {len(first):,} rows, {copies:,} repeat another in the class and in every column that the rule reads."
     handled = "Copies share a fold, and count as one case in the intervals."
     everyone, once = (np.bincount(labels, minlength=len(classes)) / len(labels) for labels in (truth, truth[first]))
     growth = np.divide(everyone, once, out=np.ones(len(classes)), where=once > 0)

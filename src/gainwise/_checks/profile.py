@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, Rows
+from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.text import name_key
 from gainwise._checks.rows import are_whole, glance, is_missing, values_of
 from gainwise._checks.sketch import Sketch
@@ -26,6 +27,9 @@ from gainwise._models.sample import Feature
 Zone: TypeAlias = Literal["missing", "unseen", "far", "zero", "small", "large"]
 
 _BANDS = 10
+# The tails are cut finely, since a few extreme values often earn most of the money.
+_TAIL = (0.002, 0.003, 0.005, 0.01, 0.015, 0.025, 0.04)
+QUANTILE_SHARES = np.array([*_TAIL, *[0.05] * 16, *_TAIL[::-1]])
 _OTHER_UNITS = 8  # times the usual size, or that much less
 
 
@@ -78,6 +82,7 @@ class ColumnProfile:
     low: float | None = None
     high: float | None = None
     size: float | None = None  # the median of the values that are not zero, without their signs
+    quantiles: tuple[float, ...] = ()  # of the numbers, at the middle of each of `QUANTILE_SHARES`
 
     @property
     def fences(self) -> tuple[float, float]:
@@ -207,7 +212,16 @@ def _column(column: Input, feature: Feature, weights: FloatVector | None) -> Col
             ordered[(starts + ends) // 2].tolist(), (ordered[ends - 1] - ordered[starts]).tolist(), strict=True
         )
         profile = replace(profile, medians=tuple(_rounded(middle, width, round) for middle, width in middles))
+        profile = replace(profile, quantiles=_quantiles(values[known], weights[known]))
     return replace(profile, zones=zones, shares=tuple(float(f"{share:.5g}") for share in shares))
+
+
+def _quantiles(values: FloatVector, weights: FloatVector) -> tuple[float, ...]:
+    """None lies so near an end that it could be one person's extreme value."""
+    margin = min(0.5, FEWEST_UNITS / len(values))
+    levels = (QUANTILE_SHARES.cumsum() - QUANTILE_SHARES / 2).clip(margin, 1 - margin)
+    found = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+    return tuple(_rounded(value, float(np.ptp(found)) / 10, round) for value in found.tolist())
 
 
 def _rounded(value: float, width: float, to_whole: Callable[[Decimal], int]) -> float:

@@ -90,7 +90,9 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     # As an exception, a termination still removes half-written files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     # Until the command starts. Searching what the imports made for garbage takes an eighth of start-up.
     gc.disable()
     sys.exit(run(sys.argv[1:]))

@@ -15,6 +15,7 @@ from gainwise._cli import options as o
 from gainwise._cli.group import Year
 from gainwise._cli.terminal import print_text, show
 from gainwise._data.atomic import check_outputs
+from gainwise._data.files import expanded
 from gainwise._data.records.grouping import refuse_repeats
 from gainwise._data.writing import write_table
 from gainwise._export.storage.rule_file import read_rule
@@ -86,7 +87,7 @@ def ban(
             f"--to-label needs a new file, so that no labels are lost. Choose a path other than {to_label}."
         )
     check_outputs([to_label], [*logs, assume, rule])
-    refuse_repeats(logs)
+    refuse_repeats(logs := expanded(logs))
     ranges = read_ranges(never or ())
     lasting = read_timeout(timeout or "1d")
 

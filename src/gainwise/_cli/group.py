@@ -12,6 +12,7 @@ from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.terminal import print_json, print_text
 from gainwise._data.atomic import check_outputs
+from gainwise._data.files import expanded
 from gainwise._data.options import ReadOptions
 from gainwise._data.records.grouping import group_sources, refuse_repeats
 from gainwise._data.table import open_table
@@ -51,6 +52,7 @@ def group(
       gainwise group /var/log/auth.log* --format sshd --by address --every 10m -o units.csv
     """
     check_outputs([output], records)
+    records = expanded(records)
     if format is not None:
         refuse_beside("--format", "it is for tables", {"an option such as --sheet": reading != ReadOptions()})
     with collecting() as notes:

@@ -1,17 +1,21 @@
 """`gainwise monitor`."""
 
-from typing import Annotated
+from functools import reduce
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from gainwise._api.rule import load
+from gainwise._base.errors import InputError
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
-from gainwise._data.atomic import check_outputs
+from gainwise._data.atomic import check_outputs, replacing
 from gainwise._data.options import ReadOptions
 from gainwise._data.table import open_table
+from gainwise._report.blocks import as_html
 
 _ALARM_STATUS = 3
 
@@ -42,10 +46,20 @@ def monitor(
       gainwise monitor year.csv --rule rule.json --time applied --every month --by region --report watch.html
     """
     check_outputs([report], inputs := [cases, rule, reference])
-    source = open_table(cases, reading)
-    earlier = None if reference is None else open_table(reference, reading)
-    columns = o.column_names(by, source)
-    result = load(rule).monitor(source, reference=earlier, truth=truth, time=time, every=every, by=columns, draw=draw)
+    try:
+        source = open_table(cases, reading)
+        earlier = None if reference is None else open_table(reference, reading)
+        roles: dict[str, Any] = {"truth": truth, "time": time, "by": o.column_names(by, source), "draw": draw}
+        result = load(rule).monitor(source, reference=earlier, every=every, **roles)
+    except InputError as error:
+        # An earlier run's page would go on saying that all is well.
+        if report is not None and Path(report).is_file():
+            folders = {str(Path(path).parent / "_")[:-1] for path in inputs if path} - {""}
+            causes = [reduce(lambda text, folder: text.replace(folder, ""), folders, line) for line in error.lines]
+            page = as_html(["Monitoring failed, so nothing is known of these cases.", *causes])
+            with replacing(report) as file:
+                file.write(f'<!doctype html><meta charset="utf-8"><title>Monitoring failed</title>{page}'.encode())
+        raise
     write_report(result, report, inputs)
     show(result, as_json=as_json)
     if result.alarms:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from gainwise._api.result import Result, blocks_of
+from gainwise._base.errors import InputError
 from gainwise._base.text import harmless
 from gainwise._report.blocks import as_text
 
@@ -48,9 +49,19 @@ def until_nobody_reads() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except OSError as error:
-        if not (isinstance(error, BrokenPipeError) or (os.name == "nt" and error.errno == errno.EINVAL)):
+        is_closed = isinstance(error, BrokenPipeError) or (os.name == "nt" and error.errno == errno.EINVAL)
+        if not (is_closed or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
             raise
         _discard(sys.stdout)
+        if not is_closed:
+            raise InputError(f"standard output: cannot write there ({error.strerror}). Make room.") from None
+    except InputError:
+        # A write that failed has left its bytes in the buffer, and they would fail again at exit.
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard(sys.stdout)
+        raise
 
 
 def _discard(stream: TextIO) -> None:

@@ -17,7 +17,7 @@ from gainwise._core.cases import WeightedCases, spread_of_sum
 from gainwise._core.expression import Formula, inputs_of
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, Reading, merged_formula_inputs
-from gainwise._core.overrides import Override, closed_actions
+from gainwise._core.overrides import Override, closed_actions, first_open, order_of_fallbacks
 from gainwise._core.payoffs import Payoffs
 from gainwise._core.rational import written
 
@@ -174,6 +174,10 @@ class Constraint(ABC):
     def charge(self) -> Payoffs:
         """What its price is paid on."""
         return self.usage
+
+    def stricter(self, strictness: float) -> Self:
+        """With a charge that lets a high price shut out more cases, if it has one."""
+        return self
 
     @cached_property
     def by_class(self) -> bool:
@@ -380,16 +384,25 @@ class Limits:
         closed |= {a for override in self.overrides for a in every if (a == override.action) != override.always}
         return [a for a in every if a not in closed]
 
-    def open_on(self, cases: WeightedCases) -> list[int]:
-        """The same for these cases, where that depends on their columns."""
+    def single_actions(self, cases: WeightedCases) -> dict[int, IntVector]:
+        """What the cases get if all whom the overrides allow get one action, for each action that keeps the limits.
+
+        The others all get the action that earns most among them, as far as the overrides allow that.
+        """
         count = len(cases.table.actions)
-        limits = self.on(cases)
-        shut = closed_actions(self.overrides, cases.amounts, count, len(cases)).any(axis=1)
-        for limit in limits.constraints:
+        closed = closed_actions(self.overrides, cases.amounts, count, len(cases))
+        gains = cases.shares[:, None] * cases.table.expected(cases.membership, cases.amounts)
+        found = {
+            a: first_open(np.full(len(cases), a), closed, order_of_fallbacks(gains, closed[a]))
+            for a in range(count)
+            if not closed[a].all()
+        }
+        for limit in self.on(cases).constraints:
             scope = 1 if limit.true_class is None else cases.class_shares[limit.true_class] or 1
-            used = cases.shares @ limit.usage.expected(cases.membership, cases.amounts) / scope
-            shut |= used > float(limit.bound) + 1e-9 * max(1.0, abs(float(limit.bound)))
-        return np.flatnonzero(~shut).tolist()
+            usage = cases.shares[:, None] * limit.usage.expected(cases.membership, cases.amounts) / scope
+            most = float(limit.bound) + 1e-9 * float(np.abs(usage).sum(axis=0).max())
+            found = {a: given for a, given in found.items() if usage[np.arange(len(cases)), given].sum() <= most}
+        return found
 
 
 NO_LIMITS = Limits()

@@ -82,6 +82,25 @@ def names_in(texts: Iterable[str]) -> set[str]:
     return {match["name"] or match["quoted"] for text in texts for match in _TOKEN.finditer(text)} - {None}
 
 
+def check_typed_numbers(text: str, place: str) -> None:
+    """Refuses a number that would be read as another. Saved rules are not held to this, so that old ones open."""
+    bare = _TOKEN.sub(lambda token: "x" if token.lastgroup in ("quoted", "text") else token[0], text)
+    # Where no comma has a space after it, (100,200,300) is a list; but no number in a list starts with 0.
+    is_spaced = re.search(r",\s|;|(?i:min|max)\s*\([^()]*,[^()]*,", bare)
+    for found in re.finditer(r"(?<![\w.])[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])", bare):
+        if is_spaced or re.search(",0", found[0]):
+            raise InputError(
+                f"{place}: in {quoted(text)}, {found[0]} would be read as separate numbers. Write "
+                f"{found[0].replace(',', '')} for one number, or put a space after each comma that parts two."
+            )
+    for digits in re.findall(r"(?<![\w.])[0-9]{16,}(?![\w.])", bare):
+        if re.search(r"(?i)(?<![<>])=|<>|\bin\b", bare) and int(digits) >= 2**53:
+            raise InputError(
+                f"{place}: in {quoted(text)}, {digits} has more digits than a number can hold, so its neighbours "
+                f"would match too. Put an identifier in quotes: '{digits}'."
+            )
+
+
 class Parser:
     """By recursive descent. Overrides and limits add their own forms to it."""
 

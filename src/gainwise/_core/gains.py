@@ -16,7 +16,7 @@ from gainwise._base.notes import collecting, note
 from gainwise._base.refusals import Accept, accepting, refuse
 from gainwise._base.text import file_name, number
 from gainwise._core.expression import Formula, UndefinedError, negated
-from gainwise._core.formula import names_in, parse_formula
+from gainwise._core.formula import check_typed_numbers, names_in, parse_formula
 from gainwise._core.labels import Label, LabelIndex, as_label
 from gainwise._core.named_values import Let, NamedValue, mean_over, read_let
 from gainwise._core.payoffs import Payoffs
@@ -127,6 +127,8 @@ class GainTable(Payoffs):
 
 def check_gains(table: GainTable) -> None:
     """Refuses a table that is not what its author can have meant."""
+    for text in (text for row in table.texts for text in row):
+        check_typed_numbers(text, table.source)
     for remark in table.remarks:
         note(remark)
     if totals := [name for name in (*table.classes, *table.actions) if is_total(name)]:

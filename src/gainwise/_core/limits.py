@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from gainwise._base.errors import InputError, quoted
 from gainwise._core.constraints import Constraint, Limits, ShareLimit
+from gainwise._core.formula import check_typed_numbers
 from gainwise._core.gains import GainTable
 from gainwise._core.overrides import Override
 from gainwise._core.rational import exact, share
@@ -34,6 +35,9 @@ def read_limits(
     for option, given in (("at_most", at_most), ("places", places)):
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f'{option} must be a dictionary, such as {{"review": ...}}.')
+    for flag, texts in (("--limit", limit), ("--always", always), ("--never", never)):
+        for text in texts_in(texts):
+            check_typed_numbers(text, flag)
     constraints = [share_limit(table, key, value) for key, value in (at_most or {}).items()]
     constraints += [_places_limit(table, key, value) for key, value in (places or {}).items()]
     constraints += [parse_limit(text, table) for text in texts_in(limit)]

@@ -153,6 +153,9 @@ class ShareAmong(StatedLimit):
 
     among: Cells
     unit: str  # what is counted, as written
+    # At any price, a case is welcome if its probability is within the bound. Where the model understates the share
+    # among such cases, no price can keep the limit, so the price is paid as if the bound were this much stricter.
+    strictness: float = 0.0  # up to 1, for a bound of no errors at all
 
     @property
     def key(self) -> object:
@@ -169,6 +172,14 @@ class ShareAmong(StatedLimit):
     @cached_property
     def parts(self) -> tuple[Payoffs, ...]:
         return Payoffs.of(self.counted), Payoffs.of(self.among)
+
+    @cached_property
+    def charge(self) -> Payoffs:
+        aim = self.target + (self.floor - self.target) * Fraction(str(self.strictness))
+        return replace(self, target=aim).usage if self.strictness else self.usage
+
+    def stricter(self, strictness: float) -> Self:
+        return replace(self, strictness=strictness) if self.by_class else self
 
     @property
     def rate(self) -> Fraction | None:

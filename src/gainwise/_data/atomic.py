@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
@@ -49,6 +50,11 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
     """Before any work: refuse an output that is also an input, or that cannot be written."""
     sources = [split_sheet(os.fspath(path))[0] for path in inputs if path]
     written: set[Path] = set()
+    with suppress(OSError):
+        shown = os.fstat(1)
+        for source in sources if stat.S_ISREG(shown.st_mode) else ():
+            if any(os.path.samestat(shown, found.stat()) for found in files_at(source)):
+                raise InputError(f"{source} is both an input and standard output. Send the output to another file.")
     for output in outputs:
         if output is None or output == "-":
             continue

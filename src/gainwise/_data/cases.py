@@ -24,7 +24,9 @@ from gainwise._data.numerals import BOUND, CURRENCY, GLANCE, cell_readings, plai
 from gainwise._data.problems import CaseProblem
 from gainwise._data.spellings import ANY_MISSING, NUMBER_WORDS, TRUTH_VALUES, category_key
 
-_WITH_UNIT = re.compile(r"\s*[-+]?[0-9][0-9.,]* ?([^\W\d_]{1,6}|°[CF]?)\s*")
+INFINITE = "the value is infinite"
+# A zero before another digit, or an x that masks digits, marks a code such as the zip code 010xx.
+_WITH_UNIT = re.compile(r"\s*[-+]?(?!0[0-9])[0-9][0-9.,]* ?(?![xX]{2})([^\W\d_]{1,6}|°[CF]?)\s*")
 _MONTH = rf"(?:(?:{'|'.join(MONTHS)})[a-z]{{0,6}}|q[1-4])"
 _PERIOD = re.compile(rf"(?i){_MONTH}[-/.' ]*[0-9]{{2,4}}|[0-9]{{1,4}}[-/. ]*{_MONTH}|[01]?[0-9][-/](?:19|20)[0-9]{{2}}")
 
@@ -59,7 +61,9 @@ class Cases:
 
     def find(self, column: str) -> str:
         """The table's own spelling of a column's name. Every method below accepts any spelling."""
-        return find_column(column, self.columns, self.name, self.conventions.head)
+        if self.conventions.renamed:
+            column = self.conventions.renamed.get(name_key(str(column)), column)
+        return find_column(column, self.columns, self.name, self.conventions.head, self.conventions.other_sheets)
 
     def slice(self, start: int, length: int) -> "Cases":
         return self._like(self.frame.slice(start, length), self._row_numbers[start : start + length], start)
@@ -148,7 +152,7 @@ class Cases:
         ends = np.array([(values[part].min(), values[part].max()) for part in blocks(len(values), 65_536)])
         if not np.isfinite(ends).all():
             if (infinite := np.isinf(values)).any():
-                self.reject(CaseProblem(column, infinite, "the value is infinite", "Correct it or leave it empty."))
+                self.reject(CaseProblem(column, infinite, INFINITE, "Correct it or leave it empty."))
                 values = np.where(infinite, np.nan, values)
             if needed_for:
                 self.reject(gap(column, np.isnan(values), needed_for))
@@ -167,10 +171,10 @@ class Cases:
 
     def number_series(self, column: str) -> pl.Series:
         """The numbers in their own type, so that integers stay exact."""
-        series = self.series(column)
+        name = self.find(column)
+        series = self.conventions.labels.as_codes(name, self.series(name))
         if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
             return series
-        name = self.find(column)
         text = spelled(series)
         if series.dtype.is_temporal():
             held = "durations" if series.dtype == pl.Duration else "dates or times"
@@ -208,7 +212,7 @@ class Cases:
     def distinct(self, column: str) -> Distinct:
         column = self.find(column)
         if column not in self._distinct:
-            self._distinct[column] = distinct_of(self.series(column))
+            self._distinct[column] = distinct_of(self.conventions.labels.as_text(column, self.series(column)))
         return self._distinct[column]
 
     def labels(self, column: str, index: LabelIndex, *, needed_for: str | None = None) -> IntVector:
@@ -226,22 +230,23 @@ class Cases:
             self.reject(gap(column, result == -1, needed_for))
         return result
 
-    def times(self, column: str, *, needed_for: str | None = None) -> pl.Series:
-        """A Datetime series in microseconds, null where missing. Times with a zone are given in UTC."""
+    def times(self, column: str, *, needed_for: str | None = None, local: bool = False) -> pl.Series:
+        """A Datetime series in microseconds, null where missing. Times with a zone are in UTC, or `local` in that."""
         series = self.series(column)
         if series.dtype in (pl.Date, pl.Datetime):
+            series = series.dt.replace_time_zone(None) if local and series.dtype == pl.Datetime else series
             times = series.cast(pl.Datetime("us"))
         elif (quick := iso_times(text := spelled(series))) is not None:
             times = quick
         else:
-            times = self._written_times(self.find(column), text)
+            times = self._written_times(self.find(column), text, local)
         if needed_for and times.has_nulls():
             raise self.error(column, times.is_null().arg_true()[0], f"the time is missing, and {needed_for} needs it.")
         return times
 
-    def _written_times(self, name: str, text: pl.Series) -> pl.Series:
+    def _written_times(self, name: str, text: pl.Series, local: bool) -> pl.Series:
         spellings = text.drop_nulls().unique()
-        readings = time_readings(spellings)
+        readings = time_readings(spellings, local=local)
         sure = all(other.equals(readings["dmy"]) for other in readings)
         order = "dmy" if sure else self.conventions.date_order(name)
         times = text.replace_strict(spellings, readings[order], default=None, return_dtype=pl.Datetime("us"))
@@ -292,7 +297,9 @@ class Cases:
             note(f"{place} has true or false among other numbers. They are read as 1 and 0.")
 
 
-def find_column(wanted: str, columns: list[str], table: str, head: Sequence[Sequence[str]] = ()) -> str:
+def find_column(
+    wanted: str, columns: list[str], table: str, head: Sequence[Sequence[str]] = (), other_sheets: Sequence[str] = ()
+) -> str:
     if not isinstance(wanted, str | int):
         kind = type(wanted).__name__
         raise InputError(f"A column of {table} is needed by name, not as a {kind}. Add it to the cases.")
@@ -305,7 +312,10 @@ def find_column(wanted: str, columns: list[str], table: str, head: Sequence[Sequ
         raise InputError(f"{table}: {quoted(wanted)} could be {listed(map(quoted, alike))}. Rename one.", column=wanted)
     cure = suggestion(wanted, columns)
     rows = [number for number, row in enumerate(head, start=1) if name_key(str(wanted)) in map(name_key, row)]
-    if len(rows) == 1:
+    # A data dictionary has the columns' names down its first column.
+    if other_sheets and not any(name_key(str(wanted)) in map(name_key, row[1:]) for row in head):
+        cure += f" If the cases are on another sheet ({listed(other_sheets)}), add --sheet NAME."
+    elif len(rows) == 1:
         cure = f" Row {rows[0]} has that name: if it holds the column names, add --header-row {rows[0]}."
     elif head and any(name.lstrip("-").replace(".", "").isdigit() for name in columns):
         cure += " If those are a case's values, add --no-header."

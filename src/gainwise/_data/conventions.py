@@ -1,6 +1,6 @@
 """How one table writes its numbers and dates. It is settled on the whole table, so that all chunks are read alike."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -13,6 +13,7 @@ from gainwise._data.kinds import Census, take_census
 from gainwise._data.numerals import GLANCE, cell_readings, opens_with_point
 from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._data.spellings import BLANKS, category_key
+from gainwise._data.value_labels import NO_LABELS, ValueLabels
 
 
 def weigh(parts: Iterable[pl.Series], readings_of: Callable[[pl.Series], pl.DataFrame]) -> tuple[list[str], str | None]:
@@ -57,9 +58,13 @@ class Conventions:
     options: ReadOptions = NO_OPTIONS
     separator: str | None = None  # of a text file, whose columns have no types of their own
     head: Sequence[Sequence[str]] = ()  # a sheet's first rows, in case the names are in another of them
-    _marks: dict[str, str] = field(default_factory=dict)
-    _orders: dict[str, str] = field(default_factory=dict)
-    _censuses: dict[str, Census] | None = None
+    other_sheets: Sequence[str] = ()  # of a workbook whose sheet was not named, in case the cases are on one of them
+    labels: ValueLabels = NO_LABELS
+    fitted: ReadOptions = NO_OPTIONS  # those of the rule that reads the table
+    renamed: Mapping[str, str] = field(default_factory=dict)  # by a name's key, the column to read in its place
+    _marks: dict[str, str] = field(default_factory=dict, init=False)
+    _orders: dict[str, str] = field(default_factory=dict, init=False)
+    _censuses: dict[str, Census] | None = field(default=None, init=False)
 
     def without_missing(self, series: pl.Series) -> pl.Series:
         """Null in place of the values that --missing names."""
@@ -84,7 +89,13 @@ class Conventions:
 
     def decimal_mark(self, column: str) -> str:
         if column not in self._marks:
-            self._marks[column] = self.options.decimal or self._settle_mark(column)
+            try:
+                self._marks[column] = self.options.decimal or self._settle_mark(column)
+            except InputError:
+                # A new file may have another decimal mark than the old one, so the rule's only settles a doubt.
+                if self.fitted.decimal is None:
+                    raise
+                self._marks[column] = self.fitted.decimal
         return self._marks[column]
 
     def date_order(self, column: str) -> str:

@@ -44,8 +44,25 @@ def iso_times(text: pl.Series) -> pl.Series | None:
     return times if whole else None
 
 
-def time_readings(text: pl.Series) -> pl.DataFrame:
-    """A column per order (dmy, mdy, ymd), null where the value is no time in that order. Offsets lead to UTC."""
+def with_offsets(utc: pl.Series, local: pl.Series) -> pl.Series:
+    """Times that keep both the instant and the clock's reading: in a zone if one fits them all, or else as text."""
+    minutes = (local - utc).dt.total_minutes()
+    offsets = minutes.drop_nulls().unique().to_list() or [0]
+    if len(offsets) == 1 and offsets[0] % 60 == 0 and -12 <= offsets[0] // 60 <= 14:
+        # The names of these zones have the opposite sign to the offset.
+        zone = f"Etc/GMT{-offsets[0] // 60:+}" if offsets[0] else "UTC"
+        return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    written = {
+        offset: f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}" for offset in offsets
+    }
+    return local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + minutes.replace_strict(written, default=None)
+
+
+def time_readings(text: pl.Series, *, local: bool = False) -> pl.DataFrame:
+    """A column per order (dmy, mdy, ymd), null where the value is no time in that order.
+
+    Offsets lead to UTC, unless `local` asks for what the clock showed.
+    """
     value = pl.col("text").str.strip_chars(BLANKS).str.to_lowercase().str.replace(f"^{_WEEKDAY}", "")
     for pattern, rewritten in (*_SURE, *_OPEN):
         value = value.str.replace(f"^{pattern}", rewritten)
@@ -59,7 +76,9 @@ def time_readings(text: pl.Series) -> pl.DataFrame:
         "mdy": pl.when(order == "|").then(_date(a, b, c)).otherwise(_date(c, a, b)),
         "ymd": pl.when(order != "?").then(_date(a, b, c)),
     }
-    return parts.with_columns(clock=_clock()).select(**{name: date + pl.col("clock") for name, date in dates.items()})
+    return parts.with_columns(clock=_clock(local)).select(
+        **{name: date + pl.col("clock") for name, date in dates.items()}
+    )
 
 
 def _date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
@@ -69,13 +88,13 @@ def _date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     return text.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
 
 
-def _clock() -> pl.Expr:
+def _clock(local: bool) -> pl.Expr:
     hour, minute, second, hours, minutes = (
         pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second", "hours", "minutes")
     )
     half = pl.col("half")
     valid = (hour <= pl.when(half.is_null()).then(24).otherwise(12)) & (minute < 60) & (second <= 60)
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + (half == "pm").cast(pl.Int64) * 12)
-    offset = (hours * 60 + minutes) * pl.when(pl.col("east") == "-").then(-1).otherwise(1)
+    offset = (hours * 60 + minutes) * pl.when(pl.col("east") == "-").then(-1).otherwise(1) * int(not local)
     micro = pl.col("part").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
     return pl.when(valid).then(pl.duration(hours=hour, minutes=minute - offset, seconds=second, microseconds=micro))

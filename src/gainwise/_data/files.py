@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -34,6 +34,7 @@ _BINARY_FORMATS = {
     "rds": rb"X\n\0\0\0[\x02\x03]",
     "rda": rb"RDX[23]\n",
 }
+_VERSIONED = {"_delta_log": "a Delta Lake", "metadata/*.metadata.json": "an Iceberg", ".hoodie": "a Hudi"}
 _WORKBOOK_SHEET = re.compile(r"(.+\.(?:xls[xmb]?|ods))#(.+)", re.IGNORECASE | re.DOTALL)
 _NOT_TABLES = (b"%PDF-", b"\x89PNG", b"\x28\xb5\x2f\xfd", b"ARROW1", b"SQLite format")
 _NOT_TEXT = re.compile(rb"[\x01-\x08]|(?:[^\0]\0+){2}")  # control characters, or UTF-16 without its mark
@@ -58,6 +59,8 @@ class File:
                 self.paths = files_at(path)
                 if not self.paths:
                     raise InputError(_not_found(path))
+                if not Path(path).expanduser().is_file():
+                    _refuse_versioned(self.paths[0], self.name)
                 if not self.paths[0].is_file():
                     with self.paths[0].open("rb") as pipe:
                         self.paths = [self._spooled(pipe)]
@@ -76,7 +79,7 @@ class File:
             while raw := _next_block(stream):
                 marked = first and raw.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE))
                 if (marked and encoding != "utf-32") or (not encoding and np.frombuffer(raw, np.uint8).max() > 127):
-                    encoding = self._guess_encoding(raw)
+                    encoding = self._guess_encoding(raw, is_last=not stream.peek(1))
                 try:
                     if encoding and encoding != "utf-8":
                         decoder = decoder or codecs.getincrementaldecoder(encoding)()
@@ -106,12 +109,13 @@ class File:
                 "Check that the file is a table, and that each opening quote is closed."
             )
 
-    def _guess_encoding(self, raw: bytes) -> str:
+    def _guess_encoding(self, raw: bytes, *, is_last: bool) -> str:
         from ftfy import guess_bytes
 
-        # A block may end inside a character. A byte-order mark, or the first bytes that are not ASCII, cannot.
-        sample = next(re.finditer(rb"\A(?:\xff\xfe|\xfe\xff|\xef\xbb\xbf)|[\x80-\xff]+", raw))
-        encoding = guess_bytes(sample[0])[1].removesuffix("-variants")
+        # A block may end inside a character. Without a line feed, the library would take the text for a Macintosh's.
+        mark = re.match(rb"\xff\xfe|\xfe\xff|\xef\xbb\xbf", raw)
+        sample = mark[0] if mark else (raw if is_last else raw.rstrip(bytes(range(128, 256)))) + b"\n"
+        encoding = guess_bytes(sample)[1].removesuffix("-variants")
         if not encoding.startswith("utf"):
             note(f"{self.name} is not UTF-8, so it was read as Windows-1252. If letters look wrong, add --encoding.")
         return encoding
@@ -181,6 +185,30 @@ def files_at(path: str) -> list[Path]:
         return [place]
     matches = map(Path, sorted(glob.glob(str(place), recursive=True)))  # noqa: PTH207 (the pattern may be absolute)
     return [found for found in matches if found.is_file() and found.name[0] not in "._"]
+
+
+def expanded(sources: Sequence[Any]) -> list[Any]:
+    """With the files that each pattern matches, since Windows' shells leave patterns as they are typed.
+
+    A pattern of Parquet files stays, as it names one table.
+    """
+    found: list[Any] = []
+    for source in sources:
+        is_pattern = isinstance(source, str) and not os.path.lexists(source) and re.search(r"[*?\[]", source)
+        paths = files_at(source) if is_pattern else []
+        found += [source] if not paths or paths[0].suffix in (".parquet", ".pq") else map(str, paths)
+    return found
+
+
+def _refuse_versioned(first: Path, name: str) -> None:
+    """Such a table's folder keeps the files of deleted and replaced rows, and only its log says which are current."""
+    for folder in first.absolute().parents:
+        for log, kind in _VERSIONED.items():
+            if any(folder.glob(log)):
+                raise InputError(
+                    f"{name} is {kind} table, whose files also hold deleted rows. "
+                    "Export its current rows to plain Parquet, or pass them as a frame in Python."
+                )
 
 
 def _next_block(stream: IO[bytes]) -> bytes:

@@ -12,6 +12,7 @@ import polars as pl
 
 from gainwise._base.bounds import MAX_COLUMNS
 from gainwise._base.errors import InputError, quoted
+from gainwise._data.dates import with_offsets
 from gainwise._data.distinct import spelled
 
 _SORTS: dict[str, Any] = {
@@ -78,8 +79,25 @@ def check_names(names: Sequence[str], table: str) -> None:
         raise InputError(f"{table}: two columns are named {quoted(twice)}. Rename or remove one.", column=twice)
 
 
+def repeated_names(names: Sequence[str]) -> dict[int, int]:
+    """The position of each column whose name an earlier one has, and that one's."""
+    first: dict[str, int] = {}
+    return {at: first[name] for at, name in enumerate(names) if first.setdefault(name, at) != at}
+
+
+def check_twins(twins: Mapping[int, int], columns: Sequence[pl.Series], names: Sequence[str], table: str) -> None:
+    """A column that stands twice with the same values, as after a join, is one column."""
+    for later, first in twins.items():
+        if not columns[later].equals(columns[first]):
+            raise InputError(
+                f"{table}: two columns are named {quoted(names[first])}, and they differ. Rename or remove one.",
+                column=names[first],
+            )
+
+
 def _of_columns(columns: list[tuple[Any, Any]]) -> pl.DataFrame:
-    check_names([str(name) for name, _ in columns], "The cases")
+    names = [str(name) for name, _ in columns]
+    check_names([*dict.fromkeys(names)], "The cases")
     one_case = all(values is None or _sort_of(type(values)) for _, values in columns)
     series = [_column([values] if one_case else values, str(name)) for name, values in columns]
     for other in series:
@@ -89,6 +107,7 @@ def _of_columns(columns: list[tuple[Any, Any]]) -> pl.DataFrame:
                 f"{len(other):,}. Give each column one value per case.",
                 column=other.name,
             )
+    check_twins(repeated_names(names), series, names, "The cases")
     return pl.DataFrame({column.name: column for column in series})
 
 
@@ -122,7 +141,10 @@ def _of_pandas(array: Any) -> pl.Series:
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(array.__arrow_array__())
     if getattr(dtype, "tz", None) is not None:
-        return _column(array.tz_convert(None).to_numpy(), "").dt.replace_time_zone("UTC")
+        times = _column(array.tz_convert(None).to_numpy(), "").dt.replace_time_zone("UTC")
+        if zone := getattr(dtype.tz, "key", None) or getattr(dtype.tz, "zone", None):
+            return times.dt.convert_time_zone(zone)
+        return with_offsets(times.dt.replace_time_zone(None), _column(array.tz_localize(None).to_numpy(), ""))
     if dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype") and (gaps := array.isna()).any():
         filled = _column(array.to_numpy(dtype=dtype.numpy_dtype, na_value=0, copy=True), "")
         return filled.scatter(np.flatnonzero(gaps), None)

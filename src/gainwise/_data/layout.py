@@ -15,7 +15,7 @@ from gainwise._base.errors import InputError, listed
 from gainwise._base.notes import note
 from gainwise._data.cases import as_array
 from gainwise._data.distinct import as_strings, nameless
-from gainwise._data.frames import check_names
+from gainwise._data.frames import check_names, check_twins, repeated_names
 from gainwise._data.kinds import is_word
 from gainwise._data.numerals import number_readings
 from gainwise._data.options import ReadOptions
@@ -149,21 +149,32 @@ def _is_data(row: Sequence[str], below: Grid) -> bool:
 class Sheet:
     """The cases under a header, from parts whose columns are known by position."""
 
-    def __init__(self, name: str, header: Sequence[str], below: Callable[[], Iterator[Part]], head: Grid) -> None:
+    def __init__(
+        self,
+        name: str,
+        header: Sequence[str],
+        below: Callable[[], Iterator[Part]],
+        head: Grid,
+        other_sheets: Sequence[str] = (),
+    ) -> None:
+        self.other_sheets = other_sheets
         self._name = name
         self._below = below
         self.head = head
         self._sums_match: bool | None = None
         names = [cell.strip().strip("\ufeff") for cell in header]
         stem = "unnamed" if any(names) else "column"
-        check_names([name or f"{stem}_{at + 1}" for at, name in enumerate(names)], name)
+        check_names([*map(str, range(len(names)))], name)
         empty = {at for at, name in enumerate(names) if not name}
-        for part in below() if empty else ():
+        names = [name or f"{stem}_{at + 1}" for at, name in enumerate(names)]
+        twins = repeated_names(names)
+        for part in below() if empty or twins else ():
             gaps = part.frame.null_count().row(0)
             empty = {at for at in empty if gaps[at] == part.frame.height or _blank(part.frame.to_series(at)).all()}
-            if not empty:
+            check_twins(twins, part.frame.get_columns(), names, name)
+            if not (empty or twins):
                 break
-        self._names = {at: name or f"{stem}_{at + 1}" for at, name in enumerate(names) if at not in empty}
+        self._names = {at: name for at, name in enumerate(names) if at not in empty and at not in twins}
 
     def parts(self, columns: Sequence[str] | None = None) -> Iterator[Part]:
         filled = self._filled()

@@ -8,6 +8,7 @@ from gainwise._base.errors import InputError
 from gainwise._base.notes import muted, note
 from gainwise._base.threads import in_threads
 from gainwise._data.cases import Cases
+from gainwise._data.dates import with_offsets
 from gainwise._data.distinct import spelled
 from gainwise._data.kinds import Census, opens_with_words, take_census
 
@@ -81,4 +82,6 @@ def _times(cases: Cases, name: str) -> pl.Series:
     except InputError as error:
         note(f"{error} The column is left as text.")
         return cases.series(name)
+    if not (local := cases.times(name, local=True)).equals(times):
+        return with_offsets(times, local)
     return times.dt.date() if (times == times.dt.truncate("1d")).all() else times

@@ -18,9 +18,11 @@ from gainwise._data.frames import as_frame, check_names
 from gainwise._data.kinds import Kind
 from gainwise._data.layout import Part, Reader, Sheet
 from gainwise._data.options import NO_OPTIONS, ReadOptions
+from gainwise._data.r_data import RData
 from gainwise._data.retyping import typed_frame
-from gainwise._data.statistics import Statistics, read_r
+from gainwise._data.statistics import Statistics
 from gainwise._data.typed_files import JsonLines, Parquet
+from gainwise._data.value_labels import NO_LABELS
 from gainwise._data.workbook import Workbook
 
 # A path, "-", an open file, a polars or pandas frame, a dictionary of columns, a list of dictionaries, or a Table.
@@ -28,7 +30,7 @@ Tabular: TypeAlias = Any
 
 CHUNK_ROWS = 200_000
 SHEET_READERS: dict[str, type[Delimited | Workbook]] = {"csv": Delimited, "workbook": Workbook}
-_READERS: dict[str, Any] = {"parquet": Parquet, "jsonl": JsonLines, "arff": Arff, "rds": read_r, "rda": read_r}
+_READERS: dict[str, Any] = {"parquet": Parquet, "jsonl": JsonLines, "arff": Arff, "rds": RData, "rda": RData}
 
 
 class Table:
@@ -42,7 +44,13 @@ class Table:
         self.columns = parts.first.frame.columns
         check_names(self.columns, name)
         self._conventions = Conventions(
-            name, parts.frames, options, separator, rows.head if isinstance(rows, Sheet) else ()
+            name,
+            parts.frames,
+            options,
+            separator,
+            rows.head if isinstance(rows, Sheet) else (),
+            rows.other_sheets if isinstance(rows, Sheet) else (),
+            NO_LABELS if isinstance(rows, pl.DataFrame) else getattr(rows, "labels", NO_LABELS),
         )
         self._first = self._cases(parts.first, 0)
         for column in options.as_text:

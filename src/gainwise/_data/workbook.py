@@ -1,14 +1,13 @@
 """One sheet of an Excel workbook."""
 
-import re
 import zipfile
 from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 
-from gainwise._base.bounds import MAX_SHEET_CELLS_PER_VALUE, MAX_SPARSE_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
 from gainwise._base.text import file_name, name_key
@@ -16,10 +15,9 @@ from gainwise._data.compression import DAMAGE
 from gainwise._data.distinct import spelled
 from gainwise._data.files import File
 from gainwise._data.layout import HEAD_ROWS, Part, Sheet, find_cases
+from gainwise._data.xlsx import Archive
 
 _DAMAGE = (*DAMAGE, pl.exceptions.PanicException, zipfile.BadZipFile, ElementTree.ParseError, KeyError, RuntimeError)
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,9})"[^>]*+(?<!/)>(?!</)')
-_ERROR_CELL = re.compile(rb'<c r="([A-Z]+[0-9]+)"[^>]* t="e"[^>]*>(?:<f[^>]*/>|<f.*?</f>)?<v>(#(?!N/A)[^<]*)')
 _DATE_CELL = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
 
 
@@ -32,24 +30,29 @@ class Workbook:
         import fastexcel
 
         self._name = file.name
-        self._path = file.path
         self._options = file.options
-        self._errors: dict[str, str] = {}
+        self._is_named = file.sheet is not None
         try:
-            self._members = self._sheet_members()
+            self._archive = Archive(file.path, file.name)
             self._book = fastexcel.read_excel(file.path.read_bytes())
-            name, text = self._choose(file.sheet)
+            self._sheet, text = self._choose(file.sheet)
             # As text, the library rounds numbers to nine decimals; and only numbers can be read as booleans.
-            numbers = self._load(name, "float")[0]
-            flags = self._load(name, "boolean")[0]
+            numbers = self._load(self._sheet, "float")[0]
+            flags = self._load(self._sheet, "boolean")[0]
         except (*_DAMAGE, fastexcel.FastExcelError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(
                 f"{file.name} cannot be read as a workbook ({cause}). Save it as xlsx without a password, or as CSV."
             ) from None
-        if self._errors[name]:
+        self._survey = self._archive.survey(self._sheet)
+        if cell := self._survey.uncalculated:
+            raise InputError(
+                f"{file.name}: formulas such as the one in {cell} were never calculated, so they have no values. "
+                "Open the workbook in a spreadsheet program, and save it again."
+            )
+        if self._survey.error:
             note(
-                f"{file_name(file.name)}: cells that hold an error, such as {self._errors[name]}, are read as missing."
+                f"{file_name(file.name)}: cells that hold an error, such as {self._survey.error}, are read as missing."
             )
         self._columns = [_exact(*loads) for loads in zip(text, numbers, flags, strict=True)]
 
@@ -60,10 +63,39 @@ class Workbook:
     def sheet(self) -> Sheet:
         head = list(self.rows(HEAD_ROWS + (self._options.header_row or 0)))
         names, start = find_cases(head, self._name, self._options)
-        frame = pl.DataFrame([_typed(text[start:], numbers[start:]) for text, numbers in self._columns])
+        columns = [_typed(text[start:], numbers[start:]) for text, numbers in self._unmerged(start)]
+        frame = pl.DataFrame([self._as_duration(one, start) if one.dtype.is_temporal() else one for one in columns])
         cells = [text[head.index(list(names))] for text, _ in self._columns] if any(names) else names
         header = [(cell or "").removesuffix(" 00:00:00") for cell in cells]
-        return Sheet(self._name, header, lambda: iter([Part(frame, range(start + 1, start + 1 + frame.height))]), head)
+        others = [name for name in self._book.sheet_names if name != self._sheet and not self._is_named]
+        part = Part(frame, range(start + 1, start + 1 + frame.height))
+        return Sheet(self._name, header, lambda: iter([part]), head, others)
+
+    def _unmerged(self, start: int) -> list[tuple[pl.Series, pl.Series]]:
+        """With a merged cell's value in every cell that it covers. Titles above `start` stay as they are."""
+        ranges = [cells for cells in self._survey.merged if cells.rows.start >= start]
+        if not ranges:
+            return self._columns
+        height = len(self._columns[0][0])
+        origins = np.arange(len(self._columns) * height).reshape(-1, height)
+        for cells in ranges:
+            covered = origins[cells.columns, cells.rows]
+            covered[:] = covered[:1, :1]
+        texts, numbers = (pl.concat(list(kind)) for kind in zip(*self._columns, strict=True))
+        pairs = zip(self._columns, origins, strict=True)
+        return [
+            (texts.gather(places).alias(text.name), numbers.gather(places).alias(text.name))
+            for (text, _), places in pairs
+        ]
+
+    def _as_duration(self, times: pl.Series, start: int) -> pl.Series:
+        """A sheet stores a duration and a time of day as it does a date, so as text they are dates from 1899 on."""
+        if (times.dt.year() > 1950).any():
+            return times
+        sheet = self._book.load_sheet(self._sheet, header_row=None, skip_rows=start, use_columns=[times.name])
+        if (typed := pl.DataFrame(sheet).to_series()).dtype == pl.Duration:
+            return typed
+        return times.dt.time() if times.dtype == pl.Datetime and (times.dt.year() == 1899).all() else times
 
     def _choose(self, wanted: str | None) -> tuple[str, pl.DataFrame]:
         names = self._book.sheet_names
@@ -88,52 +120,12 @@ class Workbook:
 
     def _load(self, name: str, dtype: Any) -> tuple[pl.DataFrame, bool]:
         """The sheet's cells, and whether it is visible."""
-        if name not in self._errors:
-            self._errors[name] = self._survey(name) if name in self._members else ""
+        import fastexcel
+
+        if (mended := self._archive.with_known_errors(name)) is not None:
+            self._book = fastexcel.read_excel(mended)
         sheet = self._book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
         return pl.DataFrame(sheet) if sheet.width else pl.DataFrame(), sheet.visible == "visible"
-
-    def _sheet_members(self) -> dict[str, str]:
-        """Where each sheet lies in an xlsx archive, once its size has been checked."""
-        if not zipfile.is_zipfile(self._path):
-            return {}
-        with zipfile.ZipFile(self._path) as archive:
-            if (size := sum(member.file_size for member in archive.infolist())) > MAX_WORKBOOK_BYTES:
-                raise InputError(
-                    f"{self._name} unpacks to {size / 2**30:.1f} GB, and the limit is {MAX_WORKBOOK_BYTES / 2**30:g}. "
-                    "Save the sheet as CSV."
-                )
-            if "xl/workbook.xml" not in archive.namelist():
-                return {}
-            links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-            sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        paths = {link.get("Id"): "xl/" + link.get("Target", "").removeprefix("/xl/") for link in links}
-        return {
-            sheet.get("name", ""): paths[to] for sheet in sheets for key, to in sheet.items() if key.endswith("}id")
-        }
-
-    def _survey(self, name: str) -> str:
-        """The first error cell, if any. Refuses a far-off cell, since the library allocates the whole rectangle."""
-        letters = {b"A"}
-        height = 0
-        filled = 0
-        error = None
-        rest = b""
-        with zipfile.ZipFile(self._path) as archive, archive.open(self._members[name]) as stream:
-            while block := stream.read(2**20):
-                block, end, rest = (rest + block).rpartition(b"row>")
-                error = error or (b't="e"' in block and _ERROR_CELL.search(block))
-                if cells := _FILLED_CELL.findall(block + end):
-                    letters.update(column for column, _ in cells)
-                    height = max(height, int(cells[-1][1]))
-                    filled = filled + len(cells)
-        width, last = max((sum((sign - 64) * 26**at for at, sign in enumerate(one[::-1])), one) for one in letters)
-        if width * height > max(MAX_SPARSE_SHEET_CELLS, MAX_SHEET_CELLS_PER_VALUE * filled):
-            raise InputError(
-                f"{self._name}: the sheet {quoted(name)} reaches to {last.decode()}{height} but has only {filled:,} "
-                "values, which is past the limit on empty cells. Delete any stray cell out there, or save it as CSV."
-            )
-        return f"{error[2].decode(errors='replace')} in {error[1].decode()}" if error else ""
 
 
 def _exact(text: pl.Series, numbers: pl.Series, flags: pl.Series) -> tuple[pl.Series, pl.Series]:

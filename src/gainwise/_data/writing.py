@@ -206,6 +206,13 @@ def _for_sheet(frames: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFra
         yield pl.DataFrame(flat).cast({pl.selectors.datetime(time_zone="*"): pl.String})
 
 
+class _EveryDigit(float):
+    """XlsxWriter writes 16 digits, and a float can need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(self).upper()
+
+
 def _write_cell(sheet: Any, row: int, column: int, value: Any, look: Any) -> None:
     if value is None or value != value:
         return
@@ -220,6 +227,6 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, look: Any) -> Non
     elif look is not None and getattr(value, "year", 1901) > 1900:
         sheet.write_datetime(row, column, value, look)
     elif look is None and abs(value) < (float("inf") if isinstance(value, float) else 10**15):
-        sheet.write_number(row, column, value)
+        sheet.write_number(row, column, _EveryDigit(value) if isinstance(value, float) else value)
     else:
         sheet.write_string(row, column, str(value))  # a sheet would round or shift it

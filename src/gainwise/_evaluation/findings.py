@@ -72,6 +72,14 @@ class Setting:
         return self.limits.open_actions(self.table) if self.open_actions is None else list(self.open_actions)
 
     @property
+    def single_scope(self) -> str:
+        """What the best single action is held to, in words that follow its name."""
+        if not (allowed := self.unlimited_actions):
+            return " if there were no limits"
+        limited = bool(self.limits.constraints) and len(allowed) < len(self.table.actions)
+        return " within the limits" * limited + " wherever the overrides allow it" * bool(self.limits.overrides)
+
+    @property
     def limits(self) -> Limits:
         return NO_LIMITS if self.policy is None else self.policy.limits
 
@@ -169,7 +177,11 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
     kept = sums.sample()
     if setting.limits.go_beyond_shares:
         weights = case_weights(kept.truth, kept.weights, scale * class_weights)
-        setting = replace(setting, open_actions=tuple(setting.limits.open_on(replace(kept, weights=weights))))
+        singles = setting.limits.single_actions(replace(kept, weights=weights))
+        setting = replace(setting, open_actions=tuple(singles))
+        realised = table.realised(kept.truth, kept.amounts)
+        for a, given in singles.items():
+            single[a] += weights @ (realised[np.arange(len(kept)), given] - realised[:, a])
     best = max(setting.unlimited_actions or range(len(single)), key=lambda a: single[a])
     shares = (scale[:, None] * tally.confusion).tolist()
     calibration = assess_calibration(kept, prior) if kept.has_probabilities else None

@@ -61,9 +61,10 @@ class ScenarioCases(EvaluationCases):
 
     def single_action_gain(self) -> float:
         """The most that one action for every case earns. Actions that a limit rations count only if all are."""
-        gains = self.shares @ self.table.realised(self.truth, self.amounts)
-        free = self.limits.open_on(self) if self.limits.go_beyond_shares else self.limits.open_actions(self.table)
-        return float((gains[free] if free else gains).max())
+        realised = self.table.realised(self.truth, self.amounts)
+        singles = self.limits.single_actions(self).values()
+        gains = [self.shares @ realised[np.arange(len(self)), given] for given in singles]
+        return float(max(gains or self.shares @ realised))
 
     def perfect_gain(self) -> float:
         """What knowing each case's class would earn."""

@@ -104,7 +104,10 @@ def advantage_over(evaluation: EvaluationFigures, action: Label) -> Interval | N
     """The paired gain over giving every case the action; None without cases."""
     if (judged := evaluation._judged) is None:
         return None
-    always = np.full(len(judged), judged.table.actions.index(action))
+    at = judged.table.actions.index(action)
+    weights = case_weights(judged.truth, judged.weights, evaluation._setting.prior)
+    singles = Limits(overrides=evaluation._setting.limits.overrides).single_actions(replace(judged, weights=weights))
+    always = singles.get(at, np.full(len(judged), at))
     return advantage_of(replace(judged, versus=always, versus_costs=np.zeros(len(judged))), evaluation._setting.prior)
 
 

@@ -10,6 +10,7 @@ from gainwise._base.text import name_key
 from gainwise._core.gains import GainTable
 from gainwise._data.cells import Rectangle, read_beside
 from gainwise._data.options import ReadOptions
+from gainwise._data.spellings import category_key
 from gainwise._data.table import Tabular, is_file
 
 ReasonCodes: TypeAlias = Tabular | Mapping[str, str]
@@ -38,6 +39,7 @@ def read_reason_codes(
     known = {name_key(name): name for name in (*unread, *names)} | {name: name for name in names}
     subject, wording, scopes = _headings(cells, known)
     codes: dict[tuple[str, int | None, int | None], ReasonCode] = {}
+    wordings: dict[str, str] = {}
     for number, row in enumerate(cells.rows):
         place = cells.place(number, subject)
         name = known.get(row[subject], known.get(name_key(row[subject])))
@@ -50,7 +52,7 @@ def read_reason_codes(
             table.action_index.find(row[at], cells.place(number, at)) if at is not None and row[at] else None
             for at in scopes
         )
-        code = ReasonCode(name, row[wording], action, rival)
+        code = ReasonCode(name, wordings.setdefault(category_key(row[wording]), row[wording]), action, rival)
         if codes.setdefault((name, action, rival), code) != code:
             raise InputError(
                 f"{place}: {quoted(name)} has two wordings. Keep one, or say under action which decisions each is for."

@@ -13,6 +13,7 @@ from gainwise._core.gains import GainTable
 from gainwise._core.inputs import InputKind
 from gainwise._data.cases import Cases
 from gainwise._data.kinds import Kind
+from gainwise._data.remembered import added_by_decide, displaced
 from gainwise._fit.training_cases import Roles
 from gainwise._models.sample import Feature, NumberFeature, read_feature
 
@@ -57,6 +58,15 @@ def _feature_kinds(
     ignored = {cases.find(name) for name in roles.ignore}
     if roles.score is not None and (roles.features is not None or ignored):
         raise InputError("--score fits on that one column. Leave out --features and --ignore.")
+    moved = {} if roles.revising else displaced(cases.columns)
+    for name in [column.name for column in roles.source.inputs] if roles.source else [roles.score or ""]:
+        if name_key(name) in moved:
+            raise cases.error(
+                name,
+                None,
+                f"decide wrote this column, and renamed the one that came in to {quoted(moved[name_key(name)])}. "
+                "Fit on the file that was decided, so that the rule reads what new cases will have.",
+            )
     if roles.source is not None:
         fixed = {column.name: column.kind for column in roles.source.inputs}
         if truth not in map(cases.find, fixed):
@@ -73,6 +83,9 @@ def _feature_kinds(
             note(
                 f"{quoted(name)} is in --by or a ratio, so it is not a feature. To make it one, name it in --features."
             )
+    if asked is None and (added := [name for name in added_by_decide(cases.columns) if name in {*names} - ignored]):
+        ignored.update(added)
+        note(f"decide added {listed(map(quoted, added))} to these cases, so those are not features.")
     kinds: dict[str, InputKind] = {}
     dates = []
     for name in (name for name in names if name not in ignored):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import progress
 from gainwise._base.text import number
@@ -15,6 +15,7 @@ from gainwise._core.policy_tally import in_stated_units, part_sums, ratio_caveat
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.tied_blocks import TiedBlocks
 from gainwise._fit.training_cases import TrainingCases
+from gainwise._models.out_of_fold import OutOfFold
 from gainwise._optimize.margins import WITHOUT_MARGIN, require_enough_cases
 from gainwise._optimize.pricing import Pricing
 from gainwise._policies.policy import Policy
@@ -22,6 +23,7 @@ from gainwise._rule.policy_figures import with_policy_figures
 
 # A price of so many times the largest gain means that a handful of outcomes set it.
 _STEEP = 3
+_COMPARABLE = 0.45  # of the cases that a model learned from
 _UNPRICED = "In validation, on cases that had not set the prices"
 
 
@@ -50,16 +52,35 @@ def with_figures(fitted: Fitted) -> Fitted:
 
 def like_new_cases(fitted: Fitted) -> tuple[WeightedCases, TiedBlocks]:
     """A model is surer of its own training cases than of new ones, so prices are set out of fold where possible."""
-    if (found := fitted.out_of_fold) is None or not fitted.policy.by_probability:
+    if (found := fitted.out_of_fold) is None or not fitted.policy.by_probability or _by_its_own_model(fitted):
         return fitted.training.weighted(fitted.in_sample), TiedBlocks([])
     final = fitted.in_sample.probabilities[found.rows]
     blocks = TiedBlocks.of(final)
     probabilities = final if fitted.keeps_order else blocks.as_seen_by(found.probabilities, final, None)
-    return fitted.training.weighted(replace(found, probabilities=probabilities)), blocks
+    found = replace(found, probabilities=probabilities)
+    if (order := fitted.training.sample.order) is not None and not fitted.keeps_order:
+        found = found.take(_recent(order, found, np.inf))
+    return fitted.training.weighted(found), blocks
+
+
+def _by_its_own_model(fitted: Fitted) -> bool:
+    """In time order the early folds' models know little, and at one price they would use other amounts of a limit.
+
+    A limit that needs no outcomes is therefore priced on the probabilities of the very model that it will be used with.
+    """
+    return fitted.training.sample.order is not None and not fitted.policy.limits.by_class and not fitted.policy.plan
+
+
+def _recent(order: FloatVector, found: OutOfFold, start: float) -> BoolVector:
+    """The rows of the folds before `start` whose models learned from about as many cases as a model of that time."""
+    starts = {fold: order[found.rows[found.folds == fold]].min() for fold in np.unique(found.folds).tolist()}
+    trained = {fold: np.count_nonzero(order < time) for fold, time in starts.items() if time < start}
+    enough = min(_COMPARABLE * np.count_nonzero(order < start), max(trained.values(), default=0))
+    return np.isin(found.folds, [fold for fold, cases in trained.items() if cases >= enough])
 
 
 def _cross_priced(fitted: Fitted, blocks: TiedBlocks) -> Fitted:
-    """In time order, a fold's prices come from the earlier folds, so the first fold is not judged."""
+    """In time order, a fold's prices come from earlier cases. Where that takes outcomes, the first is not judged."""
     found = fitted.predictions
     order = fitted.training.sample.order
     folds = found.folds
@@ -67,17 +88,21 @@ def _cross_priced(fitted: Fitted, blocks: TiedBlocks) -> Fitted:
         folds = (np.argsort(np.argsort(order[found.rows], kind="stable")) >= len(folds) / 2).astype(np.intp)
         found = replace(found, folds=folds, source_of=None)
     numbers = np.unique(folds).tolist()
-    if order is not None:
-        numbers.sort(key=lambda number: order[found.rows[folds == number]].mean())
     policies: dict[int, Policy] = {}
     for done, fold in enumerate(numbers):
         progress("Validating the prices", done, len(numbers))
-        others = folds != fold if order is None else np.isin(folds, numbers[:done])
-        if others.any():
+        policy = fitted.policy_of(fold)
+        start = np.inf if order is None else order[found.rows[folds == fold]].min()
+        if order is not None and found.source_of and _by_its_own_model(fitted):
+            earlier = fitted.training.take(order < start)
+            cases = earlier.weighted(earlier.predicted(found.source_of(fold), policy, fitted.seed))
+        elif (others := folds != fold if order is None else _recent(order, found, start)).any():
             probabilities = blocks.as_seen_by(found.probabilities, found.probabilities, folds == fold)
-            policy = fitted.policy_of(fold)
-            search = policy.search(fitted.training.weighted(replace(found, probabilities=probabilities).take(others)))
-            policies[fold] = policy.priced(search, search.nearest(search.safe_bounds()))
+            cases = fitted.training.weighted(replace(found, probabilities=probabilities).take(others))
+        else:
+            continue
+        search = policy.search(cases).strict_enough()
+        policies[fold] = policy.priced(search, search.nearest(search.safe_bounds()))
     method = f"{found.method}, with prices set on {'the other folds' if order is None else 'earlier cases'}"
     judged = replace(found.take(np.isin(folds, [*policies])), method=method)
     return replace(fitted, out_of_fold=judged, fold_policies=policies)
@@ -85,7 +110,7 @@ def _cross_priced(fitted: Fitted, blocks: TiedBlocks) -> Fitted:
 
 def priced_on(policy: Policy, cases: WeightedCases, where: str) -> tuple[Policy, LimitReport]:
     progress("Setting prices")
-    pricing = policy.search(cases)
+    pricing = policy.search(cases).strict_enough()
     limits = pricing.limits
     mixture = pricing.required()
     cost = None

@@ -12,9 +12,7 @@ from gainwise._base.errors import quoted
 from gainwise._base.figures import Figures
 from gainwise._base.text import number, percent
 from gainwise._checks.drift import ColumnDrift
-from gainwise._checks.feed import FeedFault, feed_faults, watched
-from gainwise._checks.profile import ColumnProfile
-from gainwise._core.inputs import Input
+from gainwise._checks.feed import FeedFault, watched
 from gainwise._core.limit_report import LimitUse
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Z
@@ -26,7 +24,6 @@ from gainwise._rule.stakes import Appraiser
 _DRIFT_RISK = 0.02
 _OTHER_RISK = 0.005
 # What must be at stake, as a share of what the rule adds to the best single action.
-_FOR_A_FAULT = 0.001
 _FOR_A_CHANGE = 0.01
 _MANY_NEW, _FEWEST_NEW = 0.25, 5  # of the cases, and cases
 _OVER_LIMIT = 0.1  # of the limit
@@ -45,6 +42,10 @@ class Alarm(Figures):
     def text(self) -> str:
         return f"{self._finding} {self._cure}"
 
+    @property
+    def _blames_feed(self) -> bool:
+        return self.kind in ("undecidable", "missing", "range", "category", "inverted")
+
     _derived = ("text",)
 
 
@@ -57,19 +58,21 @@ class Alarms:
     appraiser: Appraiser
     looks: int
 
-    def of_columns(self, drifts: Mapping[str, ColumnDrift]) -> Iterator[Alarm]:
-        faults = list(feed_faults(self.rule.profile, self.watch.decisions.feed, self.looks))
+    def of_columns(self, drifts: Mapping[str, ColumnDrift], faults: Sequence[FeedFault]) -> Iterator[Alarm]:
         worth = self.appraiser.worth
         sense = self.rule.table.sense
         for column, profiled in watched(self.rule.profile, self.rule.inputs):
-            of_column = (self._of_fault(fault, column, profiled) for fault in faults if fault.column == column.name)
             name = quoted(column.name)
-            broken = [alarm for alarm in of_column if alarm]
-            yield from broken
-            drift = drifts.get(column.name)
-            if broken or drift is None or drift.p_value > _DRIFT_RISK / len(drifts) / self.looks:
+            if unfamiliar := [fault for fault in faults if fault.column == column.name and self._is_new(fault)]:
+                text = f"{name} {unfamiliar[0].text}. "
+                text += "The rule knows nothing of such cases, so what is at stake is unknown."
+                cure = "Check it on their outcomes, or fit again on recent cases."
+                yield Alarm("unfamiliar", column.name, text, cure, 0.0)
                 continue
-            stake = self.appraiser.stake(column, profiled, None)
+            drift = drifts.get(column.name)
+            if drift is None or not has_drifted(drift, len(drifts) * self.looks):
+                continue
+            stake = self.appraiser.stake({column.name: self.appraiser.unshifted(column, profiled)})
             # A model gives even a useless column some weight, which moves its estimate this much by luck.
             luck = 3 * math.sqrt(drift.divergence * self._model_variance)
             if (money := max(stake.regret, -stake.shift * (-stake.shift > luck))) > _FOR_A_CHANGE * worth:
@@ -85,25 +88,10 @@ class Alarms:
                 )
                 yield Alarm("drift", column.name, text, cure, money)
 
-    def _of_fault(self, fault: FeedFault, column: Input, profiled: ColumnProfile) -> Alarm | None:
-        found = f"{quoted(column.name)} {fault.text}."
-        if fault.clear:
-            stake = self.appraiser.stake(column, profiled, fault.zone)
-            # Wrong amounts can leave every action as it was, and still make the estimate false.
-            is_amount = fault.kind == "range" and column.name in self.rule.table.columns
-            if (money := max(stake.regret, abs(stake.shift) * is_amount)) > _FOR_A_FAULT * self.appraiser.worth:
-                text = (
-                    f"{found} That changes about {percent(stake.moved)} of decisions, with about "
-                    f"{number(money, 2)} a case at stake."
-                )
-                return Alarm(fault.kind, column.name, text, "Mend the feed; if the values are right, fit again.", money)
-        # The model cannot have learned that values it never saw do not matter.
+    def _is_new(self, fault: FeedFault) -> bool:
+        """The model cannot have learned that values it never saw do not matter."""
         is_new = fault.kind == "constant" or (fault.kind == "category" and fault.clear)
-        if is_new and fault.cases >= max(_FEWEST_NEW, _MANY_NEW * self.watch.expected.cases):
-            text = f"{found} The rule knows nothing of such cases, so what is at stake is unknown."
-            cure = "Check it on their outcomes, or fit again on recent cases."
-            return Alarm("unfamiliar", column.name, text, cure, 0.0)
-        return None
+        return is_new and fault.cases >= max(_FEWEST_NEW, _MANY_NEW * self.watch.expected.cases)
 
     def of_limits(self, uses: Sequence[LimitUse]) -> Iterator[Alarm]:
         cases = self.watch.expected.effective
@@ -213,6 +201,10 @@ class Alarms:
 
     def _multiple(self, tests: int = 1) -> float:
         return NormalDist().inv_cdf(1 - _OTHER_RISK / tests / self.looks)
+
+
+def has_drifted(drift: ColumnDrift, tests: int) -> bool:
+    return drift.p_value <= _DRIFT_RISK / tests
 
 
 def _repricing(use: LimitUse) -> str:

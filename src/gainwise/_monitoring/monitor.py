@@ -23,6 +23,7 @@ from gainwise._evaluation.intervals import Interval, Z
 from gainwise._models.sample import NumberFeature
 from gainwise._models.segmenting import Segmenter, read_segmenters, segment_names
 from gainwise._monitoring.alarms import Alarm, Alarms
+from gainwise._monitoring.broken_feed import feed_alarms
 from gainwise._monitoring.periods import check_span, period_name, read_every
 from gainwise._monitoring.tallies import Expectation, Watch, Watcher
 from gainwise._rule.data import RuleData
@@ -57,6 +58,7 @@ class BatchFigures:
     limits: tuple[LimitUse, ...]
     outcomes: EvaluationFigures | None
     breakdown: Breakdown
+    feed_cost: float  # what a broken feed costs a case, over all its columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +81,7 @@ def monitor_rule(
         # A fault in the feed is something to report here, and no reason to stop.
         rule = replace(rule, profile=_profile(rule, reference))
         by = read_segmenters(cases, options.by)
-        runner = Runner(rule.unchecked(), options.draw)
+        runner = Runner(rule.unchecked(), options.draw, stops=False)
         watcher = Watcher(runner, truth, options.time, every, by, *carried_roles(rule.recipe, names))
         absent = absent_from(names, rule.measured)
         watches = cases.total(watcher, [name for name in watcher.columns if name not in absent]).by_period
@@ -96,7 +98,7 @@ def monitor_rule(
             progress("Checking periods", len(periods), max(watches) + 1 - min(watches))
             period = _figures(rule, watches[number], watcher.by, looks) if number in watches else None
             periods[period_name(number, every)] = period
-        whole = replace(whole, alarms=_over_periods(whole, periods))
+        whole = _over_periods(whole, periods)
         _remark(rule, everything, whole, periods)
         return MonitorFigures(tuple(notes), rule, whole, periods)
 
@@ -147,22 +149,31 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
         if known := judged.get(key):
             segment = replace(segment, gain=known.gain, class_rates=known.class_rates)
         segments.append(segment)
-    search = Alarms(rule, watch, Appraiser(rule, watch.sample), looks)
-    cases = watch.expected.cases
-    alarms = [
-        *search.of_columns(drifts),
+    appraiser = Appraiser(rule, watch.sample)
+    faults = list(feed_faults(profile, watch.decisions.feed, looks))
+    search = Alarms(rule, watch, appraiser, looks)
+    broken = feed_alarms(watch, appraiser, faults, drifts, looks)
+    # Broken values explain a shift or a shortfall, and its cure would be to learn from them.
+    alarms = broken or [
+        *search.of_columns(drifts, faults),
         *search.of_limits(limits),
         *(search.of_outcomes(outcomes) if outcomes else ()),
     ]
-    ranked = tuple(sorted(alarms, key=_harm))
-    actions = tuple((watch.expected.actions / watch.expected.weight).tolist())
     return BatchFigures(
-        cases, ranked, estimate(watch.expected), actions, drifts, limits, outcomes, Breakdown.of(segments)
+        cases=watch.expected.cases,
+        alarms=tuple(sorted(alarms, key=_harm)),
+        estimated_gain=estimate(watch.expected),
+        actions=tuple((watch.expected.actions / watch.expected.weight).tolist()),
+        columns=drifts,
+        limits=limits,
+        outcomes=outcomes,
+        breakdown=Breakdown.of(segments),
+        feed_cost=sum(alarm.at_stake for alarm in broken),
     )
 
 
-def _harm(alarm: Alarm) -> tuple[float, bool]:
-    return -alarm.at_stake, alarm.column is None
+def _harm(alarm: Alarm) -> tuple[bool, float, bool]:
+    return not alarm._blames_feed, -alarm.at_stake, alarm.column is None
 
 
 def _estimate(rule: RuleData, divergence: float, expected: Expectation) -> Interval:
@@ -180,21 +191,30 @@ def _estimate(rule: RuleData, divergence: float, expected: Expectation) -> Inter
     return Interval(mean, *np.clip([mean - reach, mean + reach], np.min(cells), np.max(cells)).tolist())
 
 
-def _over_periods(whole: BatchFigures, periods: Mapping[str, BatchFigures | None]) -> tuple[Alarm, ...]:
+def _over_periods(whole: BatchFigures, periods: Mapping[str, BatchFigures | None]) -> BatchFigures:
     """One alarm of each kind for each column, from wherever most is at stake: a bad month drowns in a good year."""
     if len(periods) < 2:
-        return whole.alarms
-    found: dict[tuple[str, str | None], list[tuple[str, Alarm]]] = {}
-    for name, figures in periods.items():
-        for alarm in figures.alarms if figures else ():
-            found.setdefault((alarm.kind, alarm.column), []).append((name, alarm))
+        return whole
+    filled = {name: figures for name, figures in periods.items() if figures}
+    found: dict[tuple[str, str | None], dict[str, Alarm]] = {}
+    for name, figures in filled.items():
+        for alarm in figures.alarms:
+            found.setdefault(("feed" if alarm._blames_feed else alarm.kind, alarm.column), {})[name] = alarm
+    if any(kind == "feed" for kind, _ in found):
+        cost = sum(figures.cases * figures.feed_cost for figures in filled.values())
+        whole = replace(whole, alarms=(), feed_cost=cost / whole.cases)
     alarms = [alarm for alarm in whole.alarms if (alarm.kind, alarm.column) not in found]
     for dated in found.values():
-        (name, worst) = max(dated, key=lambda pair: pair[1].at_stake)
-        names = tuple(dict(dated))
-        others = f" and {counted(len(names) - 1, 'other period')}, worst in {name}" if len(names) > 1 else ""
-        alarms.append(replace(worst, _finding=f"In {names[0]}{others}: {worst._finding}", periods=names))
-    return tuple(sorted(alarms, key=_harm))
+        name, worst = max(dated.items(), key=lambda pair: pair[1].at_stake)
+        first, *later = dated
+        others = f" and {counted(len(later), 'other period')}, worst in {name}" if later else ""
+        finding = f"In {first}{others}: {worst._finding}"
+        if worst._blames_feed:
+            last = [*dated][-1]
+            began = "It was there from the start" if first == next(iter(filled)) else f"It began in {first}"
+            finding += f" {began}, and {'has not ended' if last == [*filled][-1] else f'ended after {last}'}."
+        alarms.append(replace(worst, _finding=finding, periods=tuple(dated)))
+    return replace(whole, alarms=tuple(sorted(alarms, key=_harm)))
 
 
 def _remark(rule: RuleData, watch: Watch, whole: BatchFigures, periods: Mapping[str, BatchFigures | None]) -> None:

@@ -24,7 +24,7 @@ def read_every(every: str | None, time: str | None) -> str:
 
 
 def period_numbers(cases: Cases, column: str, every: str) -> IntVector:
-    times = cases.times(column, needed_for="--time")
+    times = cases.times(column, needed_for="--time", local=True)
     if every in _MONTHS:
         numbers = (times.dt.year().cast(pl.Int64) * 12 + times.dt.month() - 1) // _MONTHS[every]
     else:

@@ -1,5 +1,6 @@
 """What monitoring keeps of each chunk. All of it adds up, over chunks, periods and machines."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,6 @@ from gainwise._checks.feed import watched
 from gainwise._core.cases import WeightedCases
 from gainwise._core.policy_tally import part_sums
 from gainwise._data.cases import Cases
-from gainwise._data.remembered import as_fitted
 from gainwise._data.roles import has_gains, read_group_keys, read_weights
 from gainwise._evaluation.breakdown import SegmentKey, rows_by_code, rows_by_segment
 from gainwise._evaluation.group_sums import GroupSums
@@ -78,6 +78,7 @@ class Watch(Sums):
     sample: ValueSample
     outcomes: SampledTally | None
     pending: Pending
+    undecidable: Counter[tuple[str | None, str]]  # by column and cause, the cases at which `decide` would stop
 
     def as_counts(self, sums: NDArray[Any]) -> NDArray[Any]:
         """Sums of weights, as if they were of independent cases."""
@@ -114,12 +115,12 @@ class Watcher:
     def __call__(self, cases: Cases) -> Watches:
         if not len(cases):
             return Watches({})
-        cases = cases.with_empty(self.runner.rule.measured)
         # Decided before the chunk is cut up, so that each row draws as it does in `decide`.
-        choice = self.runner.decide(cases := as_fitted(cases, self.runner.rule.reading))
+        choice = self.runner.decide(cases := self.runner.read(cases))
         counted = np.ones(len(cases), dtype=bool) if self.weight is None else read_weights(cases, self.weight) > 0
-        if choice.undecided:
-            counted &= has_gains(cases, choice.table)
+        unpriced = ~has_gains(cases, choice.table) if choice.undecided else np.zeros(len(cases), dtype=bool)
+        if unpriced.any():
+            choice = self._with_usual_amounts(choice, unpriced)
         cases = cases.noting([])
         if not counted.all():
             cases = cases.take(rows := np.flatnonzero(counted)).noting([])
@@ -137,6 +138,13 @@ class Watcher:
                 for number, rows in rows_by_code(periods)
             }
         )
+
+    def _with_usual_amounts(self, choice: Choice, unpriced: BoolVector) -> Choice:
+        """Cases that lack an amount still count, so that a period with no others has figures and raises its alarm."""
+        rule = self.runner.rule
+        usual = {column.name: known.median for column, known in watched(rule.profile, rule.inputs) if known.medians}
+        amounts = {name: np.where(unpriced, usual.get(name, x), x) for name, x in choice.amounts.items()}
+        return replace(choice, amounts=amounts)
 
     def _typed(self, cases: Cases) -> Cases:
         """The columns that a period needs, read once, since reading text again for each period takes longest."""
@@ -185,6 +193,8 @@ class Watcher:
         pending = Pending(np.zeros(chances.shape[1]), np.zeros(chances.shape[1]), 0.0)
         if self.truth is not None:
             truth = cases.labels(self.truth, rule.table.class_index)
+            if choice.undecided:
+                truth = np.where(has_gains(cases, rule.table) & ~choice.undecided.stuck, truth, -1)
             judged = EvaluationCases(
                 table=rule.table,
                 amounts=choice.amounts,
@@ -211,6 +221,7 @@ class Watcher:
             ValueSample.of(rule.inputs, _MOST_SAMPLED, cases),
             outcomes,
             pending,
+            _undecidable(choice),
         )
 
     def _bins(self, cases: Cases, weights: FloatVector | None) -> dict[str, FloatVector]:
@@ -245,6 +256,12 @@ class Watcher:
         cases = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=chances, weights=weights)
         parts = part_sums(self.runner.rule.policy.limits, cases, choice.actions) * weights.mean()
         return np.hstack([np.array(sums, dtype=np.float64).reshape(-1, 3), parts])
+
+
+def _undecidable(choice: Choice) -> Counter[tuple[str | None, str]]:
+    if (found := choice.undecided) is None:
+        return Counter()
+    return Counter((found.columns[at], found.texts[at]) for at in found.causes[found.stuck].tolist())
 
 
 def _part(cases: Cases, rows: IntVector) -> Cases:

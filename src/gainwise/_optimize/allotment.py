@@ -44,7 +44,16 @@ class Batch:
         return self._totals(slice(None), actions)[0]
 
     def keeps(self, actions: IntVector) -> bool:
-        return bool((self.used(actions) <= self.quotas + 1e-6 + 1e-12 * np.abs(self.quotas)).all())
+        return bool((self.used(actions) <= self.quotas + self.rounding + 1e-12 * np.abs(self.quotas)).all())
+
+    @property
+    def rounding(self) -> FloatVector:
+        return 1e-6 * np.minimum(self._sizes, 1) + 1e-12 * self._sizes
+
+    @cached_property
+    def _sizes(self) -> FloatVector:
+        """For each limit, the most that one case uses."""
+        return np.array([max((np.abs(x).max() for x in usage.values()), default=0) for usage in self._usages])
 
     def class_gains(self, actions: IntVector) -> FloatVector:
         """Under minimax, each class's mean gain."""
@@ -99,7 +108,7 @@ class Batch:
 
     def best_at(self, mix: Mix) -> IntVector:
         actions = np.empty(len(self), dtype=np.min_scalar_type(len(self.values)))
-        tolerance = TIE_TOLERANCE * (self._largest * (mix.gain_weight > 0) + mix.prices.max(initial=0))
+        tolerance = TIE_TOLERANCE * (self._largest * (mix.gain_weight > 0) + (mix.prices * self._sizes).max(initial=0))
         for rows in blocks(len(self)):
             values = self._priced(rows, mix)
             first_best(values[:-1], values[1:] - tolerance, actions[rows])

@@ -64,7 +64,7 @@ def _nearest(limit: Constraint, limits: Limits, possible: Test, works: Test) -> 
         return None
     while abs(loose - tight) > (step := _third_digit(max(abs(tight), abs(loose), abs(limit.level) / 100))):
         middle = round((tight + loose) / 2 / step) * step
-        if middle in (tight, loose) or step < 1e-9:
+        if middle in (tight, loose) or step < 1e-9 * (abs(limit.level) or 1):
             break
         tight, loose = (tight, middle) if possible(limits.moved(limit, middle)) else (middle, loose)
     start = way * math.ceil(way * loose / step) * step

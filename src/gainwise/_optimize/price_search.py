@@ -7,9 +7,9 @@ mixture's dual values suggest.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import starmap
-from typing import ClassVar
+from functools import cached_property, partial
+from itertools import product, starmap
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from gainwise._optimize.programme import MEAN_GAIN_WEIGHT, Mix
 _MOST_SWEEPS = 25
 _MOST_ROUNDS = 300
 _MARGIN_ROUNDS = 2
+_STRICTNESS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 
 class PriceSearch(Pricing):
@@ -47,8 +48,29 @@ class PriceSearch(Pricing):
         if found := self.within(bounds):
             return found
         search = _Search(self)
-        raised = bounds + search.run(bounds, np.ones(len(bounds))).excess + 10 * ROUNDING_OF_SUMS
+        raised = bounds + search.run(bounds, np.ones(len(bounds))).excess + 10 * self.allowance(bounds)
         return search.mixture(search.run(raised))
+
+    def strict_enough(self) -> Self:
+        """The search with the mildest charges under which prices can keep the limits and their margins, if any can."""
+        constraints = self.limits.constraints
+        if self.cases.truth is None or all(limit.stricter(1) is limit for limit in constraints):
+            return self
+        stricter = (tuple(limit.stricter(strictness) for limit in constraints) for strictness in _STRICTNESS)
+        searches = [replace(self, limits=replace(self.limits, constraints=some)) for some in stricter]
+        for with_margins, search in product((True, False), searches):
+            found = search.within(search.safe_bounds() if with_margins else search.limits.bounds)
+            if found and found.mean("gain") > self._emptiest:
+                return search
+        return self
+
+    @cached_property
+    def _emptiest(self) -> float:
+        """A little over the gain of the best single action within the limits, which keeps a share by giving up."""
+        rows = np.arange(len(self.cases))
+        singles = self.limits.single_actions(self.cases).values()
+        gains = [self.cases.shares @ self.cases.expected[rows, given] for given in singles]
+        return float(max(gains, default=-np.inf)) + ROUNDING_OF_SUMS * self.scale
 
     def required(self) -> Mixture:
         if mixture := self.within(self.limits.bounds):
@@ -70,11 +92,11 @@ class PriceSearch(Pricing):
         return bounds
 
     def _is_possible(self, limits: Limits) -> bool:
-        mix = _Search(replace(self, limits=limits)).run(limits.bounds, np.ones(len(limits.constraints)))
-        return bool(mix.excess.max() <= ROUNDING_OF_SUMS)
+        mix = _Search(replace(self, limits=limits).strict_enough()).run(limits.bounds, np.ones(len(limits.constraints)))
+        return not mix.excess.any()
 
     def _works(self, limits: Limits) -> bool:
-        return replace(self, limits=limits).within(limits.bounds) is not None
+        return replace(self, limits=limits).strict_enough().within(limits.bounds) is not None
 
 
 def _one_limit(pricing: Pricing, bounds: FloatVector) -> Mixture | None:
@@ -169,7 +191,7 @@ class _Search:
         prices = pricing.prices_of(mix)
         if not mix.gain_weight:
             # Gains still break ties, so that the rules tried on the way are of use later.
-            prices = prices * pricing.scale / MEAN_GAIN_WEIGHT / (prices.max() or 1)
+            prices = prices * pricing.scale / MEAN_GAIN_WEIGHT / ((prices * pricing.usual_uses).max() or 1)
         shares = np.where(pricing.cases.class_shares > 0, pricing.cases.class_shares, 1)
         return prices, (mix.gain_weight or 1) + self._pricing.worst_prior(mix) / shares
 

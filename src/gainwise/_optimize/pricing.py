@@ -121,6 +121,12 @@ class Pricing:
     def scale(self) -> float:
         return max(working_scale(self.cases.expected), working_scale(self.cases.table.constants)) or 1.0
 
+    @cached_property
+    def usual_uses(self) -> FloatVector:
+        """For each limit, about what one case uses: 1 for a share, and an amount for a budget."""
+        means = [max((np.abs(x).sum() for x in loads.values()), default=1.0) for loads in self.loads]
+        return np.where(self.is_share, 1.0, means)
+
     def used(self, actions: IntVector) -> FloatVector:
         return np.array([sum(load @ (actions == a) for a, load in loads.items()) for loads in self.loads])
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from gainwise._base.notes import on_command_line
 
 # Minimax also counts the mean gain a little, so that of two rules with the same worst case the better one wins.
 MEAN_GAIN_WEIGHT = 1e-6
+_NO_EXCESS = 1e-9
 _HIGHS = {"presolve": False, "primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
 _HIGHS_WHOLE = {"mip_rel_gap": 1e-3, "mip_max_nodes": 500}
 
@@ -51,26 +53,42 @@ class Programme:
         regret = (best_gains - self.gains).ravel()
         scale = float(max(regret.max(), np.abs(self.class_gains).max(initial=0))) or 1.0
         # One more variable, the worst class's gain, which no class's own may be under.
-        rows = np.vstack([self._rows(self.usage), -self._rows(self.class_gains) / scale])
+        rows = np.vstack([self._rows(self.usage / self.units), -self._rows(self.class_gains) / scale])
         rows = np.column_stack([rows, np.r_[np.zeros(limits), np.ones(classes)]])
         costs = np.r_[gain_weight * regret / scale, -1.0]
         worst_range = (None, None) if classes else (0, 0)
-        found = self._solve(costs, rows, np.r_[self.bounds, self.earned / scale], [worst_range], whole)
+        found = self._solve(costs, rows, np.r_[self.bounds / self.units, self.earned / scale], [worst_range], whole)
         if found is None:
             return None
         duals = np.zeros(limits + classes) if whole else np.maximum(0, -found.ineqlin.marginals)
         value = gain_weight * float(self.sizes @ best_gains[:, 0]) - found.fun * scale
-        return Mix(self._counts(found), value, gain_weight, duals[:limits] * scale, duals[limits:], np.zeros(limits))
+        return Mix(
+            self._counts(found),
+            value,
+            gain_weight,
+            duals[:limits] * scale / self.units,
+            duals[limits:],
+            np.zeros(limits),
+        )
 
     def least_excess(self, penalties: FloatVector) -> Mix:
-        """Exceed the bounds as little as possible, whatever the gain."""
-        rows = np.hstack([self._rows(self.usage), -np.eye(len(penalties))])
+        """Exceed the bounds as little as possible, whatever the gain. The penalties are for one of each `units`."""
+        rows = np.hstack([self._rows(self.usage / self.units), -np.eye(len(penalties))])
         costs = np.r_[np.zeros(self.gains.size), penalties]
-        found = self._solve(costs, rows, self.bounds, [(0, None)] * len(penalties), False)
+        found = self._solve(costs, rows, self.bounds / self.units, [(0, None)] * len(penalties), False)
         if found is None:
             raise ArithmeticError("HiGHS failed on a programme that always has a solution")
-        prices = np.maximum(0, -found.ineqlin.marginals)
-        return Mix(self._counts(found), -found.fun, 0.0, prices, np.zeros(len(self.earned)), found.x[self.gains.size :])
+        prices = np.maximum(0, -found.ineqlin.marginals) / self.units
+        excess = found.x[self.gains.size :]
+        excess = np.where(excess > _NO_EXCESS * self.sizes.sum() ** 0.5, excess + _NO_EXCESS, 0) * self.units
+        return Mix(self._counts(found), -found.fun, 0.0, prices, np.zeros(len(self.earned)), excess)
+
+    @cached_property
+    def units(self) -> FloatVector:
+        """For each limit, about the size of its usage. HiGHS's tolerances are absolute, and money has any scale."""
+        sizes = np.abs(self.usage).max(axis=(0, 1), initial=0)
+        sizes = np.where(sizes > 0, sizes, np.abs(self.bounds) / self.sizes.sum())
+        return np.asarray(1024.0 ** np.round(np.log2(np.where(sizes > 0, sizes, 1)) / 10))
 
     def _rows(self, figures: FloatMatrix) -> FloatMatrix:
         return figures.reshape(self.gains.size, figures.shape[2]).T

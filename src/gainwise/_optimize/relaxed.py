@@ -35,7 +35,7 @@ def best_sharing(cases: WeightedCases, limits: Limits, met_by: IntVector | None 
         batch = Batch(cases, values, limits.constraints, quotas, np.empty(0), limits.closed_to(cases), weights)
         mix, pools = batch.optimum()
         if not mix.gain_weight and met_by is not None:
-            mix, pools = replace(batch, quotas=np.maximum(quotas, batch.used(met_by)) + 1e-6).optimum()
+            mix, pools = replace(batch, quotas=np.maximum(quotas, batch.used(met_by)) + batch.rounding).optimum()
         if not mix.gain_weight:
             return None
         return np.asarray((mix.counts / mix.counts.sum(axis=1, keepdims=True))[pools])

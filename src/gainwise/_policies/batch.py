@@ -213,7 +213,7 @@ def _conflict(batch: Batch, limits: Limits, draws: FloatVector) -> InputError:
         return replace(batch, limits=some.constraints, quotas=_quotas(some.constraints, batch.cases.probabilities))
 
     def possible(some: Limits) -> bool:
-        return bool(under(some).optimum(np.ones(len(some.constraints)))[0].excess.max() <= 1e-7)
+        return not under(some).optimum(np.ones(len(some.constraints)))[0].excess.any()
 
     def works(some: Limits) -> bool:
         mix, pools = (allotment := under(some)).optimum()

@@ -45,6 +45,7 @@ class Undecided:
 
     causes: IntVector  # by case, a position among the texts; -1 if it was decided
     texts: tuple[str, ...]
+    columns: tuple[str | None, ...]  # by text, the one to blame
     unread: BoolVector  # a value could not be read, so the case's figures rest on a stand-in
     pinned: BoolVector  # a batch must leave the case's action as it is
     stuck: BoolVector  # the case has no action, not even that of --otherwise
@@ -56,7 +57,7 @@ class Undecided:
 
     def take(self, rows: IntVector) -> "Undecided":
         masks = (self.unread, self.pinned, self.stuck, self.dealt_with)
-        return Undecided(self.causes[rows], self.texts, *(mask[rows] for mask in masks))
+        return Undecided(self.causes[rows], self.texts, self.columns, *(mask[rows] for mask in masks))
 
     def series(self) -> pl.Series:
         return pl.Series("problem", [None, *self.texts], dtype=pl.String).gather(self.causes + 1)

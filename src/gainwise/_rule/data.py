@@ -137,6 +137,11 @@ class RuleData:
         return ReadOptions(missing=self.recipe.missing, decimal=self.recipe.decimal)
 
     @property
+    def fitted_columns(self) -> tuple[str, ...]:
+        """Those that it names itself. Columns that a user names for one call are read as they are named."""
+        return () if self.recipe.model == "given" else (*self.columns, *filter(None, [self.recipe.truth]))
+
+    @property
     def plan(self) -> Plan | None:
         return self.policy.plan
 

@@ -1,5 +1,6 @@
 """From a card's total to the action, in lines that are exact, and in the language of the gains."""
 
+import math
 from fractions import Fraction
 
 from gainwise._core.expression import ZERO, Formula, Operation, combined, joined
@@ -30,7 +31,25 @@ def has_fixed_cutoffs(card: PointsCard) -> bool:
     """Closing one of three actions to some cases would move their cut-offs."""
     policy = card.policy
     closes = len(policy.table.actions) > 2 and not all(override.always for override in policy.limits.overrides)
-    return card.favoured is not None and not closes and not any(payoffs.formulas for payoffs in policy.payoffs)
+    moves = any(payoffs.formulas and not scaling_column(payoffs) for payoffs in policy.payoffs)
+    return card.favoured is not None and not closes and not moves
+
+
+def scaling_column(payoffs: Payoffs) -> str | None:
+    """The column that every cell is a multiple of, if there is one. It cancels out of every comparison."""
+    multiples = not payoffs.constants.any() and all(_degree(formula) == 1 for _, _, formula in payoffs.formulas)
+    return payoffs.columns[0] if multiples and len(payoffs.columns) == 1 else None
+
+
+def _degree(formula: Formula) -> float:
+    """The power of its one column that a formula is a multiple of, or NaN if it is no such multiple."""
+    if isinstance(formula, Fraction | str):
+        return float(isinstance(formula, str))
+    if not isinstance(formula, Operation):
+        return math.nan
+    left, right = _degree(formula.left), _degree(formula.right)
+    alike = left if left == right else math.nan
+    return {"*": left + right, "/": left - right, "+": alike, "-": alike}.get(formula.operator, math.nan)
 
 
 def moving_cutoff(card: PointsCard, cutoffs: tuple[Cutoff, ...]) -> str | None:
@@ -57,7 +76,7 @@ def _unclaimed(card: PointsCard, name: str) -> str:
 
 
 def _fixed(card: PointsCard, payoffs: Payoffs) -> list[str]:
-    lowest, *others = cutoffs_under(card, payoffs, {})
+    lowest, *others = cutoffs_under(card, payoffs, dict.fromkeys(payoffs.columns, 1.0))
     lines = [f"{other.action} if {_unclaimed(card, 'points')} >= {exact(other.low or 0)}" for other in reversed(others)]
     return [*lines, f"otherwise {lowest.action}"]
 

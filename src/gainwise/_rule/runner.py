@@ -122,7 +122,7 @@ class Runner:
 
     def read(self, cases: Cases) -> Cases:
         """As the training cases were. A test whose columns are absent has not been done."""
-        return as_fitted(cases, self.rule.reading).with_empty(self.rule.measured)
+        return as_fitted(cases, self.rule.reading, self.rule.fitted_columns).with_empty(self.rule.measured)
 
     def decide(self, cases: Cases, found: Sequence[CaseProblem] = ()) -> Choice:
         """`found` are the problems that an engine met while it took the cases in."""
@@ -259,7 +259,7 @@ class Run:
 def table_for(rule: RuleData, cases: Table) -> Table:
     """The table, read as the rule's training cases were. It must have the rule's columns."""
     require_columns(rule, cases)
-    return table_as_fitted(cases, rule.reading)
+    return table_as_fitted(cases, rule.reading, rule.fitted_columns)
 
 
 def check_new_cases(rule: RuleData, cases: Table) -> None:

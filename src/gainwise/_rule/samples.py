@@ -9,11 +9,11 @@ import polars as pl
 from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._checks.feed import watched
-from gainwise._checks.profile import ColumnProfile, Profile
+from gainwise._checks.profile import QUANTILE_SHARES, ColumnProfile, Profile
 from gainwise._core.draws import lowest_draws, uniform_draws
 from gainwise._core.inputs import Input
 from gainwise._data.cases import Cases
-from gainwise._models.binning.bins import as_positions, read_values
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, as_positions, read_values
 from gainwise._models.source import Source
 
 _SIMULATED = 2_000
@@ -58,11 +58,16 @@ def as_cases(values: Mapping[str, FloatVector], inputs: Sequence[Input]) -> Case
     return Cases(pl.DataFrame(columns), "the sample")
 
 
-def typical_values(column: Input, profile: ColumnProfile) -> FloatVector:
-    """One for each of the profile's bins."""
+def distribution_of(column: Input, profile: ColumnProfile) -> tuple[FloatVector, FloatVector]:
+    """Values that stand for a column in training, and their shares. The missing one comes first, and numbers ascend."""
+    shares = np.array(profile.shares) / sum(profile.shares)
     if column.kind == "text":
-        return as_positions(np.arange(len(profile.shares)))
-    return np.array([np.nan, np.nan, *(profile.medians or [np.nan])])
+        values = as_positions(np.arange(len(shares)))
+        return values[[MISSING_BIN, UNSEEN_BIN, *range(FIRST_BIN, len(shares))]], np.r_[shares[1::-1], shares[2:]]
+    gaps = shares[MISSING_BIN]
+    if profile.quantiles and len(profile.medians) > 2:
+        return np.r_[np.nan, profile.quantiles], np.r_[gaps, (1 - gaps) * QUANTILE_SHARES]
+    return np.r_[np.nan, profile.medians or [np.nan]], shares[MISSING_BIN:]
 
 
 def simulated(profile: Profile | None, inputs: Sequence[Input], source: Source) -> Cases:
@@ -70,8 +75,8 @@ def simulated(profile: Profile | None, inputs: Sequence[Input], source: Source) 
     random = np.random.default_rng(0)
     values = {column.name: np.full(_SIMULATED, np.nan) for column in inputs}
     for column, known in watched(profile, inputs):
-        shares = np.array(known.shares)
-        values[column.name] = random.choice(typical_values(column, known), _SIMULATED, p=shares / shares.sum())
+        usual, shares = distribution_of(column, known)
+        values[column.name] = random.choice(usual, _SIMULATED, p=shares)
     if lacking := [quoted(x.name) for x in inputs if x.needed_for and np.isnan(values[x.name]).any()]:
         raise InputError(
             f"The best actions depend on {listed(lacking)}, and the rule has no record of such values. "

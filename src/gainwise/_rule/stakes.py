@@ -1,6 +1,6 @@
-"""What a change in one column is worth: decide a sample again, with that column put back as it was."""
+"""What a change in some columns is worth: decide a sample again, with those columns put back as they were."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,10 +13,10 @@ from gainwise._checks.profile import ColumnProfile, Zone
 from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.inputs import Input
 from gainwise._data.roles import read_draws
-from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
+from gainwise._models.binning.bins import as_positions
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
-from gainwise._rule.samples import ValueSample, as_cases, typical_values
+from gainwise._rule.samples import ValueSample, as_cases, distribution_of
 from gainwise._rule.screening import choice_for, screen
 
 _FEWEST_DECIDED = 1_000  # a small batch is repeated, so that the figures do not hang on a few draws
@@ -26,13 +26,12 @@ _LEAST_WORTH = 0.05  # of what knowing the class would add
 
 @dataclass(frozen=True)
 class Stake:
-    """A case, over all the cases."""
+    """Each figure is a mean over all the cases, changed or not."""
 
     regret: float  # what the decisions lose, if the change is an error in the data
     shift: float  # what the change does to the expected gain, if it is real
     moved: float  # the share of decisions that differ
-    # Whether those are many, among the cases that were put back and for a rule that treats so many cases differently.
-    sways: bool
+    exceptions: float  # the share of decisions that differ from the commonest one, with the columns put back
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +40,13 @@ class Appraiser:
     sample: ValueSample
 
     @cached_property
-    def _values(self) -> Mapping[str, FloatVector]:
+    def values(self) -> Mapping[str, FloatVector]:
         times = -(-_FEWEST_DECIDED // len(self.sample))
         return {name: np.tile(values, times) for name, values in self.sample.values.items()}
 
     @cached_property
     def _now(self) -> Choice:
-        return self._decided(self._values)
+        return self._decided(self.values)
 
     @cached_property
     def worth(self) -> float:
@@ -77,31 +76,63 @@ class Appraiser:
             return False
         if name in amounts or name not in profiled or rule.plan is not None:
             return True
-        return self.stake(*profiled[name], zone, everywhere=zone is None).sways
+        restored = self.mended(*profiled[name], zone)
+        stake = self.stake({name: restored})
+        broken = 1.0 if zone is None else _in_zone(self.values[name], profiled[name][1], zone).mean()
+        return bool(stake.moved > _SWAYED * stake.exceptions * broken)
 
-    def stake(self, column: Input, profiled: ColumnProfile, zone: Zone | None, *, everywhere: bool = False) -> Stake:
-        """With a zone, the values in it are taken for broken, and drawn afresh. Without, all keep their order."""
-        values = self._values[column.name]
-        random = np.random.default_rng(0)
-        codes = profiled.bins(column).of_values(values)
-        shares = np.array(profiled.shares)
-        if zone is not None or everywhere:
-            moved = np.ones(len(values), dtype=bool) if zone is None else _broken(values, profiled, zone)
-            wanted = np.where(moved, random.choice(len(shares), len(codes), p=shares / shares.sum()), codes)
+    def mended(self, column: Input, profiled: ColumnProfile, zone: Zone | None) -> FloatVector:
+        """The column with usual values in place of those in a zone, or of all. Numbers that vary keep their order."""
+        values = self.values[column.name]
+        known = ~np.isnan(values)
+        broken = known if zone is None else _in_zone(values, profiled, zone)
+        if zone in ("small", "large", "far") and len(np.unique(values[broken])) > 1 and 2 * broken.sum() > known.sum():
+            # Where other units have moved most values out of their range, they have moved the rest too.
+            broken = known
+        usual, shares = distribution_of(column, profiled)
+        if column.kind == "text":
+            # A renamed category is the one that the other cases are short of.
+            intact = np.bincount(profiled.bins(column).of_values(values[~broken]), None, len(shares))
+            short = (shares - np.r_[intact[1::-1], intact[2:]] / len(values)).clip(0)
+            shares = short if short.any() else shares
+        elif zone == "missing":
+            shares = np.r_[shares[0], shares[1:] * max(broken.mean() - shares[0], 0) / shares[1:].sum()]
         else:
-            wanted = (_by_surplus if column.kind == "text" else _by_rank)(values, codes, shares, random)
-            moved = wanted != codes
-        typical = typical_values(column, profiled)
-        then = self._decided({**self._values, column.name: np.where(moved, typical[wanted], values)})
-        now = self._now
-        instead = np.take_along_axis(then.expected_gains(), now.actions[:, None], axis=1)[:, 0]
+            shares = np.r_[0, shares[1:]]
+        return _by_rank(values, broken, usual, shares, column.name)
+
+    def unshifted(self, column: Input, profiled: ColumnProfile) -> FloatVector:
+        """The column after the fewest moves that bring back its old shares. Numbers keep their order."""
+        values = self.values[column.name]
+        codes = profiled.bins(column).of_values(values)
+        if column.kind == "text":
+            return as_positions(_by_surplus(codes, np.array(profiled.shares)))
+        usual, shares = distribution_of(column, profiled)
+        ranked = _by_rank(values, ~np.isnan(values), usual, np.r_[0, shares[1:]], column.name)
+        return np.where(profiled.bins(column).of_values(ranked) == codes, values, ranked)
+
+    def stake(
+        self, restored: Mapping[str, FloatVector], among: Collection[str] | None = None, unusable: Collection[str] = ()
+    ) -> Stake:
+        """Of the columns that are `restored`, or of some `among` them while the rest are restored throughout.
+
+        A case that lacks a value in an `unusable` column gets --otherwise or the best single action.
+        """
+        among = restored if among is None else among
+        then = self._decided({**self.values, **restored})
+        others = {name: values for name, values in restored.items() if name not in among}
+        now = self._decided({**self.values, **others}) if others else self._now
+        gains = then.expected_gains()
+        actions = now.actions
+        for name in (name for name in unusable if name in among):
+            lost = np.isnan(self.values[name]) & ~np.isnan(restored[name])
+            instead = int(gains.mean(axis=0).argmax()) if self.rule.otherwise is None else self.rule.otherwise
+            actions = np.where(lost, instead, actions)
         # A rule under limits leaves gain on the table on purpose, so breaking them must not pass for a profit.
-        regret = np.abs(then.expected_gain() - instead).mean()
+        regret = np.abs(then.expected_gain() - gains[np.arange(len(actions)), actions]).mean()
         shift = now.expected_gain().mean() - then.expected_gain().mean()
-        differ = then.actions != now.actions
-        exceptions = 1 - np.bincount(then.actions).max() / len(differ)
-        sways = differ.sum() > _SWAYED * exceptions * moved.sum()
-        return Stake(float(regret), float(shift), float(differ.mean()), bool(sways))
+        exceptions = 1 - np.bincount(then.actions).max() / len(actions)
+        return Stake(float(regret), float(shift), float((then.actions != actions).mean()), float(exceptions))
 
     def _decided(self, values: Mapping[str, FloatVector]) -> Choice:
         cases = as_cases(self.rule.source.made_valid(values), self.rule.inputs)
@@ -109,31 +140,29 @@ class Appraiser:
             return choice_for(self.rule, screen(self.rule, cases), read_draws(cases, None, self.rule.recipe.seed))
 
 
-def _broken(values: FloatVector, profiled: ColumnProfile, zone: Zone) -> BoolVector:
+def _in_zone(values: FloatVector, profiled: ColumnProfile, zone: Zone) -> BoolVector:
     if zone in ("missing", "unseen"):
         broken: BoolVector = np.isnan(values) if zone == "missing" else values < 0
         return broken
     return profiled.far(values) if zone == "far" else profiled.by_size(values)[zone][0]
 
 
-def _by_rank(values: FloatVector, codes: IntVector, shares: FloatVector, random: np.random.Generator) -> IntVector:
-    """The bins that the numbers would have, in their present order, under the old shares."""
-    known = np.flatnonzero(codes != MISSING_BIN)
-    wanted = codes.copy()
-    if len(known) and shares[FIRST_BIN:].any():
-        order = known[np.lexsort((random.random(len(known)), values[known]))]
-        ends = shares[FIRST_BIN:].cumsum()
-        wanted[order] = FIRST_BIN + np.searchsorted(ends, (np.arange(len(known)) + 0.5) / len(known) * ends[-1])
-    return wanted
+def _by_rank(values: FloatVector, rows: BoolVector, usual: FloatVector, shares: FloatVector, name: str) -> FloatVector:
+    """With the usual values in these rows, in their present order. Ties fall at random, for each column differently."""
+    restored = values.copy()
+    if rows.any() and shares.any():
+        lots = np.random.default_rng(list(name.encode())).random(np.count_nonzero(rows))
+        order = np.flatnonzero(rows)[np.lexsort((lots, values[rows]))]
+        ends = shares.cumsum()
+        restored[order] = usual[np.searchsorted(ends, (np.arange(len(order)) + 0.5) / len(order) * ends[-1])]
+    return restored
 
 
-def _by_surplus(values: FloatVector, codes: IntVector, shares: FloatVector, random: np.random.Generator) -> IntVector:
+def _by_surplus(codes: IntVector, shares: FloatVector) -> IntVector:
     """The fewest moves between categories that bring back the old shares."""
+    random = np.random.default_rng(0)
     now = np.bincount(codes, minlength=len(shares)) / len(codes)
+    if not (short := (shares - now).clip(0)).any():
+        return codes
     leaving = random.random(len(codes)) * now[codes] > shares[codes]
-    short = (shares - now).clip(0)
-    return (
-        np.where(leaving, random.choice(len(shares), len(codes), p=short / short.sum()), codes)
-        if short.any()
-        else codes
-    )
+    return np.where(leaving, random.choice(len(shares), len(codes), p=short / short.sum()), codes)

@@ -97,7 +97,13 @@ def settle(
         raise _error(rule, cases, problems, stuck, causes)
     dealt_with = undecided | (forced & rows_of(screened.impossible, count))
     found = Undecided(
-        causes, tuple(problem.summary for problem in problems), unread, pinned | undecided, stuck, dealt_with
+        causes,
+        tuple(problem.summary for problem in problems),
+        tuple(problem.column for problem in problems),
+        unread,
+        pinned | undecided,
+        stuck,
+        dealt_with,
     )
     if orders := choice.orders:
         orders = replace(orders, next_tests=np.where(undecided, -1, orders.next_tests))

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 try:
     from sklearn import get_config
@@ -207,16 +208,39 @@ class _GainScorer:
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         table = table_of(self._gains)
         (last, inputs) = last_step(estimator, X)
-        actions = self._actions(last, inputs, X)
+        is_ours = isinstance(last, BayesDecisionClassifier | DiscreteBayesClassifier)
+        prior = last.prior if self._prior is None and is_ours else self._prior
+        return self._mean_gain(self._actions(last, inputs, X), formula_source(table, X), y, sample_weight, prior)
+
+    # `TunedThresholdClassifierCV` takes a scorer apart by these three names, and passes it labels without `X`.
+    _sign = 1
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        return {}
+
+    def _score_func(self, y: Any, predicted: Any, sample_weight: Any = None) -> float:
+        return self._mean_gain(self._for_classes(predicted), None, y, sample_weight, self._prior)
+
+    def _for_classes(self, predicted: Any) -> IntVector:
+        """The best action for each predicted class."""
+        table = table_of(self._gains)
+        if table.formulas or len(table.actions) > 2:
+            raise InputError(
+                "One threshold cannot follow gains that have formulas or over two actions. "
+                "Use BayesDecisionClassifier in place of a tuned or fixed threshold."
+            )
+        classes = one_column("y", predicted, len(predicted)).labels("y", table.class_index, needed_for="a score")
+        return np.asarray(table.constants.argmax(axis=1)[classes])
+
+    def _mean_gain(self, actions: IntVector, source: Any, y: Any, sample_weight: Any, prior: Any) -> float:
+        table = table_of(self._gains)
         truth = one_column("y", read_targets(y), len(actions)).labels("y", table.class_index, needed_for="a score")
-        source = formula_source(table, X)
         amounts = {} if source is None else read_amounts(open_table(source).read(), table)
         earned = table.realised(truth, amounts)[np.arange(len(truth)), actions]
         weights = np.ones(len(truth))
         if sample_weight is not None:
             weights = read_weights(one_column("sample_weight", sample_weight, len(truth)), "sample_weight")
-        is_ours = isinstance(last, BayesDecisionClassifier | DiscreteBayesClassifier)
-        prior = last.prior if self._prior is None and is_ours else self._prior
         if prior is not None and not isinstance(prior, str):
             weights = weights_under_prior(weights, truth, prior, table)
         return float(np.average(earned, weights=weights))
@@ -244,6 +268,8 @@ class _GainScorer:
             return action_positions(last.decide(inputs, cases=X if is_frame(X) else None).action, table)
         if all(table.action_index.get(name) is not None for name in table.classes):
             return action_positions(last.predict(inputs), table)
+        if isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV):
+            return self._for_classes(last.predict(inputs))
         probabilities = _in_table_order(last, inputs, table)
         decisions = decide(probabilities, self._gains, classes=table.classes, cases=formula_source(table, X))
         return action_positions(decisions.action, table)

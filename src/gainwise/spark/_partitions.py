@@ -13,7 +13,9 @@ import polars.selectors as cs
 
 from gainwise._base.errors import InputError
 from gainwise._base.notes import collecting, listening, note
+from gainwise._base.text import name_key
 from gainwise._data.cases import Cases, find_column
+from gainwise._data.remembered import displaced
 
 if TYPE_CHECKING:
     from pyspark.sql import Column, DataFrame
@@ -44,12 +46,23 @@ class Partitions:
                 f"gainwise.spark takes a Spark DataFrame, not a {type(frame).__module__}.{type(frame).__name__}. "
                 "For other tables, use gainwise itself."
             )
+        if frame.isStreaming:
+            raise InputError(
+                "gainwise.spark takes a DataFrame that is complete, and this is a stream. "
+                "Call it on each batch, inside writeStream.foreachBatch."
+            )
         return cls(frame.toDF(*numbered(len(frame.columns))), frame.columns)
 
     def find(self, column: str) -> str:
         found = find_column(column, self.names, NAME)
         if self.names.count(found) > 1:
             raise InputError(f"{NAME} has several columns named {found!r}. Drop or rename all but one.", column=found)
+        if former := displaced(self.names).get(name_key(found)):
+            raise InputError(
+                f"{NAME} was decided before, so {found!r} is decide's and {former!r} is the column that came in. "
+                f"Keep the one that you mean, under the name {found!r}.",
+                column=found,
+            )
         return found
 
     def column(self, name: str) -> "Column":

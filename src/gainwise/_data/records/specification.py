@@ -132,7 +132,9 @@ class Grouping:
     def _times(self, cases: Cases, column: str) -> pl.Series:
         if self.time_is_number:
             return pl.Series(cases.numbers(column, needed_for="--time"))
-        return cases.times(column, needed_for="--time")
+        # A day, a week or a month begins at midnight where the record was made.
+        by_calendar = isinstance(self.every, str) and not self.every.endswith("us")
+        return cases.times(column, needed_for="--time", local=by_calendar)
 
     def _with_clock(self, sample: Cases) -> "Grouping":
         if self.time is None:

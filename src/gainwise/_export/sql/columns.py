@@ -2,28 +2,27 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, partial
-from itertools import product
 
 import numpy as np
 
 from gainwise._data.spellings import (
     ANY_MISSING,
+    BLANKS,
     BOUND_STEP,
     BOUNDS,
+    DOTTED_I,
     NUMBER_WORDS,
     PLAIN_NUMBER,
     TRUTH_VALUES,
     category_key,
+    folded,
 )
 from gainwise._export.sql.steps import Steps
 from gainwise._export.sql.syntax import case
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
 
-_CAPITAL_SIGMA = "\N{GREEK CAPITAL LETTER SIGMA}"
-_SMALL_SIGMAS = "\N{GREEK SMALL LETTER SIGMA}\N{GREEK SMALL LETTER FINAL SIGMA}"
-_MOST_SIGMAS = 8
 _MOST_SPELLINGS = 10_000
 _KEY = "gw_key"
 # What may stand around a number's digits, each form after its side counted from 0; and the characters that they use.
@@ -140,13 +139,18 @@ def _text_bin(steps: Steps, bins: Bins) -> str:
     column = _column(steps, bins.name)
     used = set("".join(bins.bin_by_key))
     has_codes = any(key.removeprefix("-").removesuffix(".0").isdigit() for key in bins.bin_by_key)
-    found = _bin_as_spelled(steps, bins, column) if dialect.tries_spelling else None
+    found = _bin_as_spelled(steps, bins, column) if dialect.tries_spelling or bins.twins else None
     text = steps.let("text", _unless(found, dialect.spelled(column))) if has_codes else dialect.trimmed(column)
-    letters = {capital: small for capital, small in _small_letters().items() if used.issuperset(small)}
-    for capital in [capital for capital, small in letters.items() if len(small) > 1]:
-        text = f"replace({text}, {dialect.text(capital)}, {dialect.text(letters.pop(capital))})"
-    key = steps.let("key", _unless(found, dialect.translated(text, letters, steps.let)))
-    positions = {spelling: code for known, code in sorted(bins.bin_by_key.items()) for spelling in _spellings(known)}
+    letters = {sign: small for sign, small in _folded_letters().items() if used.issuperset(small) or small == " "}
+    text = steps.let("text", _unless(found, dialect.translated(text, letters, steps.let)))
+    # An invisible character may have hidden a blank from the first trimming.
+    text = dialect.stripped(text, BLANKS, BLANKS)
+    # Each space becomes a pair of control characters, and where two pairs meet, both halves go.
+    changes = [(" ", "\x01\x02"), ("\x02\x01", ""), ("\x01\x02", " ")] if " " in used else []
+    for old, new in [*changes, *([(DOTTED_I, "i")] if "i" in used else [])]:
+        text = f"replace({text}, {dialect.text(old)}, {dialect.text(new)})"
+    key = steps.let("key", _unless(found, text))
+    positions = dict(sorted(bins.bin_by_key.items()))
     return f"coalesce({', '.join(filter(None, [found, dialect.position(key, positions)]))}, {UNSEEN_BIN})"
 
 
@@ -163,20 +167,5 @@ def _unless(found: str | None, expression: str) -> str:
 
 
 @cache
-def _small_letters() -> dict[str, str]:
-    characters = map(chr, range(sys.maxunicode + 1))
-    small = {
-        character: character.lower()
-        for character in characters
-        if character.lower() != character and character != _CAPITAL_SIGMA
-    }
-    return small | {"\u00a0": " "}
-
-
-def _spellings(key: str) -> Iterator[str]:
-    """A capital sigma's small form depends on its place in the word, so it is kept, and each way to write it listed."""
-    yield key
-    if sigmas := sum(map(key.count, _SMALL_SIGMAS)):
-        choices = [(letter, _CAPITAL_SIGMA) if letter in _SMALL_SIGMAS else (letter,) for letter in key]
-        ways = product(*choices) if sigmas <= _MOST_SIGMAS else [tuple(choice[-1] for choice in choices)]
-        yield from (text for text in map("".join, ways) if text.lower() == key)
+def _folded_letters() -> dict[str, str]:
+    return {sign: small for sign in map(chr, range(sys.maxunicode + 1)) if (small := folded(sign)) != sign}

@@ -42,6 +42,10 @@ class Dialect(ABC):
             raise InputError(f"{self.title} cannot hold the name {name!r}. Rename it.")
         return '"' + name.replace('"', '""') + '"'
 
+    def as_compared(self, name: str) -> str:
+        """What the engine takes a name to be: most pay no heed to letter case."""
+        return name.lower()
+
     def text(self, text: str) -> str:
         if "\0" in text:
             raise InputError(f"SQL cannot hold {text[:80]!r}, which has a NUL character. Clean it, and fit again.")
@@ -113,8 +117,12 @@ class Dialect(ABC):
         return f"lower({self.trimmed(column)})"
 
     def translated(self, text: str, letters: Mapping[str, str], let: Let) -> str:
-        """The text with each of these characters replaced by another."""
-        return f"translate({text}, {self.text(''.join(letters))}, {self.text(''.join(letters.values()))})"
+        """The text with each of these characters replaced by other text, which may be empty."""
+        for sign in (sign for sign, new in letters.items() if len(new) > 1):
+            text = f"replace({text}, {self.text(sign)}, {self.text(letters[sign])})"
+        # translate() drops the characters that have no counterpart, so those come last.
+        old = sorted((sign for sign, new in letters.items() if len(new) < 2), key=lambda sign: not letters[sign])
+        return f"translate({text}, {self.text(''.join(old))}, {self.text(''.join(map(letters.__getitem__, old)))})"
 
     def edges_below(self, value: str, edges: Sequence[float]) -> str:
         """How many of the ascending edges are at or below the value."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain
 
+from gainwise._data.spellings import BLANKS
 from gainwise._export.sql.dialect import CONTROL, Dialect, Let
 from gainwise._export.sql.syntax import case
 from gainwise._export.sql.trees import Nodes
@@ -13,6 +14,7 @@ from gainwise._models.terms import Tree
 # A PLAIN_NUMBER that fits the type numeric, unless it is very long. With no group, substring() gives all of it.
 _NUMERIC = "^[-+]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)(?:e[-+]?0*[0-9]{1,4})?$"
 _DIGITS = "^-?[0-9]+[.]?[0-9]*$"  # most numbers, and in range unless they are very long
+_LONGEST_NAME = 63  # bytes. The rest of a longer name is dropped.
 # A cast to float8 fails outside this range, where other engines give 0 or infinity.
 _FLOAT_RANGE = "'{2.4703282292062328e-324,1.7976931348623158e308}'::numeric[]"
 
@@ -34,6 +36,13 @@ class Postgres(Dialect):
     def number(self, value: float) -> str:
         return f"{float(value)!r}::float8"
 
+    def as_compared(self, name: str) -> str:
+        return name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+
+    def trimmed(self, column: str) -> str:
+        # concat() writes a value as COPY does, where a cast would write an address as 192.0.2.1/32.
+        return f"trim(concat({column}), {self.text(BLANKS)})"
+
     def plain_key(self, column: str) -> str:
         return f'lower({self.trimmed(column)} COLLATE "C")'
 
@@ -43,10 +52,13 @@ class Postgres(Dialect):
 
     def is_stored_number(self, column: str) -> str:
         short = f"{_has_type(column, 'numeric')} AND length({column}::text) < 255"
-        return f"({_has_type(column, 'float8,float4,int2,int4,int8')} OR {short})"
+        return f"({_has_type(column, 'float8,float4,int2,int4,int8,money')} OR {short})"
 
     def stored_number(self, column: str, otherwise: str) -> str:
-        return f"coalesce(nullif({_float_if(self.is_stored_number(column), column)}, 'NaN'), {otherwise})"
+        is_money = _has_type(column, "money")
+        money = f"({case([(is_money, f'{column}::text')])})::money::numeric::float8"
+        plain = _float_if(f"{self.is_stored_number(column)} AND NOT {is_money}", column)
+        return f"coalesce(nullif({plain}, 'NaN'), {money}, {otherwise})"
 
     def parsed_number(self, text: str) -> str:
         size = f"width_bucket(abs(substring({text}, '{_NUMERIC}')::numeric), {_FLOAT_RANGE})"

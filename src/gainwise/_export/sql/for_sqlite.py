@@ -36,8 +36,8 @@ class Sqlite(Dialect):
         return case([(self.is_stored_number(column), f"CAST({column} AS REAL)")], otherwise)
 
     def parsed_number(self, text: str) -> str:
-        # Compared with a REAL, text is converted only if all of it is a number; CAST alone would read "12kg" as 12.
-        return case([(f"CAST({text} AS REAL) = {text}", f"CAST({text} AS REAL)")])
+        # Compared with a number, text is converted only if all of it is a number; CAST alone would read "12kg" as 12.
+        return case([(f"CAST({text} AS NUMERIC) = {text}", f"CAST({text} AS REAL)")])
 
     def translated(self, text: str, letters: Mapping[str, str], let: Let) -> str:
         # The built-in lower() knows only ASCII, and there is no translate().

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from gainwise._base.errors import InputError
+from gainwise._base.errors import InputError, quoted
 from gainwise._core.inputs import Reading
 from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._export.sql.dialect import Dialect
@@ -42,8 +42,10 @@ class Steps:
         self._last_read: dict[str, int] = {}
         self._hints: Counter[str] = Counter()
         self._requirements: dict[str, None] = {}
+        self._names: dict[str, str] = {}
 
     def column(self, name: str) -> str:
+        self._claim(name)
         # Unqualified, SQLite would take an unknown name in double quotes for a string.
         return f"cases.{self.dialect.name(name)}"
 
@@ -86,7 +88,7 @@ class Steps:
         dialect = self.dialect
         result = self.let("action", dialect.sealed(result))
         source = self._table(table)
-        added = {dialect.name(name): value for name, value in ((alias, result), *further)}
+        added = {dialect.name(self._claim(name)): value for name, value in ((alias, result), *further)}
         for (expression, _), array in self._arrays.items():
             whole = dialect.mapped(list(array.positions), _ITEM, expression)
             self._values[array.name] = replace(self._values[array.name], expression=whole)
@@ -114,6 +116,14 @@ class Steps:
         self._check(len(sql), dialect.most_characters, "characters of SQL")
         self._check(len(_QUOTED.sub("", sql)), dialect.most_code, "characters of SQL outside quotes")
         return sql
+
+    def _claim(self, name: str) -> str:
+        if (other := self._names.setdefault(self.dialect.as_compared(name), name)) != name:
+            raise InputError(
+                f"{self.dialect.title} would take {quoted(other)} and {quoted(name)} for one column, since it cannot "
+                "tell such names apart. Give one a shorter or another name, and fit again."
+            )
+        return name
 
     def _step_for(self, expression: str) -> int:
         """The first step that can compute it. The values that it reads are kept until then."""

@@ -52,6 +52,7 @@ class StatedLimitRecord(Record, tag="stated"):
     text: str
     groups: Annotated[tuple[str, ...], Meta(max_length=MOST_GROUPS)] = ()
     shares: tuple[Annotated[float, Meta(ge=0, le=1.001)], ...] = ()  # of the cases that set the prices, by group
+    strictness: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
 class OverrideRecord(Record):
@@ -180,7 +181,7 @@ def _constraints_from(record: ShareLimitRecord | StatedLimitRecord, table: GainT
     if isinstance(record, ShareLimitRecord):
         return [limit_from(record, table)]
     if not isinstance(limit := parse_limit(record.text, table), GroupRatio):
-        return [limit]
+        return [limit.stricter(record.strictness)]
     require(2 <= len(record.groups) == len(record.shares), "a ratio's groups and their shares differ")
     return [
         replace(x, shares=(record.shares[x.pair[0]], record.shares[x.pair[1]])) for x in limit.between(record.groups)
@@ -192,7 +193,7 @@ def _limit_record(limit: Constraint, limits: Limits) -> ShareLimitRecord | State
         shares = {x.pair[0]: x.shares[0] for x in limits.only([limit]).constraints if isinstance(x, GroupRatio)}
         return StatedLimitRecord(limit.text, limit.groups, tuple(shares.values()))
     if isinstance(limit, StatedLimit):
-        return StatedLimitRecord(limit.text)
+        return StatedLimitRecord(limit.text, strictness=getattr(limit, "strictness", 0.0))
     if not isinstance(limit, ShareLimit):
         raise TypeError(f"the rule file has no form for a {type(limit).__name__}")
     return ShareLimitRecord(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, structs
 
-from gainwise._checks.profile import ColumnProfile, Profile, Vocabulary, Zone
+from gainwise._checks.profile import QUANTILE_SHARES, ColumnProfile, Profile, Vocabulary, Zone
 from gainwise._checks.sketch import Sketch
 from gainwise._core.inputs import Input
 from gainwise._export.storage.record import Record, require
@@ -23,6 +23,7 @@ class ColumnProfileRecord(Record):
     low: float | None = None
     high: float | None = None
     size: float | None = None
+    quantiles: tuple[float, ...] = ()
 
 
 class SketchRecord(Record):
@@ -56,6 +57,7 @@ def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
     columns = {column.name: ColumnProfile(**structs.asdict(column)) for column in record.columns}
     require(all("missing" in column.zones for column in record.columns), "a column's profile lacks its missing share")
     require(all(len(c.medians) in (0, len(c.edges) + 1) for c in record.columns), "a profile has the wrong shape")
+    require(all(len(c.quantiles) in (0, len(QUANTILE_SHARES)) for c in record.columns), "a profile has the wrong shape")
     # A column whose categories were changed by hand is no longer the one that was profiled.
     for wanted in inputs:
         if wanted.name in columns and columns[wanted.name].bins(wanted).size != len(columns[wanted.name].shares):

@@ -10,7 +10,6 @@ from msgspec import Meta
 from gainwise._base.arrays import FloatMatrix
 from gainwise._core.densities import LARGEST_PARAMETER, SMALLEST_DEVIATION
 from gainwise._core.gains import GainTable
-from gainwise._data.spellings import category_key
 from gainwise._export.storage.record import Record, require
 from gainwise._models.binning.bins import FIRST_BIN, Bins
 from gainwise._models.external.outputs import Outputs
@@ -103,7 +102,9 @@ def column_record(bins: Bins) -> ColumnRecord:
 
 def bins_from(record: ColumnRecord) -> Bins:
     require(all(low < high for low, high in pairwise(record.edges)), "a column's edges are not in order")
-    require(len(set(map(category_key, record.categories))) == len(record.categories), "a category stands twice")
+    require(
+        len({text.strip().lower() for text in record.categories}) == len(record.categories), "a category stands twice"
+    )
     require(record.kind != "boolean" or len(record.edges) == 1, "a boolean column needs one edge")
     return Bins(record.name, record.kind, record.edges, record.categories, record.flag)
 

@@ -12,6 +12,7 @@ from gainwise._base.notes import muted, note
 from gainwise._checks.values import note_rare_categories
 from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
+from gainwise._evaluation.intervals import Interval
 from gainwise._fit.fitted import Fitted, lead_over
 from gainwise._fit.importance import column_importance
 from gainwise._fit.learners.base import Learner
@@ -114,16 +115,22 @@ class OutputsLearner(Learner):
         trained = calibrate_outputs(
             outputs, training.sample, calibrate=self.calibrate, folds=options.folds, seed=options.seed
         )
-        return replace(Fitted.of(training, trained, limits, options.seed), keeps_order=True)
+        fitted = replace(Fitted.of(training, trained, limits, options.seed), keeps_order=True)
+        # Probabilities can fit better on the whole, and still be worse just where the action changes.
+        if self.calibrate and fitted.out_of_fold and (worth := self._worth(fitted))._side < 0:
+            note(f"Calibrating the outputs was worth {worth} a case in validation, so they are used as they stand.")
+            with muted():
+                return replace(self, calibrate=False).learn(training, limits)
+        return fitted
 
     def described(self, rule: RuleData, fitted: Fitted) -> RuleData:
+        return replace(rule, calibration_worth=self._worth(fitted)) if self.calibrate and fitted.out_of_fold else rule
+
+    def _worth(self, fitted: Fitted) -> Interval:
         """What the Bayes rule gains from calibration, on cases that the calibration had not seen."""
-        if not (self.calibrate and fitted.out_of_fold):
-            return rule
         with muted():
             raw = OutputsLearner(replace(self.options, folds=0), self.outputs, False).learn(fitted.training, NO_LIMITS)
-        calibrated = replace(fitted, policy=raw.policy, fold_policies={})
-        return replace(rule, calibration_worth=lead_over(raw, calibrated))
+        return lead_over(raw, replace(fitted, policy=raw.policy, fold_policies={}))
 
 
 def with_importance(learner: Learner, rule: RuleData, fitted: Fitted) -> RuleData:

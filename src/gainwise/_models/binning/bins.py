@@ -53,6 +53,12 @@ class Bins:
         other_spellings = {alias: known[key] for alias, key in aliases(known).items()}
         return dict.fromkeys(MISSING | MISSING_UNLESS_KNOWN, MISSING_BIN) | other_spellings | known
 
+    @cached_property
+    def twins(self) -> dict[str | None, int]:
+        """A rule from an earlier release may tell apart categories that share a key. Those go by their exact text."""
+        codes = enumerate(self.categories, start=FIRST_BIN)
+        return {text: code for code, text in codes if self.bin_by_key[category_key(text)] != code}
+
     def read(self, cases: Cases) -> IntVector:
         if self.kind == "text":
             distinct = cases.distinct(self.name)
@@ -66,7 +72,9 @@ class Bins:
         return np.nan_to_num(values + FIRST_BIN, nan=MISSING_BIN).astype(np.intp)
 
     def of_spellings(self, spellings: list[str | None]) -> IntVector:
-        found = [self.bin_by_key.get(category_key(text or ""), UNSEEN_BIN) for text in spellings]
+        found = [
+            self.twins.get(text) or self.bin_by_key.get(category_key(text or ""), UNSEEN_BIN) for text in spellings
+        ]
         return np.array(found, dtype=np.min_scalar_type(self.size))
 
     def of_numbers(self, values: FloatVector) -> IntVector:

@@ -19,6 +19,7 @@ from gainwise._models.sample import Sample
 
 _BIAS_SPREADS = (0.5, 2.0)  # before seeing data, in log odds: a slight bias, or that of rebalanced classes
 _SCALE_SPREAD = 0.3  # of one class's scale, as a share of the common one
+_TIMID = 0.2  # the usual distance of a log probability from its mean
 _NO_BIAS = 1e9  # a precision
 _MOST_FINAL, _MOST_IN_A_FOLD = 2_000_000, 200_000  # cases times classes
 
@@ -63,12 +64,22 @@ def _calibrated(outputs: Outputs, sample: Sample) -> Outputs:
     forms: list[tuple[CalibrationKind, LogisticFit]] = [("temperature", temperature)]
     forms += [("bias", fit(logs[None], np.eye(1), spread**-2)) for spread in _BIAS_SPREADS]
     forms += [("scale", fit(logs, apart + classes**-2, spread**-2)) for spread in _BIAS_SPREADS]
-    kind, best = max(forms, key=lambda form: form[1].gain - form[1].complexity)
     offset = outputs.bias[:, None]
-    if best.gain - best.complexity <= log_likelihood(logs + offset) - log_likelihood(offset):
-        return outputs
-    bias = outputs.bias + (0 if kind == "temperature" else best.intercept)
-    return replace(floored, calibration=kind, scale=best.weights * np.ones(classes), bias=bias)
+    candidates = [(log_likelihood(logs + offset), outputs)]
+    for kind, found in forms:
+        bias = outputs.bias + (0 if kind == "temperature" else found.intercept)
+        source = replace(floored, calibration=kind, scale=found.weights * np.ones(classes), bias=bias)
+        candidates.append((log_likelihood(offset) + found.gain - found.complexity, source))
+    # Timid outputs, such as AdaBoost's, need a scale far beyond the reach of a prior that expects no change.
+    centres = logs.mean(axis=1)
+    departures = logs - centres[:, None]
+    if 1e-9 < (spread := float(departures.std(axis=0).mean())) < _TIMID:
+        shares = np.log(outputs.prior)
+        found = fit_logistic(departures[None] / spread, counts, shares, np.ones(1), np.eye(1) / 4)
+        scale = found.weights / spread * np.ones(classes)
+        source = replace(floored, calibration="bias", scale=scale, bias=shares + found.intercept - scale * centres)
+        candidates.append((log_likelihood(shares[:, None]) + found.gain - found.complexity, source))
+    return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _floors(given: FloatMatrix) -> FloatVector:

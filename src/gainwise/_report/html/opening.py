@@ -96,9 +96,7 @@ def cards(evaluation: EvaluationFigures, subject: str) -> list[Card]:
     advantage = evaluation.advantage
     card = partial(gain_card, table=table, digits=(digits := digits_for(evaluation)))
     headline = card("gain", subject, gain.value, f"95% interval {span(gain, table)}")
-    always = f"{quoted(single.action)} for everyone"
-    if len(setting.unlimited_actions) < len(table.actions):
-        always += ", within the limits" if setting.unlimited_actions else ", were there no limits"
+    always = f"{quoted(single.action)} for everyone{',' * bool(setting.single_scope)}{setting.single_scope}"
     simplest = card("single", "Best single action", single.gain, always)
     if observed := observed_apart(evaluation):
         detail = f"{headline.detail}; as observed, {number(table.in_sense(observed.gain.value))}"

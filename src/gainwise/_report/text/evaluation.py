@@ -86,8 +86,7 @@ def _conclusion(evaluation: EvaluationFigures, setting: Setting) -> list[str]:
         + (f" that it had not seen ({setting.method})" if setting.method else "")
     )
     gain = evaluation._known_gain
-    allowed = len(setting.unlimited_actions)
-    scope = "" if allowed == len(table.actions) else " within the limits" if allowed else " if there were no limits"
+    scope = setting.single_scope
     under = " under that prior" if observed_apart(evaluation) else ""
     digits = digits_for(evaluation)
     earned = f"{table.earns(gain.value, digits)} a case (95% interval {span(gain, table)})"
@@ -238,7 +237,7 @@ def calibration_sentences(rule: RuleData) -> list[str]:
         return []
     if cast(Outputs, rule.source).calibration == "none":
         return ["These cases do not justify calibrating it."]
-    doubt = "" if worth.low is not None and worth.low > 0 else " That could be chance."
+    doubt = {1: "", 0: " That could be chance.", -1: " That is a clear loss: fit again."}[worth._side]
     scope = ", before any limits" if rule.policy.limits else ""
     return [f"Calibrating is worth {worth} a case over its outputs as they stand{scope}.{doubt}"]
 

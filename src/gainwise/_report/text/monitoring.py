@@ -48,8 +48,14 @@ def reach(found: MonitorFigures) -> str:
         sentences.append("Without outcomes, a change in how cases turn out cannot be seen.")
     elif whole.outcomes.unknown_outcomes:
         sentences.append(f"What was delivered is known for only {whole.outcomes.cases:,} of them.")
-    if any(alarm.kind in ("missing", "range", "category") for alarm in whole.alarms):
-        sentences.append("With a broken feed, do not rely on the estimated gain.")
+    if any(alarm._blames_feed for alarm in whole.alarms):
+        cost = whole.feed_cost
+        priced = f", at a cost of about {number(cost, 2)} a case, or {number(cost * whole.cases, 2)} in all" * (
+            cost > 0
+        )
+        when = "" if found._periods else " To see when it began, add --time."
+        broken = "Where it is broken, the gains are unreliable and other alarms are held back."
+        sentences.insert(0, f"The feed is broken{priced}. {broken}{when}")
     return " ".join(sentences)
 
 

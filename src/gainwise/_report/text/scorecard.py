@@ -13,6 +13,7 @@ from gainwise._report.blocks import Block, Grid, Lines
 from gainwise._rule.card import BASE, CardRow, PointsCard
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.cutoffs import Cutoff
+from gainwise._rule.decision_lines import scaling_column
 
 _WIDEST_GROUP = 48
 _MOST_ROWS = 8  # for the categories of one bin
@@ -52,11 +53,17 @@ def cutoff_blocks(figures: CardFigures) -> list[Block]:
     policy = card.policy
     lines = Lines([f"  {line}" for line in figures.lines])
     lots = " The draw is a uniform number from 0 to 1, for each case." * policy.randomised
+    if figures.fixed and (column := scaling_column(policy.payoffs[0])):
+        lots += f" The cut-offs hold for any {column} above 0."
     if not figures.fixed:
         priced = ", less the limits' prices" * any(branch.prices.any() for branch in policy.branches)
         lots += f" An action's worth is in proportion to its expected gain{priced}."
     if figures.fixed or not examples:
-        return [f"To decide, go down these lines.{lots}", lines, *_out_of_reach(card, examples.get("", ()))]
+        return [
+            f"To decide, go down these lines.{lots}",
+            lines,
+            *_out_of_reach(card, next(iter(examples.values()), ())),
+        ]
     actions = list(dict.fromkeys(cutoff.action for example in examples.values() for cutoff in example))
     spans = [{cutoff.action: points_span(card, cutoff) for cutoff in example} for example in examples.values()]
     rows = [[case or "any", *(span.get(a, "-") for a in actions)] for case, span in zip(examples, spans, strict=True)]
