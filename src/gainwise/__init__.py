@@ -6,6 +6,7 @@ The names here, `gainwise.sklearn` and `gainwise.spark` are public. Everything e
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
+from gainwise._base import forking as _forking  # noqa: F401  (it has to watch from the start)
 from gainwise._base.version import __version__ as __version__
 
 # Loaded on first use, so that a command pays only for what it needs.

@@ -29,7 +29,7 @@ def rows_of(source, **options):
         ('a,b\n1,2\n3,"x\n4,5\n', "row 3: a value starts with a quote"),
         ('a,b\n1,2\n3,"x\n4,"y"\n5,6\n', "row 3: a value starts with a quote"),
         ("a,b,a\n1,2,3\n", 'two columns are named "a"'),
-        (b"a,b\n\xc3\xa9,1\n\xe9,2\n", "row 3: the text is not UTF-8"),
+        (b"\xef\xbb\xbfa,b\n\xc3\xa9,1\n\xe9,2\n", "row 3: the text is not UTF-8"),
         ("name,size\nAnn,1\n".encode("utf-16-le"), "--encoding utf-16-le"),
         (gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-12], "damaged or cut short"),
         (b"PAR1\0\0\0\0", "cannot be read as Parquet"),

@@ -26,6 +26,7 @@ def fit(cli, tmp_path):
     return lambda path, *flags: cli("fit", path, "--gains", gains, "--model", "naive", "--folds", 0, *flags)
 
 
+@pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 def test_a_file_with_no_header_is_refused_until_the_flag_says_so(save, fit):
     refused = fit(save(ROWS), "--truth", "good")
     assert refused.status == 2
@@ -89,6 +90,7 @@ def test_a_slip_in_the_first_case_is_not_taken_for_units(save):
     ],
     ids=["single", "aligned", "decimal commas", "title"],
 )
+@pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 def test_spaces_as_separator(tmp_path, text):
     assert gw.read_cases(saved(tmp_path, text)).to_dict(as_series=False) == {
         "size": [1.5, -2.25],
@@ -111,6 +113,7 @@ def test_spaces_inside_the_values_of_one_column_do_not_part_them(tmp_path):
     ],
     ids=["write.table", "write.table with tabs", "write.csv", "write.csv2"],
 )
+@pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 def test_text_as_r_writes_it(tmp_path, text):
     frame = gw.read_cases(saved(tmp_path, text))
     assert frame.columns == ["unnamed_1", "size", "town", "ok"]

@@ -182,6 +182,7 @@ def test_a_workbook_keeps_digits_codes_and_dates(tmp_path):
     assert frame.rows() == [tuple(rows[1]), (*rows[2][:4], None)]
 
 
+@pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 def test_a_workbooks_other_columns_settle_a_doubtful_point(tmp_path):
     rows = [["amount", "share"], ["3.300", "0,25"], ["900", "0,5"]]
     assert gw.read_cases(workbook(tmp_path, {"Data": rows})).rows() == [(3300, 0.25), (900, 0.5)]

@@ -9,9 +9,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from gainwise._base.arrays import BoolVector, FloatVector, Rows
+from gainwise._base.arrays import BoolVector, FloatVector, IntVector, Rows
 from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.text import name_key
+from gainwise._checks.dependence import Dependence
 from gainwise._checks.rows import are_whole, glance, is_missing, values_of
 from gainwise._checks.sketch import Sketch
 from gainwise._checks.units import may_name_units
@@ -29,6 +30,9 @@ Zone: TypeAlias = Literal["missing", "unseen", "far", "zero", "small", "large"]
 _BANDS = 10
 # The tails are cut finely, since a few extreme values often earn most of the money.
 _TAIL = (0.002, 0.003, 0.005, 0.01, 0.015, 0.025, 0.04)
+_TAIL_EDGES = (2, 4, -5, -3)  # among the quantiles
+_MOST_DEPENDENT = 24  # columns
+_MOST_DEPENDENT_BINS = 32
 QUANTILE_SHARES = np.array([*_TAIL, *[0.05] * 16, *_TAIL[::-1]])
 _OTHER_UNITS = 8  # times the usual size, or that much less
 
@@ -138,6 +142,10 @@ class ColumnProfile:
     def bins(self, column: Input) -> Bins:
         return Bins(self.name, column.kind, self.edges, column.categories)
 
+    def bins_with_tails(self, column: Input) -> Bins:
+        tails = [self.quantiles[at] for at in _TAIL_EDGES] if self.size is not None and self.quantiles else []
+        return replace(self.bins(column), edges=tuple(sorted({*self.edges, *tails})))
+
 
 @dataclass(frozen=True, eq=False)
 class Profile:
@@ -146,6 +154,7 @@ class Profile:
     sketch: Sketch | None
     effective_cases: float  # behind the shares
     vocabularies: Mapping[str, Vocabulary] = field(default_factory=dict)  # of the columns that overrides ask about
+    dependence: Dependence | None = None
 
 
 def profile_of(
@@ -172,6 +181,24 @@ def profile_of(
     )
 
 
+def dependence_of(
+    profile: Profile,
+    inputs: Sequence[Input],
+    features: Mapping[str, Feature],
+    truth: IntVector,
+    weights: FloatVector | None,
+) -> Dependence | None:
+    """`inputs` are the profiled columns, the most important first."""
+    binnings = ((column, profile.columns[column.name].bins_with_tails(column)) for column in inputs)
+    chosen = [(column, bins) for column, bins in binnings if bins.size <= _MOST_DEPENDENT_BINS][:_MOST_DEPENDENT]
+    if len(chosen) < 2:
+        return None
+    rows = glance(len(truth))
+    codes = {bins.name: bins.of_values(values_of(features[bins.name], column, rows)) for column, bins in chosen}
+    sizes = {bins.name: bins.size for _, bins in chosen}
+    return Dependence.of(codes, sizes, truth[rows], np.ones(len(truth[rows])) if weights is None else weights[rows])
+
+
 def _column(column: Input, feature: Feature, weights: FloatVector | None) -> ColumnProfile:
     """The range and the missing share are of all cases; the other shares are of some thousands."""
     everyone = feature.values
@@ -194,7 +221,7 @@ def _column(column: Input, feature: Feature, weights: FloatVector | None) -> Col
         )
         zones["far"] = 0.0
         sizes = np.abs(values[known & (values != 0)])
-        if len(profile.edges) > 1 and len(sizes):
+        if len(sizes) and (len(profile.edges) > 1 or len(np.unique(sizes)) > _BANDS):
             profile = replace(profile, size=float(f"{np.median(sizes):.3g}"))
         for zone, (inside, among) in profile.by_size(values).items():
             zones[zone] = float(weights @ inside / (weights @ among))

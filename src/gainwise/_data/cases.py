@@ -24,7 +24,6 @@ from gainwise._data.numerals import BOUND, CURRENCY, GLANCE, cell_readings, plai
 from gainwise._data.problems import CaseProblem
 from gainwise._data.spellings import ANY_MISSING, NUMBER_WORDS, TRUTH_VALUES, category_key
 
-INFINITE = "the value is infinite"
 # A zero before another digit, or an x that masks digits, marks a code such as the zip code 010xx.
 _WITH_UNIT = re.compile(r"\s*[-+]?(?!0[0-9])[0-9][0-9.,]* ?(?![xX]{2})([^\W\d_]{1,6}|°[CF]?)\s*")
 _MONTH = rf"(?:(?:{'|'.join(MONTHS)})[a-z]{{0,6}}|q[1-4])"
@@ -152,7 +151,8 @@ class Cases:
         ends = np.array([(values[part].min(), values[part].max()) for part in blocks(len(values), 65_536)])
         if not np.isfinite(ends).all():
             if (infinite := np.isinf(values)).any():
-                self.reject(CaseProblem(column, infinite, INFINITE, "Correct it or leave it empty."))
+                cure = "Put a finite number in its place. For a logit, -30 or 30 will do."
+                self.reject(CaseProblem(column, infinite, "the value is infinite", cure))
                 values = np.where(infinite, np.nan, values)
             if needed_for:
                 self.reject(gap(column, np.isnan(values), needed_for))

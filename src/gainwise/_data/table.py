@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from gainwise._base.errors import InputError
+from gainwise._base.forking import has_lost_threads
 from gainwise._data.arff import Arff
 from gainwise._data.cases import Cases
 from gainwise._data.conventions import Conventions
@@ -122,6 +123,7 @@ def is_file(source: Tabular) -> bool:
 def open_table(source: Tabular, options: ReadOptions | None = None) -> Table:
     if isinstance(source, Table):
         return source
+    _refuse_after_fork()
     options = options or NO_OPTIONS
     return open_file(File(source, options)) if is_file(source) else Table(as_frame(source), "the cases", options)
 
@@ -139,9 +141,18 @@ def open_file(file: File) -> Table:
 
 def read_typed(path: Tabular, options: ReadOptions) -> pl.DataFrame:
     """A whole table, with each column's type judged on all of it."""
+    _refuse_after_fork()
     file = File(path, options) if is_file(path) else None
     if file and file.format == "csv" and not (options.decimal or options.missing or options.as_text):
         with suppress(NotPlainError):
             text = Delimited(file)
             return typed_frame(Table(text.sheet(floats=True), file.name, options, text.separator).read())
     return typed_frame((open_file(file) if file else open_table(path, options)).read())
+
+
+def _refuse_after_fork() -> None:
+    if has_lost_threads():
+        raise InputError(
+            "This process was forked from one that had used polars, which would now hang. "
+            'Start the workers afresh, as with multiprocessing.get_context("spawn").Pool().'
+        )

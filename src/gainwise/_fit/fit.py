@@ -8,7 +8,7 @@ import numpy as np
 
 from gainwise._base.refusals import refusing_together
 from gainwise._base.version import __version__
-from gainwise._checks.profile import Profile, profile_of, vocabularies_of
+from gainwise._checks.profile import Profile, dependence_of, profile_of, vocabularies_of
 from gainwise._core.cases import case_weights
 from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.gains import GainTable
@@ -109,7 +109,13 @@ def profile_for(rule: RuleData, training: TrainingCases) -> Profile:
     distinct = slice(None) if training.distinct is None else training.distinct
     units = None if sample.groups is None else len(np.unique(sample.groups))
     inputs = [column for column in rule.inputs if column.name in training.columns]
-    return profile_of(inputs, [x.name for x in rule.source.inputs], training.columns, weights, distinct, units)
+    profile = profile_of(inputs, [x.name for x in rule.source.inputs], training.columns, weights, distinct, units)
+    # Plain counting is kept quick.
+    if not rule.recipe.folds and rule.recipe.model in ("naive", "table"):
+        return profile
+    importance = {entry.column: entry.evidence for entry in rule.importance}
+    inputs.sort(key=lambda column: -importance.get(column.name, np.inf))
+    return replace(profile, dependence=dependence_of(profile, inputs, training.columns, sample.truth, weights))
 
 
 def fingerprint_of(source: Source, sample: Sample) -> int:

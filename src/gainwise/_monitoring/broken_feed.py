@@ -11,7 +11,7 @@ from gainwise._base.errors import quoted
 from gainwise._base.text import counted, number, percent
 from gainwise._checks.drift import ColumnDrift
 from gainwise._checks.feed import FeedFault, watched
-from gainwise._checks.profile import ColumnProfile, Profile
+from gainwise._checks.profile import ColumnProfile, Profile, Zone
 from gainwise._core.inputs import Input
 from gainwise._models.binning.bins import FIRST_BIN
 from gainwise._monitoring.alarms import Alarm, has_drifted
@@ -21,6 +21,7 @@ from gainwise._rule.stakes import Appraiser
 
 # What must be at stake, as a share of what the rule adds to the best single action.
 _FOR_A_FAULT = 0.001
+_MORE_GAPS = 0.15  # of the cases, in a column that always had many
 _MIRRORED = 3  # standard errors
 _CURE = "Mend the feed, and decide these cases again."
 
@@ -30,7 +31,8 @@ class _Break:
     kind: str
     column: str | None
     finding: str
-    restored: FloatVector | None  # the sample's values as they probably were; None without a profile of the column
+    zone: Zone | None = None  # where the broken values lie, if the column has a profile
+    restored: FloatVector | None = None  # the sample's values as they were, if that is known
 
 
 def feed_alarms(
@@ -38,7 +40,10 @@ def feed_alarms(
 ) -> list[Alarm]:
     """Their `at_stake` add up to what all the faults cost together."""
     breaks = list(_breaks(watch, appraiser, faults, drifts, looks))
-    restored = {found.column or "": found.restored for found in breaks if found.restored is not None}
+    if not breaks:
+        return []
+    restored = appraiser.mended({found.column or "": found.zone for found in breaks if found.zone})
+    restored |= {found.column or "": found.restored for found in breaks if found.restored is not None}
     unusable = [found.column or "" for found in breaks if found.kind == "undecidable"]
     alone = {name: appraiser.stake(restored, [name], unusable) for name in restored}
     together = appraiser.stake(restored, None, unusable).regret if restored else 0.0
@@ -68,15 +73,20 @@ def _breaks(
     for (name, cause), cases in watch.undecidable.most_common():
         if name not in told:
             told.add(name)
-            restored = appraiser.mended(*profiled[name], "missing") if name in profiled else None
-            yield _Break("undecidable", name, f"{counted(cases, 'case')} cannot be decided. {cause}.", restored)
+            finding = f"{counted(cases, 'case')} cannot be decided. {cause}."
+            yield _Break("undecidable", name, finding, "missing" if name in profiled else None)
     for name in (name for name in profiled if name not in told):
         if clear := [fault for fault in faults if fault.column == name and fault.clear]:
             fault = max(clear, key=lambda fault: fault.cases)
             finding = f"{quoted(name)} {' and '.join(fault.text for fault in clear)}."
-            yield _Break(fault.kind, name, finding, appraiser.mended(*profiled[name], fault.zone))
+            yield _Break(fault.kind, name, finding, fault.zone)
         elif rule.profile and name in drifts and has_drifted(drifts[name], len(drifts) * looks):
-            yield from _inverted(watch, appraiser, rule.profile, *profiled[name])
+            was = profiled[name][1].zones["missing"]
+            if (now := drifts[name].missing) > was + _MORE_GAPS:
+                finding = f"{quoted(name)} is empty in {percent(now)} of the cases ({percent(was)} in training)."
+                yield _Break("missing", name, finding, "missing")
+            else:
+                yield from _inverted(watch, appraiser, rule.profile, *profiled[name])
 
 
 def _inverted(
@@ -94,4 +104,4 @@ def _inverted(
     error = math.sqrt(was * (1 - was) * (1 / counts.sum() + 1 / profile.effective_cases))
     if abs(now - (1 - was)) <= _MIRRORED * error and np.isin(values[~np.isnan(values)], pair).all():
         finding = f"{quoted(column.name)} seems to have its two values swapped: one had {percent(was)} of the cases, "
-        yield _Break("inverted", column.name, finding + f"and now has {percent(now)}.", pair.sum() - values)
+        yield _Break("inverted", column.name, finding + f"and now has {percent(now)}.", None, pair.sum() - values)

@@ -65,7 +65,7 @@ def distribution_of(column: Input, profile: ColumnProfile) -> tuple[FloatVector,
         values = as_positions(np.arange(len(shares)))
         return values[[MISSING_BIN, UNSEEN_BIN, *range(FIRST_BIN, len(shares))]], np.r_[shares[1::-1], shares[2:]]
     gaps = shares[MISSING_BIN]
-    if profile.quantiles and len(profile.medians) > 2:
+    if profile.quantiles and profile.size is not None:
         return np.r_[np.nan, profile.quantiles], np.r_[gaps, (1 - gaps) * QUANTILE_SHARES]
     return np.r_[np.nan, profile.medians or [np.nan]], shares[MISSING_BIN:]
 

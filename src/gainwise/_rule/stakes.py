@@ -76,19 +76,34 @@ class Appraiser:
             return False
         if name in amounts or name not in profiled or rule.plan is not None:
             return True
-        restored = self.mended(*profiled[name], zone)
-        stake = self.stake({name: restored})
+        stake = self.stake(self.mended({name: zone}))
         broken = 1.0 if zone is None else _in_zone(self.values[name], profiled[name][1], zone).mean()
         return bool(stake.moved > _SWAYED * stake.exceptions * broken)
 
-    def mended(self, column: Input, profiled: ColumnProfile, zone: Zone | None) -> FloatVector:
-        """The column with usual values in place of those in a zone, or of all. Numbers that vary keep their order."""
+    def mended(self, zones: Mapping[str, Zone | None]) -> dict[str, FloatVector]:
+        """These columns with usual values in place of those in a zone, or of all.
+
+        Numbers that still vary keep their order. Lost values are ordered by what the case's other columns suggest.
+        """
+        profile = self.rule.profile
+        profiled = {column.name: (column, trained) for column, trained in watched(profile, self.rule.inputs)}
+        broken = {name: _broken(self.values[name], profiled[name][1], zone) for name, zone in zones.items()}
+        hints: Mapping[str, IntVector] = {}
+        if profile and (dependence := profile.dependence):
+            bins = {name: trained.bins_with_tails(column) for name, (column, trained) in profiled.items()}
+            modelled = (
+                name for name, table in dependence.tables.items() if name in bins and bins[name].size == len(table)
+            )
+            if codes := {name: bins[name].of_values(self.values[name]) for name in modelled}:
+                hints = dependence.drawn(codes, broken)
+        return {
+            name: self._mended(*profiled[name], zone, broken[name], hints.get(name)) for name, zone in zones.items()
+        }
+
+    def _mended(
+        self, column: Input, profiled: ColumnProfile, zone: Zone | None, broken: BoolVector, hints: IntVector | None
+    ) -> FloatVector:
         values = self.values[column.name]
-        known = ~np.isnan(values)
-        broken = known if zone is None else _in_zone(values, profiled, zone)
-        if zone in ("small", "large", "far") and len(np.unique(values[broken])) > 1 and 2 * broken.sum() > known.sum():
-            # Where other units have moved most values out of their range, they have moved the rest too.
-            broken = known
         usual, shares = distribution_of(column, profiled)
         if column.kind == "text":
             # A renamed category is the one that the other cases are short of.
@@ -99,7 +114,7 @@ class Appraiser:
             shares = np.r_[shares[0], shares[1:] * max(broken.mean() - shares[0], 0) / shares[1:].sum()]
         else:
             shares = np.r_[0, shares[1:]]
-        return _by_rank(values, broken, usual, shares, column.name)
+        return _by_rank(values, broken, usual, shares, column.name, hints)
 
     def unshifted(self, column: Input, profiled: ColumnProfile) -> FloatVector:
         """The column after the fewest moves that bring back its old shares. Numbers keep their order."""
@@ -147,12 +162,27 @@ def _in_zone(values: FloatVector, profiled: ColumnProfile, zone: Zone) -> BoolVe
     return profiled.far(values) if zone == "far" else profiled.by_size(values)[zone][0]
 
 
-def _by_rank(values: FloatVector, rows: BoolVector, usual: FloatVector, shares: FloatVector, name: str) -> FloatVector:
-    """With the usual values in these rows, in their present order. Ties fall at random, for each column differently."""
+def _broken(values: FloatVector, profiled: ColumnProfile, zone: Zone | None) -> BoolVector:
+    known = ~np.isnan(values)
+    found = known if zone is None else _in_zone(values, profiled, zone)
+    # Where other units have moved most values out of their range, they have moved the rest too.
+    is_rescaled = zone in ("small", "large", "far") and len(np.unique(values[found])) > 1
+    return known if is_rescaled and 2 * found.sum() > np.count_nonzero(values[known]) else found
+
+
+def _by_rank(
+    values: FloatVector,
+    rows: BoolVector,
+    usual: FloatVector,
+    shares: FloatVector,
+    name: str,
+    hints: IntVector | None = None,
+) -> FloatVector:
+    """With the usual values in these rows, in their present order. Ties go by the hints, and then at random."""
     restored = values.copy()
     if rows.any() and shares.any():
         lots = np.random.default_rng(list(name.encode())).random(np.count_nonzero(rows))
-        order = np.flatnonzero(rows)[np.lexsort((lots, values[rows]))]
+        order = np.flatnonzero(rows)[np.lexsort((lots if hints is None else lots + hints[rows], values[rows]))]
         ends = shares.cumsum()
         restored[order] = usual[np.searchsorted(ends, (np.arange(len(order)) + 0.5) / len(order) * ends[-1])]
     return restored

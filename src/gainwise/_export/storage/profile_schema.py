@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta, structs
 
+from gainwise._checks.dependence import Dependence
 from gainwise._checks.profile import QUANTILE_SHARES, ColumnProfile, Profile, Vocabulary, Zone
 from gainwise._checks.sketch import Sketch
 from gainwise._core.inputs import Input
@@ -35,12 +37,18 @@ class SketchRecord(Record):
     chance: Share
 
 
+class DependenceRecord(Record):
+    shares: Annotated[list[Share], Meta(min_length=1)]
+    tables: dict[str, list[list[Share]]]  # by column, bin and component
+
+
 class ProfileRecord(Record):
     cases: Annotated[int, Meta(ge=1)]
     columns: list[ColumnProfileRecord]
     sketch: SketchRecord | None
     effective_cases: Annotated[float, Meta(gt=0)]
     vocabularies: tuple[tuple[str, tuple[str, ...], bool], ...] = ()  # column, categories, whether they were all
+    dependence: DependenceRecord | None = None
 
 
 def profile_record(profile: Profile) -> ProfileRecord:
@@ -50,7 +58,11 @@ def profile_record(profile: Profile) -> ProfileRecord:
     vocabularies = tuple(
         (name, vocabulary.categories, vocabulary.complete) for name, vocabulary in profile.vocabularies.items()
     )
-    return ProfileRecord(profile.cases, columns, sketch, profile.effective_cases, vocabularies)
+    record = ProfileRecord(profile.cases, columns, sketch, profile.effective_cases, vocabularies)
+    if (found := profile.dependence) is None:
+        return record
+    tables = {name: table.tolist() for name, table in found.tables.items()}
+    return structs.replace(record, dependence=DependenceRecord(found.shares.tolist(), tables))
 
 
 def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
@@ -66,4 +78,11 @@ def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
     # After a column was renamed by hand, the sketch cannot be read.
     readable = sketch is not None and set(sketch.columns) <= {column.name for column in inputs}
     vocabularies = {name: Vocabulary(categories, complete) for name, categories, complete in record.vocabularies}
-    return Profile(record.cases, columns, sketch if readable else None, record.effective_cases, vocabularies)
+    dependence = None
+    if stored := record.dependence:
+        rows = (row for table in stored.tables.values() for row in table)
+        require(all(len(row) == len(stored.shares) for row in rows), "a profile has the wrong shape")
+        dependence = Dependence(np.array(stored.shares), {name: np.array(x) for name, x in stored.tables.items()})
+    return Profile(
+        record.cases, columns, sketch if readable else None, record.effective_cases, vocabularies, dependence
+    )

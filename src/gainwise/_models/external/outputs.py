@@ -17,7 +17,7 @@ from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input
 from gainwise._core.labels import Label
 from gainwise._core.priors import shifted
-from gainwise._data.cases import INFINITE, Cases
+from gainwise._data.cases import Cases
 from gainwise._data.problems import CaseProblem
 from gainwise._data.table import Table
 from gainwise._models.sample import Sample
@@ -82,11 +82,7 @@ class Outputs(Source):
         return f"another model's {'logits' if self.logits else 'probabilities'}, {how[self.calibration]}"
 
     def encode(self, cases: Cases) -> Encoded:
-        found = list[CaseProblem]()
-        encoded = [cases.noting(found).numbers(name, needed_for="a decision") for name in self.columns.values()]
-        for problem in found:
-            cure = "Clip the logits, to -30 for a class that is ruled out and 30 for one that is sure."
-            cases.reject(replace(problem, cure=cure) if self.logits and problem.cause == INFINITE else problem)
+        encoded = [cases.numbers(name, needed_for="a decision") for name in self.columns.values()]
         wrong = np.isnan(encoded).any(axis=0)
         if not self.logits:
             column = self.inputs[0].name if len(encoded) == 1 else None
