@@ -66,6 +66,12 @@ def test_its_sql_decides_as_it_did(name, tmp_path):
 
 
 ADDED_IN_FORMAT_3 = {
+    ("ColumnProfileRecord", "quantiles"),
+    ("DependenceRecord", "shares"),
+    ("DependenceRecord", "tables"),
+    ("MixtureRecord", "closing"),
+    ("ProfileRecord", "dependence"),
+    ("StatedLimitRecord", "strictness"),
     *(("BandsRecord", name) for name in ("fallbacks", "limits", "overrides", "confidence", "minimax")),
     ("TreePolicyRecord", "confidence"),
     ("TreePolicyRecord", "minimax"),

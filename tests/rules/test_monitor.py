@@ -174,7 +174,8 @@ def test_an_outside_models_outputs_are_watched_too():
 
     outside = gw.fit(scored(0), truth="outcome", gains=loan_gains(), probability="p_{class}")
     assert outside.monitor(scored(1)).alarms == []
-    assert {"drift", "gain"} <= {alarm.kind for alarm in outside.monitor(scored(1, shift=1)).alarms}
+    assert {"drift", "gain"} <= {alarm.kind for alarm in outside.monitor(scored(1, shift=0.5)).alarms}
+    assert [(alarm.kind, alarm.column) for alarm in outside.monitor(scored(1, shift=1)).alarms] == [("range", "p_bad")]
 
 
 @pytest.fixture

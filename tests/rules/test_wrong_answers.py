@@ -142,8 +142,8 @@ def test_the_best_single_action_goes_to_all_whom_the_overrides_allow(override):
 def test_a_calibration_that_clearly_loses_is_not_used():
     """The outputs are far too sure at both ends, and softening them all would push the middle past the threshold."""
     random = np.random.default_rng(0)
-    kind = random.choice(3, 6000, p=[0.4, 0.2, 0.4])
-    is_bad = random.random(6000) < np.array([0.15, 0.1, 0.85])[kind]
+    kind = random.choice(3, 6000, p=[0.45, 0.1, 0.45])
+    is_bad = random.random(6000) < np.array([0.2, 0.05, 0.85])[kind]
     cases = pl.DataFrame({"p": np.array([0.001, 0.2, 0.999])[kind], "outcome": np.where(is_bad, "bad", "good")})
     losses = gw.Gains.from_losses({"good": {"pass": 0, "stop": 1}, "bad": {"pass": 3, "stop": 0}})
     rule = gw.fit(cases, truth="outcome", gains=losses, probability={"bad": "p"})

@@ -37,6 +37,7 @@ def test_cases(save, tmp_path):
 
 
 @each_form
+@pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 def test_gain_table(save, tmp_path):
     rows = [["true class", "lend", "stop", "ask"], *([name, *map(str, row.values())] for name, row in GAINS.items())]
     assert lowered(gw.read_gains(save(rows, tmp_path)).to_dict()) == GAINS

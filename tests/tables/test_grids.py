@@ -103,6 +103,7 @@ def test_formulas_may_keep_a_point_where_a_spreadsheet_wrote_commas(tmp_path):
         gw.read_gains(saved(tmp_path, "class;go;stop\na;0.2 * x;0\nb;-1.000;0\n"))
 
 
+@pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
 def test_the_names_may_be_in_any_column_beside_remarks(tmp_path):
     assert gw.read_gains(saved(tmp_path, "a,b,true class,Notes\n2,-1,a,checked\n-9,1,b,\n")).to_dict() == BY_ROW
 

@@ -86,7 +86,7 @@ def group(
     """
     options = {"by": by, "time": time, "every": every, "gap": gap, "count": count, "distinct": distinct}
     options |= {"sum": sum, "mean": mean, "min": min, "max": max, "commonest": commonest, "keep": keep}
-    with accepting(accept), warning_of_notes():
+    with accepting(accept):
         return group_sources(_as_sources(records), options, format=format, year=year).units
 
 

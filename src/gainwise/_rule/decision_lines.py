@@ -31,14 +31,14 @@ def has_fixed_cutoffs(card: PointsCard) -> bool:
     """Closing one of three actions to some cases would move their cut-offs."""
     policy = card.policy
     closes = len(policy.table.actions) > 2 and not all(override.always for override in policy.limits.overrides)
-    moves = any(payoffs.formulas and not scaling_column(payoffs) for payoffs in policy.payoffs)
+    moves = any(payoffs.formulas and not _cancels_out(payoffs) for payoffs in policy.payoffs)
     return card.favoured is not None and not closes and not moves
 
 
-def scaling_column(payoffs: Payoffs) -> str | None:
-    """The column that every cell is a multiple of, if there is one. It cancels out of every comparison."""
+def _cancels_out(payoffs: Payoffs) -> bool:
+    """Whether every cell is a multiple of the same column, which then makes no difference to any comparison."""
     multiples = not payoffs.constants.any() and all(_degree(formula) == 1 for _, _, formula in payoffs.formulas)
-    return payoffs.columns[0] if multiples and len(payoffs.columns) == 1 else None
+    return multiples and len(payoffs.columns) == 1
 
 
 def _degree(formula: Formula) -> float:

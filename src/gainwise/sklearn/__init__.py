@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
 try:
     from sklearn import get_config
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+    from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
     from sklearn.pipeline import Pipeline
     from sklearn.utils import Tags, get_tags
     from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter, MethodMapping, process_routing

@@ -241,6 +241,7 @@ class MixtureRecord(Record, tag="mixture"):
     likelihoods: list[list[list[Annotated[float, Meta(ge=0, le=1)]]]]  # by column, bin and component
     prior: list[Annotated[float, Meta(gt=0, le=1)]]
     opening: ModelRecord | None
+    closing: ModelRecord | None = None
 
 
 SourceRecord = ModelRecord | ScorecardRecord | OutputsRecord | StatedRecord | MixtureRecord
@@ -249,9 +250,9 @@ SourceRecord = ModelRecord | ScorecardRecord | OutputsRecord | StatedRecord | Mi
 def _mixture_record(source: LatentClasses) -> MixtureRecord:
     columns = [*map(column_record, source.columns)]
     tables = [table.tolist() for table in source.likelihoods]
-    opening = model_record(cast(Model, source.opening)) if source.opening else None
+    models = (model_record(cast(Model, model)) if model else None for model in (source.opening, source.closing))
     owners, shares, prior = (array.tolist() for array in (source.owners, source.shares, source.prior))
-    return MixtureRecord(columns, source.measured, owners, shares, tables, prior, opening)
+    return MixtureRecord(columns, source.measured, owners, shares, tables, prior, *models)
 
 
 def _mixture_from(record: MixtureRecord, classes: int) -> LatentClasses:
@@ -264,8 +265,8 @@ def _mixture_from(record: MixtureRecord, classes: int) -> LatentClasses:
     tables = tuple(_matrix(rows, bins.size - FIRST_BIN, count) for rows, bins in pairs)
     require(all(np.allclose(table.sum(axis=0), 1) for table in tables), "a test's probabilities do not add up to 1")
     owners, shares, prior = map(np.array, (record.owners, record.shares, record.prior))
-    opening = model_from(record.opening, classes) if record.opening else None
-    return LatentClasses(columns, record.measured, owners, shares, tables, prior, opening)
+    models = (model_from(model, classes) if model else None for model in (record.opening, record.closing))
+    return LatentClasses(columns, record.measured, owners, shares, tables, prior, *models)
 
 
 def _test_record(test: StatedResults | StatedNormal) -> ResultsRecord | NormalRecord:

@@ -23,7 +23,9 @@ from gainwise._models.source import Encoded
 _KINDS = (3, 8, 20)  # latent kinds of case to try, for as long as more predict better
 _SHARED_KINDS = 8
 _CASES_A_COMPONENT = 60
-# In log loss, summed over cases. The shared family is the steadiest, so another must beat it by more than luck.
+# How far sharpening may tilt a model. One component a class counts more evidence twice, so it needs more room.
+_SPREAD, _SPREAD_ALONE = 0.15, 0.3
+# In log loss, summed over cases. One component a class is the steadiest, so another must beat it by more than luck.
 _HEAD_START = 6.0
 _MOST_COMPONENTS = 160
 _MOST_LEARNED = 60_000  # cases from which a model is learned
@@ -41,10 +43,11 @@ class Task:
     prior: FloatVector | None
     opening: FloatMatrix | None  # each case's probabilities before any test, from a model that had not seen it
     seed: int
+    closing: FloatMatrix | None = None  # the same once every result is known
 
     def encoded(self, mixture: LatentClasses, rows: IntVector) -> Encoded:
         codes = mixture.encode_sample(self.sample.take(rows))
-        return codes if self.opening is None else [*codes, self.opening[rows]]
+        return mixture.with_probabilities(codes, *(x if x is None else x[rows] for x in (self.opening, self.closing)))
 
     def weights(self, rows: IntVector) -> FloatVector:
         stated = self.sample.weights
@@ -78,9 +81,9 @@ def best_mixtures(
         return sum(losses[-1])
 
     most = max(_MOST_COMPONENTS // sample.class_count, 1)
-    attempt(partial(_latent, kinds=min(_SHARED_KINDS, most), seed=task.seed, shared=True))
+    best = attempt(partial(_one_each, seed=task.seed))
     attempt(uninformative)
-    best = attempt(independent)
+    attempt(partial(_latent, kinds=min(_SHARED_KINDS, most), seed=task.seed, shared=True))
     for kinds in _KINDS:
         affordable = kinds <= most and kinds * sample.class_count * _CASES_A_COMPONENT <= len(sample)
         if not affordable or (loss := attempt(partial(_latent, kinds=kinds, seed=task.seed))) >= best - _HEAD_START:
@@ -96,8 +99,20 @@ def best_mixtures(
     return [*(models[at][k] for k, at in enumerate(chosen[:-1])), final], informative
 
 
+def closes_better(closed: Task, task: Task, folds: Sequence[Fold], mixtures: Sequence[LatentClasses]) -> bool:
+    """Whether the closing model predicted the held cases that have every result better than the mixtures did."""
+    pairs = list(zip(mixtures, folds, strict=False))
+    with_it, without = (sum(_log_loss(x, model, fold.held, (1,)) for model, fold in pairs) for x in (closed, task))
+    return with_it < without - _HEAD_START / 3
+
+
+def _one_each(cases: Histograms, measured: int, *, seed: int) -> LatentClasses:
+    """Naive Bayes, sharpened until it is much like a logistic regression that can leave out any column."""
+    return sharpened(independent(cases, measured), cases, seed, _SPREAD_ALONE)
+
+
 def _latent(cases: Histograms, measured: int, *, kinds: int, seed: int, shared: bool = False) -> LatentClasses:
-    return sharpened(latent(cases, measured, kinds, seed, shared=shared), cases, seed)
+    return sharpened(latent(cases, measured, kinds, seed, shared=shared), cases, seed, _SPREAD)
 
 
 def _at_most(truth: IntVector, rows: IntVector) -> IntVector:
@@ -108,14 +123,14 @@ def _at_most(truth: IntVector, rows: IntVector) -> IntVector:
     return np.sort(np.concatenate([rows[truth[rows] == c][: _MOST_LEARNED // len(present)] for c in present]))
 
 
-def _log_loss(task: Task, mixture: LatentClasses, rows: IntVector) -> float:
+def _log_loss(task: Task, mixture: LatentClasses, rows: IntVector, shares: Sequence[float] = (1, 0.7, 0.4)) -> float:
     """With every result, and with random subsets of them, as a plan meets both."""
     rows = rows[:_MOST_JUDGING]
     random = np.random.default_rng(task.seed)
     encoded = task.encoded(mixture, rows)
     truth = task.sample.truth[rows]
     total = 0.0
-    for share in (1, 0.7, 0.4):
+    for share in shares:
         shown = random.random((len(task.prices), len(rows))) < share
         masked = [
             np.where(shown[t], codes, MISSING_BIN) for t, codes in zip(task.prices.test_of, encoded, strict=False)

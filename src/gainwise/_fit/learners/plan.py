@@ -21,15 +21,15 @@ from gainwise._core.price_list import PriceList
 from gainwise._evaluation.testing import COST
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.learners.base import Learner
-from gainwise._fit.learners.latent import Task, best_mixtures
+from gainwise._fit.learners.latent import Task, best_mixtures, closes_better
 from gainwise._fit.learners.models import ModelLearner, flagged
 from gainwise._fit.training_cases import Roles, TrainingCases
 from gainwise._models.folds import comparable, make_folds
 from gainwise._models.latent.related import related_columns
 from gainwise._models.ordering import shuffled
 from gainwise._models.out_of_fold import gather_folds
-from gainwise._models.sample import Sample
-from gainwise._models.training import TUNING_FOLDS, tunable
+from gainwise._models.sample import Feature, Sample
+from gainwise._models.training import TUNING_FOLDS, ModelName, tunable
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.policy import Seen
 from gainwise._policies.sequential.planner import Plan, PlanKind
@@ -90,12 +90,7 @@ class PlanLearner(Learner):
         seed = self.options.seed
         mixed = shuffled(training.sample, seed)
         opening = self._opening(training, mixed.rows)
-        before = None
-        if opening is not None:
-            before = opening.in_sample.probabilities.copy()
-            before[opening.predictions.rows] = opening.predictions.probabilities
-            before = before[mixed.rows]
-
+        before = None if opening is None else _unseen_probabilities(opening)[mixed.rows]
         measured = tuple(map(mixed.sample.feature, self.prices.columns))
         known = tuple(feature for feature in mixed.sample.features if feature.name not in self.prices.columns)
         sample = replace(mixed.sample, features=(*measured, *related_columns(mixed.sample, measured, known)))
@@ -108,6 +103,11 @@ class PlanLearner(Learner):
         ]
         mixtures, informative = best_mixtures(task, folds, trainings, inner)
 
+        closing = self._plain_fit(training, training.sample.features, mixed.rows, "auto")
+        complete = mixtures[-1].is_complete(mixtures[-1].encode_sample(sample))
+        closed = replace(task, closing=_unseen_probabilities(closing)[mixed.rows] * complete[:, None])
+        closes = closes_better(closed, task, folds, mixtures)
+        task = closed if closes else task
         amounts = amounts_at(training.amounts, mixed.rows)
 
         def grown(k: int) -> SequentialPolicy:
@@ -135,9 +135,12 @@ class PlanLearner(Learner):
 
         final = mixtures[-1]
         source = replace(final, columns=flagged(final.columns, sample), opening=opening.source if opening else None)
+        source = replace(source, closing=closing.source if closes else None)
         description = f"a latent class model of the tests' results, with {counted(len(final.owners), 'component')}"
         if opening is not None:
             description = f"before any test, {opening.description}; then {description}"
+        if closes:
+            description += f"; and once every result is known, {closing.description}"
         if not asked:
             if any(is_missing(feature).any() for feature in measured):
                 note(
@@ -178,10 +181,22 @@ class PlanLearner(Learner):
                 )
             return None
         note(f"Known at the start and free, as no test measures them: {listed(quoted(x.name) for x in known)}.")
-        sample = replace(training.sample, features=known, shuffled_as=order)
-        learner = ModelLearner(replace(self.options, folds=self.options.folds or TUNING_FOLDS))
+        return self._plain_fit(training, known, order, self.options.model)
+
+    def _plain_fit(
+        self, training: TrainingCases, features: tuple[Feature, ...], order: IntVector, model: ModelName
+    ) -> Fitted:
+        sample = replace(training.sample, features=features, shuffled_as=order)
+        learner = ModelLearner(replace(self.options, model=model, folds=self.options.folds or TUNING_FOLDS))
         with muted():
             return learner.learn(replace(training, sample=sample if self.options.folds else tunable(sample)), NO_LIMITS)
+
+
+def _unseen_probabilities(fitted: Fitted) -> FloatMatrix:
+    """For every case: out of fold, but for the earliest cases in time order, which no fold holds."""
+    probabilities = fitted.in_sample.probabilities.copy()
+    probabilities[fitted.predictions.rows] = fitted.predictions.probabilities
+    return probabilities
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,21 +230,21 @@ def _kinds(task: Task, trials: list[list[_Trial]], informative: BoolVector, plan
 
 
 def _kind(task: Task, trials: list[_Trial], *, informative: bool) -> PlanKind:
-    """The plan can do all that a fixed set does, so it gives way only to a lead of a standard error.
+    """The plan can do all that a fixed set does, so it gives way only to a lead of two standard errors.
 
-    Where the results predicted no better than chance, it is testing that needs that lead, or one as large as the
+    Where the results predicted no better than chance, it is testing that needs a lead of one, or one as large as the
     tests' cost, which is about all that useless tests can lose.
     """
     if not trials:
         return "learned"
     weights = task.weights(np.concatenate([trial.rows for trial in trials]))
 
-    def leads(one: FloatVector, other: FloatVector, enough: float = np.inf) -> bool:
+    def leads(one: FloatVector, other: FloatVector, errors: float = 2, enough: float = np.inf) -> bool:
         lead = float(weights @ (one - other))
-        return lead > min(float(np.sqrt(weights**2 @ (one - other - lead) ** 2)), enough)
+        return lead > min(errors * float(np.sqrt(weights**2 @ (one - other - lead) ** 2)), enough)
 
     learned = np.concatenate([trial.net for trial in trials])
     nothing, _, panel, cost = np.concatenate([trial.testing[:, : COST + 1] for trial in trials]).T
     kind: PlanKind = "panel" if leads(panel, learned) else "learned"
     testing = panel if kind == "panel" else learned
-    return kind if (not leads(nothing, testing) if informative else leads(testing, nothing, cost.mean())) else "none"
+    return kind if (not leads(nothing, testing) if informative else leads(testing, nothing, 1, cost.mean())) else "none"

@@ -3,14 +3,14 @@
 Leaving a column out of the product marginalises it, so one model gives probabilities for any subset of results.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, blocks
 from gainwise._core.inputs import Input, merged_inputs
 from gainwise._data.cases import Cases
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
@@ -25,7 +25,10 @@ _LONGEST_PRODUCT = 8  # of tables, before rescaling against underflow
 
 @dataclass(frozen=True, eq=False)
 class LatentClasses(Source):
-    """Encoded cases hold the bins of `columns`. Any `opening` model's bins follow, and last its probabilities."""
+    """Encoded cases hold the bins of `columns`. Any `opening` model's bins follow.
+
+    With an `opening` or a `closing` model, the last array holds the probabilities of both, side by side.
+    """
 
     columns: tuple[Bins, ...]  # those that tests measure, and then any known at the start that bear on their results
     measured: int
@@ -34,6 +37,7 @@ class LatentClasses(Source):
     likelihoods: tuple[FloatMatrix, ...]  # by column: [bin from FIRST_BIN on, component]
     prior: FloatVector
     opening: Source | None = None  # gives the classes' probabilities before any test
+    closing: Source | None = None  # gives them once every result is known, where it does that better than the mixture
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
@@ -41,14 +45,33 @@ class LatentClasses(Source):
 
     def encode(self, cases: Cases) -> Encoded:
         results = [bins.read(cases) for bins in self.columns]
-        return self._with_opening(results, self.opening.encode(cases) if self.opening else [])
+        return self._with_models(
+            results, lambda model, rows: model.encode(cases if rows is None else cases.take(rows).noting([]))
+        )
 
     def encode_sample(self, sample: Sample) -> Encoded:
         results = [sample.feature(bins.name).binned(bins) for bins in self.columns]
-        return self._with_opening(results, self.opening.encode_sample(sample) if self.opening else [])
+        return self._with_models(
+            results, lambda model, rows: model.encode_sample(sample if rows is None else sample.take(rows))
+        )
 
-    def _with_opening(self, results: Encoded, codes: Encoded) -> Encoded:
-        return [*results, *codes, self.opening.probabilities(codes)] if self.opening else results
+    def _with_models(self, results: Encoded, encode: Callable[[Source, IntVector | None], Encoded]) -> Encoded:
+        codes = encode(self.opening, None) if self.opening else []
+        last = None
+        if self.closing and len(rows := np.flatnonzero(self.is_complete(results))):
+            last = np.zeros((len(results[0]), len(self.prior)))
+            last[rows] = self.closing.probabilities(encode(self.closing, rows))
+        first = self.opening.probabilities(codes) if self.opening else None
+        return self.with_probabilities([*results, *codes], first, last)
+
+    def with_probabilities(self, codes: Encoded, first: FloatMatrix | None, last: FloatMatrix | None) -> Encoded:
+        """Those of the opening and the closing model. A case for which the latter has none has zeros."""
+        if last is None:
+            return codes if first is None else [*codes, first]
+        return [*codes, np.hstack([np.broadcast_to(self.prior, last.shape) if first is None else first, last])]
+
+    def is_complete(self, encoded: Encoded) -> BoolVector:
+        return np.asarray(np.all([codes != MISSING_BIN for codes in encoded[: self.measured]], axis=0))
 
     def unknown(self, encoded: Encoded) -> dict[str, IntVector]:
         pairs = zip(self.columns[: self.measured], encoded, strict=False)
@@ -85,7 +108,7 @@ class LatentClasses(Source):
         for at in range(self.measured, len(self.columns)):
             beliefs *= self.tables[at].take(encoded[at], axis=0)
         if len(encoded) > len(self.columns):
-            scale = np.maximum(encoded[-1], 1e-12) / np.maximum(beliefs @ self.membership, _TINY)
+            scale = np.maximum(encoded[-1][:, : len(self.prior)], 1e-12) / np.maximum(beliefs @ self.membership, _TINY)
             beliefs *= scale @ self.membership.T
         for count, (columns, table) in enumerate(self._runs, start=1):
             joined = encoded[columns[0]].astype(np.intp)
@@ -100,6 +123,9 @@ class LatentClasses(Source):
         result = np.empty((len(encoded[0]), len(self.prior)))
         for rows in blocks(len(result), _BLOCK):
             result[rows] = self.beliefs([codes[rows] for codes in encoded]) @ self.membership
+        if len(encoded) > len(self.columns) and (last := encoded[-1][:, len(self.prior) :]).size:
+            closed = self.is_complete(encoded) & last.any(axis=1)
+            result[closed] = last[closed]
         return result
 
     def scores(self, encoded: Encoded) -> FloatMatrix:
@@ -107,14 +133,17 @@ class LatentClasses(Source):
 
     def contributions(self, encoded: Encoded, *, shapley: bool = False) -> tuple[FloatVector, Contributions]:
         """Results that go together share their weight: the mean of what each adds in order and in reverse."""
+        rest = [codes[:, : len(self.prior)] if codes.ndim == 2 else codes for codes in encoded[self.measured :]]
         masks = np.tri(self.measured + 1, self.measured, -1, dtype=bool)
 
         def scores(shown: Sequence[bool]) -> FloatMatrix:
             results = (x if seen else np.full_like(x, MISSING_BIN) for x, seen in zip(encoded, shown, strict=False))
-            return self.scores([*results, *encoded[self.measured :]]).T
+            return self.scores([*results, *rest]).T
 
         forward, backward = (np.array([scores(shown) for shown in order.tolist()]) for order in (masks, masks[:, ::-1]))
         added = (np.diff(forward, axis=0) + np.diff(backward, axis=0)[::-1]) / 2
+        # Whatever the closing model adds is shared among the results by their own weights.
+        added += (self.scores(encoded).T - forward[-1]) * (np.abs(added) + 1e-12) / (np.abs(added) + 1e-12).sum(axis=0)
         by_name = {bins.name: part for bins, part in zip(self.columns, added, strict=False)}
         baseline = forward[0, :, 0]
         if self.opening is not None:
@@ -127,7 +156,8 @@ class LatentClasses(Source):
         return self
 
     def with_prior(self, prior: FloatVector) -> Self:
-        return replace(self, prior=prior, opening=self.opening and self.opening.with_prior(prior))
+        opening, closing = (model and model.with_prior(prior) for model in (self.opening, self.closing))
+        return replace(self, prior=prior, opening=opening, closing=closing)
 
 
 def normalise(rows: FloatMatrix) -> FloatMatrix:

@@ -12,13 +12,15 @@ from gainwise._core.calibrator import softmax
 from gainwise._models.additive.smoothing import Histograms, unit
 from gainwise._models.latent.mixture import LatentClasses
 
-_SPREAD = 0.15  # the standard deviation of a tilt's prior; chosen on synthetic problems
 _STEPS = 20
 _MOST_CASES = 8_000
 
 
-def sharpened(model: LatentClasses, cases: Histograms, seed: int) -> LatentClasses:
-    """Each case is seen with all of its results, and with a random part of them."""
+def sharpened(model: LatentClasses, cases: Histograms, seed: int, spread: float) -> LatentClasses:
+    """Each case is seen with all of its results, and with a random part of them.
+
+    `spread` is the standard deviation of a tilt's prior.
+    """
     from scipy.optimize import minimize
     from scipy.sparse import vstack
 
@@ -43,7 +45,7 @@ def sharpened(model: LatentClasses, cases: Histograms, seed: int) -> LatentClass
     smooth = cases.basis[:, :1].transpose(0, 2, 1)
     # A step tilts one column in one class: along its ranks, or by a power of its likelihood ratios.
     logs = np.log((cases.by_class + 1e-9) / (cases.pooled + 1e-9))
-    tilts = _SPREAD * np.stack([smooth.repeat(cases.classes, axis=2), 2 * logs])
+    tilts = spread * np.stack([smooth.repeat(cases.classes, axis=2), 2 * logs])
     shape = (2, len(cases.columns), 1, cases.classes)
 
     def shares_at(steps: FloatVector) -> FloatMatrix:

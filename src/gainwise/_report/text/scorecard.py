@@ -13,7 +13,6 @@ from gainwise._report.blocks import Block, Grid, Lines
 from gainwise._rule.card import BASE, CardRow, PointsCard
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.cutoffs import Cutoff
-from gainwise._rule.decision_lines import scaling_column
 
 _WIDEST_GROUP = 48
 _MOST_ROWS = 8  # for the categories of one bin
@@ -53,8 +52,8 @@ def cutoff_blocks(figures: CardFigures) -> list[Block]:
     policy = card.policy
     lines = Lines([f"  {line}" for line in figures.lines])
     lots = " The draw is a uniform number from 0 to 1, for each case." * policy.randomised
-    if figures.fixed and (column := scaling_column(policy.payoffs[0])):
-        lots += f" The cut-offs hold for any {column} above 0."
+    if figures.fixed and (columns := policy.payoffs[0].columns):
+        lots += f" The cut-offs hold for any {columns[0]} above 0."
     if not figures.fixed:
         priced = ", less the limits' prices" * any(branch.prices.any() for branch in policy.branches)
         lots += f" An action's worth is in proportion to its expected gain{priced}."
