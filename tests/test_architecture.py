@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections import Counter
 from graphlib import TopologicalSorter
 from importlib import import_module
@@ -71,3 +72,9 @@ def test_presentation_calls_no_function_that_computes():
 def test_there_is_one_thread_pool():
     pools = [name for name, tree in TREES.items() if "concurrent.futures" in dict(imports(ast.walk(tree)))]
     assert pools == ["gainwise._base.threads"]
+
+
+def test_no_librarys_warning_is_muted():
+    """Only matplotlib's about a font that merely measures text, which the browser then draws in its own."""
+    muting = [path.name for path in SOURCE.rglob("*.py") if re.search("filterwarnings|simplefilter", path.read_text())]
+    assert muting == ["figures.py"]

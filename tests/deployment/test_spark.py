@@ -197,3 +197,16 @@ def test_monitor_and_segments_equal_the_single_machines(spread):
     assert on_spark.monitor(spread(cases.drop("outcome")), rule, reference=spread(cases)).alarms == []
     cases = cases.drop("customer").with_columns(pl.col("debt") - 1)
     assert_close(on_spark.evaluate(spread(cases), rule, by="owner").segments, rule.evaluate(cases, by="owner").segments)
+
+
+def test_a_stream_is_refused_with_the_way_to_decide_it(spark_sql):
+    stream = spark_sql.connection.readStream.format("rate").load()
+    with pytest.raises(gw.InputError, match="foreachBatch"):
+        on_spark.decide(stream, probability={"bad": "value"}, gains=loan_gains())
+
+
+def test_the_output_of_decide_is_not_taken_for_the_models_own(spread):
+    cases = loans(300).with_columns(p_bad="risk")
+    rule = gw.fit(cases, truth="outcome", gains=loan_gains(), probability={"bad": "p_bad"})
+    with pytest.raises(gw.InputError, match=r"decided before.*p_bad_input"):
+        on_spark.evaluate(on_spark.decide(spread(cases), rule), rule)

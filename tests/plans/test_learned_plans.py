@@ -134,7 +134,7 @@ def test_a_study_with_other_class_shares():
     study = independent(0.5, {"strip": (0.9, 0.3, 2), "blood": (0.8, 0.1, 10), "scan": (0.95, 0.02, 60)})
     rule = study.fit(6000, prior={"ill": 0.1})
     assert THREE.cost_of(rule) < 1.03 * THREE.least_cost()
-    assert rule.validation.tests["blood"] == pytest.approx(0.36, abs=0.03)
+    assert rule.validation.tests["blood"] == pytest.approx(rule.evaluate(THREE.cases(6000, 1)).tests["blood"], abs=0.03)
 
 
 def test_what_cannot_run_a_plan_says_so():
@@ -165,3 +165,38 @@ def test_worth_compares_on_the_same_folds():
     gains = gw.Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -2, "decline": 0}})
     found = gw.worth(cases, truth="outcome", gains=gains, test="nothing", model="naive")
     assert (found.changed, found.worth.value) == (0, 0)
+
+
+def signs(rows, seed, useful):
+    """Twelve yes-or-no signs, of which the first `useful` are nine times as common among the ill."""
+    random = np.random.default_rng(seed)
+    is_ill = random.random(rows) < 0.3
+    rates = np.where(is_ill[:, None] & (np.arange(12) < useful), 0.9, 0.1)
+    found = pl.DataFrame(random.random((rows, 12)) < rates)
+    return found.with_columns(truth=np.where(is_ill, "ill", "well"))
+
+
+ANY_ERROR = gw.Gains.from_losses({"ill": {"treat": 0, "leave": 100}, "well": {"treat": 100, "leave": 0}})
+
+
+@pytest.mark.parametrize(("useful", "best"), [(0, 30), (1, 11)])
+def test_a_plan_from_few_cases_does_not_pay_for_lucky_tests(useful, best):
+    """With no useful sign, leaving everyone costs 30. With one, it errs on a tenth of the cases, and costs 1."""
+    later = signs(4000, 99, useful)
+    tests = dict.fromkeys(later.columns[:-1], 1)
+    rules = [gw.fit(signs(150, seed, useful), truth="truth", gains=ANY_ERROR, tests=tests) for seed in range(3)]
+    assert np.mean([-rule.evaluate(later).gain.value for rule in rules]) <= 1.1 * best
+
+
+def test_with_every_result_known_a_plan_is_as_good_as_a_plain_fit():
+    def cases(rows, seed):
+        x = np.random.default_rng(seed).normal(size=(rows, 5))
+        return pl.DataFrame(x).with_columns(
+            truth=np.where(x[:, 0] * x[:, 1] + x[:, 2] - x[:, 3] > x[:, 4], "ill", "well")
+        )
+
+    past, later = cases(2000, 0), cases(4000, 1)
+    plan = gw.fit(past, truth="truth", gains=ANY_ERROR, tests=dict.fromkeys(past.columns[:-1], 1))
+    plain = gw.fit(past, truth="truth", gains=ANY_ERROR)
+    errors = [((x.decide(later).action == "treat") != (later["truth"] == "ill")).mean() for x in (plan, plain)]
+    assert errors[0] <= 1.05 * errors[1]

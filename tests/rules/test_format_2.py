@@ -70,6 +70,8 @@ ADDED_IN_FORMAT_3 = {
     ("DependenceRecord", "shares"),
     ("DependenceRecord", "tables"),
     ("MixtureRecord", "closing"),
+    ("PlanRecord", "learned_from"),
+    ("PlanRecord", "margin"),
     ("ProfileRecord", "dependence"),
     ("StatedLimitRecord", "strictness"),
     *(("BandsRecord", name) for name in ("fallbacks", "limits", "overrides", "confidence", "minimax")),

@@ -41,6 +41,19 @@ def test_prices_under_time_suit_the_rule_that_is_saved(model):
     assert spent == pytest.approx([800] * 3, rel=0.12)
 
 
+def test_an_error_rate_under_time_holds_on_later_cases():
+    gains = gw.read_gains(ROOT / "examples/loan-gains.csv")
+    later = loan_book(20_000, np.random.default_rng(9))
+    is_bad = (later["outcome"] == "bad").to_numpy()
+    rates = []
+    for seed in range(3):
+        past = loan_book(3000, np.random.default_rng(seed)).drop("today").with_columns(day=np.arange(3000) // 4)
+        limit = {"at_most": {"bad:approve": 0.1}, "on_average": True}
+        rule = gw.fit(past, truth="outcome", gains=gains, model="additive", time="day", **limit)
+        rates.append((rule.decide(later).action == "approve").to_numpy()[is_bad].mean())
+    assert np.mean(rates) == pytest.approx(0.1, abs=0.025)
+
+
 @pytest.mark.parametrize(("classes", "offset"), [(10, 0.0), (2, 1.5)])
 def test_timid_outputs_are_made_as_bold_as_they_should_be(classes, offset):
     def cases(rows, seed):
@@ -140,16 +153,16 @@ def test_the_best_single_action_goes_to_all_whom_the_overrides_allow(override):
 
 
 def test_a_calibration_that_clearly_loses_is_not_used():
-    """The outputs are far too sure at both ends, and softening them all would push the middle past the threshold."""
+    """The risk jumps just where the action changes, and any smooth curve puts the change somewhere else."""
     random = np.random.default_rng(0)
-    kind = random.choice(3, 6000, p=[0.45, 0.1, 0.45])
-    is_bad = random.random(6000) < np.array([0.2, 0.05, 0.85])[kind]
-    cases = pl.DataFrame({"p": np.array([0.001, 0.2, 0.999])[kind], "outcome": np.where(is_bad, "bad", "good")})
+    p = random.random(6000)
+    is_bad = random.random(6000) < np.where(p > 0.25, 0.9, 0.02)
+    cases = pl.DataFrame({"p": p, "outcome": np.where(is_bad, "bad", "good")})
     losses = gw.Gains.from_losses({"good": {"pass": 0, "stop": 1}, "bad": {"pass": 3, "stop": 0}})
     rule = gw.fit(cases, truth="outcome", gains=losses, probability={"bad": "p"})
     assert "so they are used as they stand" in " ".join(rule.notes)
     assert "could be chance" not in str(rule)
-    assert rule.validation.gain.value == pytest.approx(-np.where(kind == 2, ~is_bad, 3 * is_bad).mean())
+    assert rule.validation.gain.value == pytest.approx(-np.where(p > 0.25, ~is_bad, 3 * is_bad).mean())
 
 
 def test_copies_are_said_to_repeat_only_what_they_do_repeat():
@@ -276,3 +289,13 @@ def test_a_pattern_that_the_shell_left_alone_names_its_files(cli):
         loans(5, day).write_csv(f"day{day}.csv")
     assert cli("ban", "auth.log*", "--json").json == cli("ban", "auth.log.1", "auth.log.2", "--json").json
     assert cli("group", "day?.csv", "--by", "owner", "--json").json["records"] == 10
+
+
+def test_a_saved_rule_that_tells_two_spellings_apart_still_does(tmp_path):
+    """Earlier releases took a doubled space for another category."""
+    cases = pl.DataFrame({"town": ["New York", "Boston"] * 50, "outcome": ["good", "bad"] * 50})
+    losses = gw.Gains.from_losses({"good": {"pass": 0, "stop": 1}, "bad": {"pass": 3, "stop": 0}})
+    gw.fit(cases, truth="outcome", gains=losses, model="naive", accept="leak").save(path := tmp_path / "rule.json")
+    path.write_text(path.read_text().replace("Boston", "New  York"))
+    decided = gw.load(path, accept="edited").decide({"town": ["New York", "New  York"]})
+    assert decided.action.to_list() == ["pass", "stop"]

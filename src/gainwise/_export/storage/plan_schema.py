@@ -1,7 +1,9 @@
 """A plan in the rule file, and what its tests came to in validation."""
 
 from fractions import Fraction
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from gainwise._core.gains import GainTable
 from gainwise._core.price_list import MOST_MEASURED, PricedTest, PriceList
@@ -33,6 +35,8 @@ class PlanRecord(Record):
     panel: tuple[Position, ...]
     nodes: tuple[tuple[Position, tuple[Position, ...]], ...] = ()  # the column, and the node after each result
     entries: tuple[tuple[tuple[Position, ...], tuple[Position, ...]], ...] = ()  # known columns, and their nodes
+    learned_from: Position = 0
+    margin: Annotated[float, Meta(ge=0, le=1e100)] = 0.0
 
 
 def plan_record(plan: Plan) -> PlanRecord:
@@ -40,7 +44,7 @@ def plan_record(plan: Plan) -> PlanRecord:
     graph = plan.graph or Graph((), {})
     every = range(len(plan.prices.columns))
     entries = tuple((tuple(at for at in every if known >> at & 1), nodes) for known, nodes in graph.entries.items())
-    return PlanRecord(tests, plan.kind, plan.panel, graph.nodes, entries)
+    return PlanRecord(tests, plan.kind, plan.panel, graph.nodes, entries, plan.learned_from, plan.margin)
 
 
 def with_plan(record: PlanRecord | None, source: Source, policy: Policy) -> Policy:
@@ -70,7 +74,8 @@ def _plan_from(record: PlanRecord, source: Source, table: GainTable) -> Plan:
     names = tuple(bins.name for bins in source.columns[: source.measured]) if isinstance(source, LatentClasses) else ()
     require(names == prices.columns and record.kind != "exact", "the plan and the model differ in their columns")
     graph = _graph(record, source, len(table.actions)) if isinstance(source, LatentClasses) else None
-    return Plan(prices, record.kind, record.panel, graph if record.kind == "learned" else None)
+    graph = graph if record.kind == "learned" else None
+    return Plan(prices, record.kind, record.panel, graph, record.learned_from, record.margin)
 
 
 def _price(text: str) -> Fraction:

@@ -14,7 +14,7 @@ from gainwise._core.price_list import PriceList
 from gainwise._models.additive.smoothing import Histograms
 from gainwise._models.binning.bins import MISSING_BIN
 from gainwise._models.folds import Fold
-from gainwise._models.latent.components import independent, latent, leaves, uninformative
+from gainwise._models.latent.components import averaged, independent, latent, leaves, uninformative
 from gainwise._models.latent.mixture import LatentClasses
 from gainwise._models.latent.sharpening import sharpened
 from gainwise._models.sample import Sample
@@ -27,6 +27,7 @@ _CASES_A_COMPONENT = 60
 _SPREAD, _SPREAD_ALONE = 0.15, 0.3
 # In log loss, summed over cases. One component a class is the steadiest, so another must beat it by more than luck.
 _HEAD_START = 6.0
+_FEWEST_TO_CHOOSE = 1_000  # cases. With fewer, validation cannot tell the families apart, and their average does best.
 _MOST_COMPONENTS = 160
 _MOST_LEARNED = 60_000  # cases from which a model is learned
 _MOST_JUDGING = 4_000  # of a fold's held cases, to compare models
@@ -81,19 +82,26 @@ def best_mixtures(
         return sum(losses[-1])
 
     most = max(_MOST_COMPONENTS // sample.class_count, 1)
-    best = attempt(partial(_one_each, seed=task.seed))
+    one_each = partial(_one_each, seed=task.seed)
+    shared = partial(_latent, kinds=min(_SHARED_KINDS, most), seed=task.seed, shared=True)
+    forest = partial(leaves, seed=task.seed)
     attempt(uninformative)
-    attempt(partial(_latent, kinds=min(_SHARED_KINDS, most), seed=task.seed, shared=True))
-    for kinds in _KINDS:
-        affordable = kinds <= most and kinds * sample.class_count * _CASES_A_COMPONENT <= len(sample)
-        if not affordable or (loss := attempt(partial(_latent, kinds=kinds, seed=task.seed))) >= best - _HEAD_START:
-            break
-        best = loss
-    attempt(partial(leaves, seed=task.seed))
+    if len(sample) < _FEWEST_TO_CHOOSE:
+        attempt(lambda *given: averaged([family(*given) for family in (one_each, shared, forest)]))
+    else:
+        best = attempt(one_each)
+        attempt(shared)
+        for kinds in _KINDS:
+            affordable = kinds <= most and kinds * sample.class_count * _CASES_A_COMPONENT <= len(sample)
+            loss = attempt(partial(_latent, kinds=kinds, seed=task.seed)) if affordable else np.inf
+            if loss >= best - _HEAD_START:
+                break
+            best = loss
+        attempt(forest)
     totals = np.array([np.array(losses)[:, list(fold)].sum(axis=1) for fold in inner_folds])
-    informative = np.delete(totals, 1, axis=1).min(axis=1) < totals[:, 1]
-    totals[:, 0] -= _HEAD_START
-    totals[:, 1] = np.inf
+    informative = totals[:, 1:].min(axis=1) < totals[:, 0]
+    totals[:, 0] = np.inf
+    totals[:, 1] -= _HEAD_START
     chosen = totals.argmin(axis=1).tolist()
     final = fitted(families[chosen[-1]], len(folds))
     return [*(models[at][k] for k, at in enumerate(chosen[:-1])), final], informative

@@ -113,9 +113,8 @@ class PlanLearner(Learner):
         def grown(k: int) -> SequentialPolicy:
             progress("Planning", k, len(trainings))
             rows = np.random.default_rng(seed).choice(trainings[k], MOST_PLANNED, p=task.weights(trainings[k]))
-            policy = SequentialPolicy.of(
-                BayesPolicy(training.table, limits), Plan(self.prices, "none", ()), mixtures[k]
-            )
+            plan = Plan(self.prices, "none", (), learned_from=len(trainings[k]))
+            policy = SequentialPolicy.of(BayesPolicy(training.table, limits), plan, mixtures[k])
             return policy.grown(task.encoded(mixtures[k], rows), amounts_at(amounts, rows), seed)
 
         def played(k: int) -> Seen:
@@ -232,8 +231,8 @@ def _kinds(task: Task, trials: list[list[_Trial]], informative: BoolVector, plan
 def _kind(task: Task, trials: list[_Trial], *, informative: bool) -> PlanKind:
     """The plan can do all that a fixed set does, so it gives way only to a lead of two standard errors.
 
-    Where the results predicted no better than chance, it is testing that needs a lead of one, or one as large as the
-    tests' cost, which is about all that useless tests can lose.
+    Not testing needs a lead of one. Where the results predicted no better than chance, it is testing that needs that
+    lead, or one as large as the tests' cost, which is about all that useless tests can lose.
     """
     if not trials:
         return "learned"
@@ -247,4 +246,5 @@ def _kind(task: Task, trials: list[_Trial], *, informative: bool) -> PlanKind:
     nothing, _, panel, cost = np.concatenate([trial.testing[:, : COST + 1] for trial in trials]).T
     kind: PlanKind = "panel" if leads(panel, learned) else "learned"
     testing = panel if kind == "panel" else learned
-    return kind if (not leads(nothing, testing) if informative else leads(testing, nothing, 1, cost.mean())) else "none"
+    pays = not leads(nothing, testing, 1) if informative else leads(testing, nothing, 1, cost.mean())
+    return kind if pays else "none"

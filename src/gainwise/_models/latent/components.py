@@ -1,6 +1,8 @@
 """Two ways to find a latent class model's components: expectation-maximisation, and the leaves of trees."""
 
 import heapq
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +27,16 @@ def uninformative(cases: Histograms, measured: int) -> LatentClasses:
 def independent(cases: Histograms, measured: int) -> LatentClasses:
     """One component a class: naive Bayes."""
     return cases.mixture(np.arange(cases.classes), np.ones(cases.classes), cases.by_class, measured)
+
+
+def averaged(models: Sequence[LatentClasses]) -> LatentClasses:
+    """One model with all their components, in which each has the same say before any result."""
+    return replace(
+        models[0],
+        owners=np.concatenate([model.owners for model in models]),
+        shares=np.concatenate([model.shares / len(models) for model in models]),
+        likelihoods=tuple(map(np.hstack, zip(*(model.likelihoods for model in models), strict=True))),
+    )
 
 
 def latent(cases: Histograms, measured: int, kinds: int, seed: int, *, shared: bool = False) -> LatentClasses:

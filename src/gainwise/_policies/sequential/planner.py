@@ -1,6 +1,7 @@
 """A plan as plain data, and the planner that applies it: which test to order next, given the results so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -27,6 +28,14 @@ class Plan:
     kind: PlanKind
     panel: tuple[int, ...]  # the best fixed set of tests, whether or not the plan is to order it
     graph: Graph | None = None
+    learned_from: int = 0  # cases; 0 where the model is taken to be exact
+    margin: float = 0.0  # what a test must be worth beyond its price
+
+    @cached_property
+    def hurdles(self) -> PriceList:
+        """The prices by which it looks ahead."""
+        tests = tuple(replace(test, price=test.price + Fraction(self.margin)) for test in self.prices.tests)
+        return replace(self.prices, tests=tests)
 
     def done(self, encoded: Encoded) -> BoolVector:
         """`[case, test]`: whether any of its columns has a value."""
@@ -116,7 +125,7 @@ class Planner:
     @cached_property
     def _alphas(self) -> Alphas:
         nodes = self.plan.graph.nodes if self.plan.graph else ()
-        return Alphas(self.mixture, self.table, self.plan.prices, nodes, self.requirements)
+        return Alphas(self.mixture, self.table, self.plan.hurdles, nodes, self.requirements)
 
     @cached_property
     def induction(self) -> Induction:

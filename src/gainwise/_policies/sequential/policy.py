@@ -94,12 +94,25 @@ class SequentialPolicy(BayesPolicy):
         # One graph serves all cases. It is grown for the commonest kind that still has a choice of actions.
         kinds = requirements_of(self.table, self.limits, prices, untested.amounts, len(rows))
         _, requirements = max(kinds, key=lambda kind: ((~kind[1].barred).sum() > 1, len(kind[0])))
-        alphas = Alphas(mixture, self.table, prices, (), requirements)
+        plan = replace(self.plan, kind="learned", margin=self._margin(untested))
+        alphas = Alphas(mixture, self.table, plan.hurdles, (), requirements)
         panels = Panels(alphas, start, results)
         order = panels.order()
-        return self.with_plan(
-            Plan(prices, "learned", panels.best(order), grow_graph(alphas, start, results, order, seed))
-        )
+        graph = grow_graph(alphas, start, results, order, seed)
+        return self.with_plan(replace(plan, panel=panels.best(order), graph=graph))
+
+    def _margin(self, untested: Seen) -> float:
+        """The cost of one mistake, spread over the cases that the model learned from.
+
+        The tests that look best in few cases are partly the lucky ones. Like Akaike's penalty, this allows for that.
+        """
+        chances = self.planner.mixture.probabilities(untested.encoded)
+        rows = np.arange(len(chances))
+        actions = best_actions(chances, self.table, untested.amounts)
+        gains = (self.table.realised(np.full_like(rows, c), untested.amounts) for c in range(chances.shape[1]))
+        regrets = np.column_stack([by_action.max(axis=1) - by_action[rows, actions] for by_action in gains])
+        mistakes = chances[regrets > 0].sum() * self.plan.learned_from
+        return float(f"{(chances * regrets).sum() / mistakes:.3g}") if mistakes else 0.0
 
     def play(self, encoded: Encoded, amounts: Amounts, truth: IntVector, seed: int) -> Seen:
         """A result that is not on record is drawn from the model, given the case's class and all that it has."""
