@@ -33,10 +33,17 @@ def fitted(gains=None, **options):
     return gw.fit(loans(1500).drop("risk"), truth="outcome", gains=gains or loan_gains(), model="naive", **options)
 
 
+def worse_off(rule, cases, **options):
+    decided, order = rule.decide(cases, **options), ["decline", "review", "approve"]
+    free = gw.decide({"bad": decided.to_frame()["p_bad"]}, rule.gains, cases=cases).action
+    return [order.index(got) < order.index(best) for got, best in zip(decided.action, free, strict=True)]
+
+
 def test_reasons_are_the_columns_that_push_toward_the_action_strongest_first():
     assert RULE.decide(CASES).action.to_list() == ["decline", "approve", "decline", "decline", "decline"]
-    assert reasons(RULE, CASES) == [["a", "b", "c"], ["b", "a", "c"], ["a", "c"], ["b"], ["a"]]
-    assert reasons(RULE, CASES, 1) == [["a"], ["b"], ["a"], ["b"], ["a"]]
+    missing = ["b (missing)", "a (missing)", "c (missing)"]
+    assert reasons(RULE, CASES) == [["a", "b", "c"], ["b", "a", "c"], ["a", "c"], ["b"], missing]
+    assert reasons(RULE, CASES, 1) == [["a"], ["b"], ["a"], ["b"], missing[:1]]
     assert RULE.decide(CASES).reasons is None
     assert "b; a; c" in str(RULE.decide(CASES, reasons=3))
 
@@ -49,20 +56,21 @@ def test_a_case_that_no_column_moved_has_no_reason_and_the_user_is_told():
 
 
 @pytest.mark.parametrize("model", ["naive", "additive", "table"])
-def test_with_three_actions_reasons_are_the_positive_evidence_of_explain(model):
+def test_the_reasons_for_the_wanted_action_are_the_positive_evidence_of_explain(model):
     cases = loans(900).drop("risk").with_columns(pl.col("debt").round(0))
     rule = gw.fit(cases, truth="outcome", gains=loan_gains(), model=model, folds=0, ignore=["amount"])
     actions = set()
     for row, found in enumerate(reasons(rule, cases.head(40))):
         why = rule.explain(cases, row=row)
         actions.add(why.action)
-        assert found == [column for column, weight in why.evidence.items() if weight > 1e-9]
+        assert why.action != "approve" or found == [column for column, weight in why.evidence.items() if weight > 1e-9]
     assert len(actions) == 3
 
 
 def test_with_many_classes_a_small_step_along_a_reason_helps_the_action():
     random, classes = np.random.default_rng(3), ["w", "x", "y", "z"]
     worth = random.normal(size=(4, 3)) + 2 * np.eye(4, 3)
+    worth -= worth.max(axis=1, keepdims=True)  # so that no class is better off, and no action is the wanted one
     gains = gw.Gains(
         {name: dict(zip("pqr", row.tolist(), strict=True)) for name, row in zip(classes, worth, strict=True)}
     )
@@ -93,7 +101,7 @@ def test_a_column_that_only_the_gains_read_is_a_reason_where_it_turned_the_decis
     rule = fitted(gains, ignore=["amount"])
     cases = pl.DataFrame({"debt": -1.0, "owner": True, "region": "north", "amount": [760, 2700]})
     assert rule.decide(cases).action.to_list() == ["decline", "approve"]
-    assert reasons(rule, cases)[0] == ["amount"]
+    assert reasons(rule, cases)[0][0] == "amount"
 
 
 def test_an_override_is_named_where_it_changed_the_action_and_not_elsewhere():
@@ -120,23 +128,27 @@ def test_an_override_is_named_where_it_changed_the_action_and_not_elsewhere():
         ({"minimax": True, "gains": REGRETS}, {}, "minimax"),
     ],
 )
-def test_a_limit_is_named_for_just_the_cases_that_it_held_back(saved, options, name):
+def test_a_limit_is_named_for_just_the_cases_that_it_left_worse_off(saved, options, name):
     rule, cases = fitted(**saved), loans(400, seed=1)
-    held = (rule.decide(cases, **options).margin < 0).to_list()
+    held = worse_off(rule, cases, **options)
     assert 0 < sum(held) < len(held)
-    assert [own[:1] == [name] for own in reasons(rule, cases, **options)] == held
+    assert [own[-1:] == [name] for own in reasons(rule, cases, 6, **options)] == held
 
 
 def test_a_ratio_of_groups_in_a_batch_is_named():
     rule, cases, limit = fitted(), loans(400, seed=1), "ratio(approve by region) >= 95%"
-    held = (rule.decide(cases, limit=limit).margin < 0).to_list()
+    held = worse_off(rule, cases, limit=limit)
     assert any(held)
-    assert [own[:1] == [f"limit {limit}"] for own in reasons(rule, cases, limit=limit)] == held
+    assert [own[-1:] == [f"limit {limit}"] for own in reasons(rule, cases, 6, limit=limit)] == held
 
 
 def test_columns_that_share_a_wording_are_one_reason_and_add_up():
     codes = {"a": "Income", "B ": "Debts", "c": "Debts"}
-    assert reasons(RULE, CASES[:3], reason_codes=codes) == [["Debts", "Income"], ["Debts", "Income"], ["Income"]]
+    assert reasons(RULE, CASES[:3], reason_codes=codes) == [
+        ["Debts", "Income"],
+        ["Debts", "Income"],
+        ["Income", "Debts"],
+    ]
 
 
 def test_a_wording_can_be_for_one_action(tmp_path):

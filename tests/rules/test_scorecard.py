@@ -15,9 +15,9 @@ from gainwise._core.expression import compute
 from gainwise._core.formula import parse_formula
 from gainwise._core.formula_text import formula_text
 from gainwise._data.table import open_table
+from gainwise._evaluation.bin_counts import count_bins
 from gainwise._fit import loading as large
 from gainwise._models.sample import Sample, read_feature
-from gainwise._rule.bin_counts import count_bins
 from tests.rules import cards
 from tests.stated import LOSSES
 from tests.support import ROOT, loan_gains, refused, without_warnings

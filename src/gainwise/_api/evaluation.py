@@ -29,7 +29,9 @@ from gainwise._evaluation.what_if import what_if
 from gainwise._models.external.outputs import OutputColumns, read_outputs
 from gainwise._report.blocks import Block
 from gainwise._report.text.calibration import plot_reliability
+from gainwise._report.text.characteristics import characteristic_dicts
 from gainwise._report.text.evaluation import evaluation_blocks, plot_gains
+from gainwise._rule.card import PointsCard, card_of
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import column_evaluator, outputs_evaluator
 
@@ -53,7 +55,19 @@ class Evaluation(EvaluationFigures, Result):
     calibration: Calibration | None
     _rule: RuleData | None = None
 
-    _derived = ("tests", "test_cost", "baselines", "class_rates")
+    _derived = ("tests", "test_cost", "baselines", "class_rates", "characteristics")
+
+    @property
+    def characteristics(self) -> list[dict[str, Any]] | None:
+        """For a scorecard: each bin's cases, class shares, weight of evidence and information value, then and now."""
+        return characteristic_dicts(*self._cards) if self._cards else None
+
+    @property
+    def _cards(self) -> tuple[PointsCard, PointsCard] | None:
+        """With the counts of the training cases, and with those of these."""
+        if self._rule is None or not self._bin_counts:
+            return None
+        return card_of(self._rule), card_of(replace(self._rule, bin_counts=self._bin_counts))
 
     @property
     def segments(self) -> dict[str, dict[str, dict[str, Any]]]:
@@ -116,6 +130,7 @@ def evaluate(
     cases: Tabular | None = None,
     versus: Any = None,
     weight: Any = None,
+    count: Any = None,
     group: Any = None,
     prior: Prior | None = None,
     probability: OutputColumns | None = None,
@@ -127,7 +142,7 @@ def evaluate(
 ) -> Evaluation:
     """What the given actions earned per case, with a 95% interval.
 
-    `truth`, `actions`, `versus`, `weight` and `group` are each a sequence of values or the name of
+    `truth`, `actions`, `versus`, `weight`, `count` and `group` are each a sequence of values or the name of
     a column of `cases`. Formulas in the gains read `cases` too. `by` names columns for whose
     values to give the figures as well. `let` gives named values for the gains' formulas.
 
@@ -150,8 +165,9 @@ def evaluate(
     if trained_prior is not None and not by_model:
         raise InputError("--trained-prior is about a model's outputs. Use it with --probability or --logit.")
     with checking(table, accept) as notes:
-        given = {"truth": truth, "actions": actions, "versus": versus, "weight": weight, "group": group}
+        given = {"truth": truth, "actions": actions, "versus": versus, "weight": weight, "group": group, "count": count}
         source, names = gathered({role: value for role, value in given.items() if value is not None}, cases, table)
+        source = source.repeated(names.get("count"))
         evaluator = column_evaluator(
             table,
             names["truth"],

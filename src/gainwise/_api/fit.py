@@ -24,7 +24,6 @@ from gainwise._fit.learners.choosing import learner_for
 from gainwise._fit.memory import DEFAULT_MEMORY, Memory
 from gainwise._fit.options import known_prior, read_options, takes_model_options
 from gainwise._fit.training_cases import Roles, names_in
-from gainwise._models.directions import read_directions
 from gainwise._models.external.outputs import OutputColumns, read_outputs
 from gainwise._models.segmenting import read_segmenters
 from gainwise._rule.safeguards import Safeguards
@@ -44,6 +43,7 @@ def fit(
     calibrate: Literal["auto", "none"] = "auto",
     prior: Prior | None = None,
     weight: str | None = None,
+    count: str | None = None,
     group: str | None = None,
     time: str | None = None,
     versus: str | None = None,
@@ -78,6 +78,7 @@ def fit(
         calibrate: "auto" calibrates those as far as the cases justify; "none" takes them as they stand.
         prior: The class shares where the rule will be used, if they differ from the cases'.
         weight: A column of sampling weights.
+        count: A column that says how many cases each row stands for.
         group: A column, such as a customer, whose rows stay together in folds and intervals.
         time: A column of dates or numbers; the rule is then validated on later cases.
         versus: A column of today's actions to compare with, case by case.
@@ -123,9 +124,10 @@ def fit(
         if decisions is not None and isinstance(cases, str | os.PathLike):
             check_outputs([os.fspath(decisions)], [os.fspath(cases)])
         roles = Roles(truth, names_in(features), names_in(ignore) or (), score, weight, group, time, versus)
-        population = cases if isinstance(cases, Population) else TablePopulation(open_table(cases))
-        directions = read_directions(chosen.monotone, table.class_index)
-        roles = replace(roles, by=read_segmenters(population, by), monotone=directions, prior=known_prior(prior, table))
+        if count is not None and isinstance(cases, Population):
+            raise InputError("--count is for one machine. Collect the counts to it, or write each row out in Spark.")
+        population = cases if isinstance(cases, Population) else TablePopulation(open_table(cases).repeated(count))
+        roles = replace(roles, by=read_segmenters(population, by), prior=known_prior(prior, table))
 
         rows = population.source if isinstance(population, TablePopulation) else None
         prices = None
@@ -148,4 +150,5 @@ def fit(
         learner = learner_for(
             chosen, score=score is not None, outputs=outputs, calibrate=calibrate == "auto", prices=prices
         )
+        roles = learner.with_shapes(roles, table)
         return Rule(fit_rule(population, table, roles, learner, limits, safeguards, notes, decisions, budget))

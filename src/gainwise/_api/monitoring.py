@@ -16,7 +16,7 @@ from gainwise._monitoring.monitor import BatchFigures, MonitorFigures
 from gainwise._report.blocks import Block
 from gainwise._report.text.monitoring import monitoring_blocks, plot_monitoring
 
-_OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration")
+_OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration", "discrimination")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +46,11 @@ class Monitoring(MonitorFigures, Result):
     def columns(self) -> dict[str, dict[str, float]]:
         """Each column's `psi`, its `missing` share, and the share `outside` what training had."""
         return {name: drift.to_dict() for name, drift in self._whole.columns.items()}
+
+    @property
+    def score_psi(self) -> float | None:
+        """For two classes, the population stability index of the rule's score."""
+        return self._whole.score_psi
 
     @property
     def evaluation(self) -> Evaluation | None:
@@ -94,6 +99,7 @@ class Monitoring(MonitorFigures, Result):
             "estimated_gain": figures.estimated_gain.to_dict(),
             "actions": dict(zip(map(str, table.actions), figures.actions, strict=True)),
             "columns": {name: drift.to_dict() for name, drift in figures.columns.items()},
+            "score_psi": figures.score_psi,
             "limits": [use.to_dict() for use in LimitReport(figures.limits).stated],
             "unknown_outcomes": figures.cases - (known.cases if known else 0),
             **{key: delivered.get(key) for key in _OUTCOME_KEYS},

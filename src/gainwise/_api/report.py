@@ -25,6 +25,7 @@ from gainwise._evaluation.what_if import main_what_ifs
 from gainwise._export.storage.fingerprints import file_fingerprints, rows_fingerprint
 from gainwise._export.storage.rule_file import rule_fingerprint
 from gainwise._models.stated_knowledge import StatedKnowledge
+from gainwise._report.html.comparison import characteristics_section, comparison_section
 from gainwise._report.html.monitoring_page import monitoring_page
 from gainwise._report.html.page import render
 from gainwise._report.html.parts import Page
@@ -69,7 +70,11 @@ def _page_for(result: object) -> Page:
     if isinstance(result, Monitoring):
         return monitoring_page(result)
     if isinstance(result, Evaluation):
-        return _with_readable(_evaluation_page(result), result._rule, result)
+        page = _evaluation_page(result)
+        before = result._rule.validation if result._rule and result._setting.method is None else None
+        first = [comparison_section(before, result)] if before else []
+        last = [characteristics_section(*cards)] if (cards := result._cards) else []
+        return _with_readable(replace(page, sections=[*first, *page.sections, *last]), result._rule, result)
     if isinstance(result, PlanSolution):
         return plan_page(result)
     if isinstance(result, Solution):

@@ -51,6 +51,7 @@ def roc(
     gains: Gains | None = None,
     prior: Prior | None = None,
     weight: Any = None,
+    count: str | None = None,
     group: Any = None,
     false_positive_rate: float | str | None = None,
     false_negative_rate: float | str | None = None,
@@ -73,6 +74,7 @@ def roc(
         let: Named values for the gains' formulas.
         prior: The class shares where the score will be used, if they differ from the cases'.
         weight: Sampling weights, or the name of their column.
+        count: A column of `cases` that says how many cases each row stands for.
         group: Each case's customer or patient, or the name of their column. Intervals then rest on the groups.
         false_positive_rate: Also give each score's threshold for this rate.
         false_negative_rate: The same for this rate instead.
@@ -92,7 +94,9 @@ def roc(
     _check_whole("--resamples", resamples, _FEWEST_RESAMPLES, _MOST_RESAMPLES)
     _check_whole("--seed", seed, 0, 2**31 - 1)
     with checking(table, accept) as notes:
-        source = None if cases is None else open_table(cases)
+        if count is not None and cases is None:
+            raise InputError("count= names a column. Pass the table that holds it as cases=.")
+        source = None if cases is None else open_table(cases).repeated(count)
         given, several = _named_scores(scores)
         named, lows = _directions(given, low, source)
         roles = {"truth": truth} | {role: v for role, v in (("weight", weight), ("group", group)) if v is not None}

@@ -14,8 +14,8 @@ from gainwise._api.gains import Gains, as_gains, table_of
 from gainwise._api.monitoring import Monitoring
 from gainwise._api.result import Result
 from gainwise._api.scorecard import Scorecard
-from gainwise._base.errors import InputError
-from gainwise._base.notes import notes_dict
+from gainwise._base.errors import InputError, quoted
+from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._base.refusals import Accept, accepting
 from gainwise._core.constraints import NO_LIMITS
 from gainwise._core.formula import names_in
@@ -25,9 +25,10 @@ from gainwise._core.limit_report import LimitReport
 from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._core.named_values import Let
 from gainwise._core.priors import Prior
+from gainwise._data.cases import absent_from
 from gainwise._data.population import TablePopulation
 from gainwise._data.remembered import table_as_fitted
-from gainwise._data.table import Tabular, open_table
+from gainwise._data.table import Table, Tabular, open_table
 from gainwise._evaluation.intervals import Interval
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_row
@@ -43,7 +44,7 @@ from gainwise._report.blocks import Block
 from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.evaluation import rule_blocks
 from gainwise._rule.card_figures import CardFigures, card_figures
-from gainwise._rule.changes import in_class_order_of
+from gainwise._rule.changes import in_class_order_of, stressed
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import evaluate_rule
 from gainwise._rule.frontier import find_frontier
@@ -83,6 +84,11 @@ class Rule(Result):
         return self._data.readability_cost
 
     @property
+    def bins_cost(self) -> Interval | None:
+        """For a scorecard with stated bins: what the automatic card earned more per case, on the same folds."""
+        return self._data.bins_cost
+
+    @property
     def leaves(self) -> list[dict[str, Any]] | None:
         """For a tree, each leaf's `condition`, `action` and `share` of the training cases. Overrides come first."""
         return cell_wording(self._data.policy).leaves
@@ -105,6 +111,7 @@ class Rule(Result):
         draw: str | None = None,
         prior: Prior | str | None = None,
         seed: int | None = None,
+        count: str | None = None,
         limit: Statements = None,
         reasons: int | None = None,
         reason_codes: ReasonCodes | None = None,
@@ -121,6 +128,7 @@ class Rule(Result):
             draw: A column of uniform numbers for a randomised rule; by default they follow from the seed and the row.
             prior: These cases' class shares, or "estimate" to infer them.
             seed: For the draws; by default the seed that the rule was fitted with.
+            count: A column of how many cases each row stands for. Each of those cases gets a row of the result.
             limit: Limits for this batch, such as "sum(amount if approve) <= 400000". One replaces the rule's own.
             reasons: Give each case at most this many reasons for its action.
             reason_codes: Your wording for them: `{column: wording}`, or a table with `column` and `reason`.
@@ -131,7 +139,7 @@ class Rule(Result):
         check_count(reasons, reason_codes)
         with checking(None, accept) as notes:
             limits = read_limits(self._data.table, places=places, limit=limit, batch=True)
-            table = open_table(cases)
+            table = open_table(cases).repeated(count)
             rule = self._data.guarded(otherwise, on_average)
             run = Run(Runner(rule, draw, seed, further=limits), table, prior, batch=batch)
             if reasons is None:
@@ -152,6 +160,9 @@ class Rule(Result):
         prior: Prior | None = None,
         draw: str | None = None,
         keep_actions: bool = False,
+        gains: Gains | None = None,
+        let: Let | None = None,
+        count: str | None = None,
         by: str | Sequence[str] | None = None,
         otherwise: Label | None = None,
         on_average: bool = False,
@@ -162,13 +173,16 @@ class Rule(Result):
         It judges the actions that `decide` gives these cases, and `otherwise`, `on_average` and `accept` are as there.
         `truth`, `weight` and `group` are by default the columns that the rule was fitted with. `versus` is a column of
         actions or another rule. A `prior` corrects both the probabilities and the cases' weights. With `keep_actions`
-        it only reweighs the cases. `by` names columns for whose values to give the figures as well.
+        it only reweighs the cases. `by` names columns for whose values to give the figures as well. With `gains`
+        or `let`, the rule's present actions are judged under those other costs. `count` is as in `fit`.
         """
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
-        with accepting(accept):
+        options["gains"] = stressed(self._data.table, None if gains is None else table_of(gains), let)
+        with checking(None if gains is None else options["gains"], accept) as notes:
+            rows = self._counted(cases, count)
             rule = self._data.guarded(otherwise, on_average)
             other = versus._data.guarded(otherwise, on_average) if isinstance(versus, Rule) else versus
-            found = evaluate_rule(rule, open_table(cases), versus=other, keep_actions=keep_actions, by=by, **options)
+            found = evaluate_rule(rule, rows, notes, versus=other, keep_actions=keep_actions, by=by, **options)
         return as_evaluation(found, self._data)
 
     def monitor(
@@ -181,6 +195,7 @@ class Rule(Result):
         every: str | None = None,
         by: str | Sequence[str] | None = None,
         draw: str | None = None,
+        count: str | None = None,
     ) -> Monitoring:
         """Is the feed intact, have the cases changed, and is the rule still earning? Outcomes are optional.
 
@@ -192,11 +207,16 @@ class Rule(Result):
             every: The periods: "day", "week", "month" (the default), "quarter" or "year".
             by: Columns for whose values to give the figures too.
             draw: A column of uniform numbers for a randomised rule.
+            count: A column of how many cases each row stands for.
         """
-        rows = table_for(self._data, open_table(cases))
-        compared = None if reference is None else TablePopulation(table_for(self._data, open_table(reference)))
-        options = Watched(truth, time, every, by, draw)
-        return Monitoring._of(monitor_rule(self._data, TablePopulation(rows), rows.columns, compared, options))
+        with collecting() as notes:
+            rows = table_for(self._data, self._counted(cases, count))
+            earlier = None if reference is None else self._counted(reference, None, count)
+        compared = None if earlier is None else TablePopulation(table_for(self._data, earlier))
+        found = monitor_rule(
+            self._data, TablePopulation(rows), rows.columns, compared, Watched(truth, time, every, by, draw)
+        )
+        return Monitoring._of(replace(found, notes=(*notes, *found.notes)))
 
     def frontier(
         self,
@@ -204,6 +224,7 @@ class Rule(Result):
         *,
         limit: str | None = None,
         at: Sequence[float | str] | None = None,
+        count: str | None = None,
         accept: Accept = None,
     ) -> Frontier:
         """What the rule could earn on these cases, by its probabilities, as one of its limits moves.
@@ -212,7 +233,7 @@ class Rule(Result):
         """
         with accepting(accept):
             levels = [at] if isinstance(at, str | int | float) else at
-            return Frontier._of(find_frontier(self._data, open_table(cases), limit, levels))
+            return Frontier._of(find_frontier(self._data, self._counted(cases, count), limit, levels))
 
     def explain(
         self,
@@ -241,6 +262,7 @@ class Rule(Result):
         no_limits: bool = False,
         truth: str | None = None,
         weight: str | None = None,
+        count: str | None = None,
         group: str | None = None,
         versus: str | None = None,
         by: str | Sequence[str] | None = None,
@@ -265,6 +287,7 @@ class Rule(Result):
             no_limits: Drop the rule's own limits, guarantee and minimax first.
             truth: The column of outcomes. Like `weight` and `group`, it is by default the one given to `fit`.
             weight: A column of sampling weights.
+            count: A column of how many cases each row stands for.
             group: A column whose rows stay together in intervals.
             versus: A column of actions to compare with, in place of this rule.
             by: Columns for whose values to give the validation's figures too.
@@ -276,11 +299,8 @@ class Rule(Result):
             otherwise: As in `fit`. So are `on_average` and `accept`.
         """
         old = self._data
-        rows = (
-            None if cases is None else table_as_fitted(open_table(cases), self._data.reading, self._data.fitted_columns)
-        )
-        if rows is None and (prior == "estimate" or truth or weight or group or versus or by):
-            raise InputError("--prior estimate, --truth, --weight, --group, --versus and --by need cases. Give some.")
+        if cases is None and (prior == "estimate" or truth or weight or count or group or versus or by):
+            raise InputError("--prior estimate, --truth, --weight, --count, --group, --versus and --by need cases.")
         kept = NO_LIMITS if no_limits else old.policy.limits
         kept = replace(kept, overrides=() if no_overrides else old.policy.limits.overrides)
         texts = [
@@ -295,6 +315,9 @@ class Rule(Result):
             table.with_values([*(x for x in old.table.values if x.name in used), *table.values]), let, texts
         )
         with accepting(old.safeguards.accept), checking(None if gains is None else table, accept) as notes:
+            rows = (
+                None if cases is None else table_as_fitted(self._counted(cases, count), old.reading, old.fitted_columns)
+            )
             safeguards = old.safeguards | Safeguards.of(table, otherwise, on_average)
             given = read_limits(table, at_most=at_most, limit=limit, always=always, never=never)
             limits = revised_limits(kept, table, given, confidence, minimax=minimax, has_prior=prior is not None)
@@ -354,6 +377,7 @@ class Rule(Result):
             "importance": {entry.column: entry.evidence for entry in data.importance},
             "calibrated": _calibrated(data),
             "readability_cost": data.readability_cost and data.readability_cost.to_dict(),
+            "bins_cost": data.bins_cost and data.bins_cost.to_dict(),
             "leaves": self.leaves,
             "scorecard": self._own_card and Scorecard(self._own_card).to_dict(),
             "revision": data.revision and data.revision.to_dict(),
@@ -361,6 +385,15 @@ class Rule(Result):
             **(data.report or LimitReport()).to_dict(),
             **notes_dict(data.notes),
         }
+
+    def _counted(self, cases: Tabular, count: str | None, usual: str | None = None) -> Table:
+        """By `count` or else, if the cases have it, by the `usual` column or the one that the rule was fitted with."""
+        table = open_table(cases)
+        usual = usual or self._data.recipe.count
+        if count is None and usual is not None and not absent_from(table.columns, [usual]):
+            note(f"{quoted(usual)} is used as --count, as it was before.")
+            count = usual
+        return table.repeated(count)
 
     def _blocks(self) -> list[Block]:
         return rule_blocks(self._data, self._own_card)

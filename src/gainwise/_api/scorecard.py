@@ -22,7 +22,7 @@ class Scorecard(Result):
     _figures: CardFigures
 
     def to_frame(self) -> pl.DataFrame:
-        """`column`, `bin`, `low`, `high`, `points`, `cases`, `share_<class>` and `decision`, a row per bin."""
+        """A row for each bin, with its points, cases, class shares, weight of evidence and information value."""
         return card_frame(self._figures)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -49,7 +49,7 @@ class Scorecard(Result):
         )
         return {
             "scale": {"class": favoured, **anchor, "pdo": scale.pdo},
-            "bins": self.to_frame().drop("decision").to_dicts(),
+            "bins": self.to_frame().drop("fixed_points", "decision").to_dicts(),
             "cutoffs": cutoff_dicts(self._figures),
             "decision": self._figures.lines,
         }

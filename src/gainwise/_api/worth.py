@@ -19,7 +19,6 @@ from gainwise._fit.learners.choosing import learner_for
 from gainwise._fit.options import known_prior, read_options, takes_model_options
 from gainwise._fit.training_cases import Roles, names_in
 from gainwise._fit.worth import WorthFigures, measure_worth
-from gainwise._models.directions import read_directions
 from gainwise._report.blocks import Block
 from gainwise._report.text.worth import worth_blocks
 
@@ -49,6 +48,7 @@ def worth(
     ignore: str | Sequence[str] | None = None,
     prior: Prior | None = None,
     weight: str | None = None,
+    count: str | None = None,
     group: str | None = None,
     time: str | None = None,
     let: Let | None = None,
@@ -69,10 +69,16 @@ def worth(
         if (cost := float(exact(price, "--price"))) < 0 or "%" in str(price):
             raise InputError(f"--price: {quoted(price)} must be what one test costs, in the gains' unit: 0 or more.")
         roles = Roles(truth, names_in(features), names_in(ignore) or (), None, weight, group, time)
-        directions = read_directions(chosen.monotone, table.class_index)
-        roles = replace(roles, monotone=directions, prior=known_prior(prior, table))
+        learner = learner_for(chosen)
+        roles = replace(learner.with_shapes(roles, table), prior=known_prior(prior, table))
         return Worth._of(
             measure_worth(
-                open_table(cases).read(), table, roles, learner_for(chosen), names_in(test) or [], cost, notes
+                open_table(cases).repeated(count).read(),
+                table,
+                roles,
+                learner,
+                names_in(test) or [],
+                cost,
+                notes,
             )
         )

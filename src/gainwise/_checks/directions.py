@@ -1,6 +1,7 @@
 """Whether the cases contradict a stated direction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -23,7 +24,7 @@ def check_directions(features: Sequence[Feature], truth: IntVector, classes: Seq
     """Each column is taken alone, as someone who checks the rule against a table of rates would take it."""
     for feature in features:
         if isinstance(feature, NumberFeature) and feature.favours is not None:
-            _check(feature, truth == feature.favours, classes[feature.favours])
+            _check(replace(feature, values=feature.ordinary), truth == feature.favours, classes[feature.favours])
 
 
 def _check(feature: NumberFeature, hits: BoolVector, label: Label) -> None:

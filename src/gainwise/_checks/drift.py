@@ -6,10 +6,10 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector
 from gainwise._checks.profile import ColumnProfile
+from gainwise._checks.score_profile import LEAST_SHARE, stability_index
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
 
 _RARE = 0.01  # categories with less of the reference are pooled
-_LEAST_SHARE = 1e-4  # for an empty bin, whose logarithm is not finite
 _FEWEST_EXPECTED = 5
 
 
@@ -32,9 +32,9 @@ def drift_of(profiled: ColumnProfile, counts: IntVector | FloatVector, reference
     shares = _pooled(
         shares, (shares[0] < _RARE) & (np.arange(len(profiled.shares)) >= FIRST_BIN) & (not profiled.medians)
     )
-    old, new = np.maximum(shares, _LEAST_SHARE)
+    old, new = np.maximum(shares, LEAST_SHARE)
     return ColumnDrift(
-        psi=float((new - old) @ np.log(new / old)),
+        psi=stability_index(old, new),
         missing=float(counts[MISSING_BIN] / cases),
         outside=float(counts[-1] / cases),
         p_value=_p_value(shares, reference_cases, cases),

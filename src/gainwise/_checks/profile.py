@@ -14,6 +14,7 @@ from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.text import name_key
 from gainwise._checks.dependence import Dependence
 from gainwise._checks.rows import are_whole, glance, is_missing, values_of
+from gainwise._checks.score_profile import ScoreProfile
 from gainwise._checks.sketch import Sketch
 from gainwise._checks.units import may_name_units
 from gainwise._core.constraints import Limits
@@ -155,6 +156,11 @@ class Profile:
     effective_cases: float  # behind the shares
     vocabularies: Mapping[str, Vocabulary] = field(default_factory=dict)  # of the columns that overrides ask about
     dependence: Dependence | None = None
+    score: ScoreProfile | None = None
+
+    def with_odds_times(self, factors: FloatVector) -> "Profile":
+        """For a source whose odds on each class have all moved by these factors."""
+        return replace(self, score=self.score and self.score.with_odds_times(factors))
 
 
 def profile_of(

@@ -11,11 +11,12 @@ from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, percent
 from gainwise._checks.profile import codes_outside
-from gainwise._checks.rows import FEWEST_CASES
+from gainwise._checks.rows import FEWEST_CASES, row_keys
 from gainwise._data.spellings import is_no_result
-from gainwise._models.sample import Feature, TextFeature
+from gainwise._models.sample import Feature, Sample, TextFeature
 
 _MANY_RARE = 0.1  # of the cases
+_MOST_KINDS = 0.85  # of case, for each row of a table of counts
 _BALANCED = 1.02  # the heaviest class's total weight, over the lightest's
 
 
@@ -56,6 +57,16 @@ def balances_classes(truth: IntVector, weights: FloatVector) -> bool:
     counts, totals, means = counts[counts > 0], totals[counts > 0], totals / np.maximum(counts, 1)
     uniform = np.allclose(weights, means[truth], rtol=1e-6, atol=0)
     return bool(uniform and totals.max() < _BALANCED * totals.min() and counts.max() > 1.25 * counts.min())
+
+
+def are_counts(sample: Sample) -> bool:
+    """Whether the weights are whole, and the rows are the cells of a table: one for each class of a kind of case."""
+    weights = sample.weights
+    if weights is None or (weights % 1).any() or weights.mean() < 2:
+        return False
+    keys = row_keys([feature.values for feature in sample.features])
+    each_once = len(np.unique(keys + sample.truth.astype(np.uint64))) == len(keys)
+    return each_once and len(np.unique(keys)) <= _MOST_KINDS * len(keys)
 
 
 def note_rare_categories(features: Iterable[Feature]) -> None:

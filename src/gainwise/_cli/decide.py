@@ -59,6 +59,7 @@ def decide(
     minimax: o.Minimax = False,
     prior: Annotated[str | None, o.option("CLASS=SHARE,...", "These cases' class shares, or: estimate.")] = None,
     trained_prior: o.TrainedPrior = None,
+    count: o.Count = None,
     draw: o.Draw = None,
     seed: Annotated[int | None, o.option("N", "For a randomised rule's draws; by default the rule's own.")] = None,
     as_json: o.Json = False,
@@ -78,7 +79,7 @@ def decide(
     counts = o.pairs(places, "--places", "review=50")
     shares = o.prior_from(prior)
     with collecting() as notes:
-        source = open_table(cases, reading)
+        source = open_table(cases, reading).repeated(count)
         if rule is not None:
             given = {"--probability": probability, "--gains": gains, "--losses": losses, "--at-most": at_most}
             others: dict[str, object] = {

@@ -38,6 +38,7 @@ def evaluate(
     ] = False,
     trained_prior: o.TrainedPrior = None,
     weight: o.Weight = None,
+    count: o.Count = None,
     group: o.Group = None,
     by: o.By = None,
     draw: o.Draw = None,
@@ -53,6 +54,7 @@ def evaluate(
 
     Examples:
       gainwise evaluate later.csv --truth outcome --rule rule.json --versus today
+      gainwise evaluate later.csv --rule rule.json --let lgd=0.8
       gainwise evaluate later.csv --truth outcome --action today --gains gains.csv
       gainwise evaluate scored.csv --truth outcome --probability 'p_{class}' --gains gains.csv
     """
@@ -63,16 +65,16 @@ def evaluate(
     outputs: dict[str, object] = {"--probability": probability, "--logit": logit, "--trained-prior": trained_prior}
     if rule is not None:
         refuse_beside("--rule", "a rule carries its own model", outputs)
-        refuse_beside(
-            "--rule",
-            "a rule carries its own gains",
-            {"--action": action, "--gains": gains, "--losses": losses, "--let": let},
-        )
+        refuse_beside("--rule", "judge one policy at a time, and name the other with --versus", {"--action": action})
         if versus_rule is not None:
             refuse_beside("--versus-rule", "compare with one policy at a time", {"--versus": versus})
         other = versus if versus_rule is None else load(versus_rule)
-        result = load(rule).evaluate(
+        saved = load(rule)
+        result = saved.evaluate(
             source,
+            gains=o.load_gains(gains, losses, reading, lambda: saved.gains.classes) if gains or losses else None,
+            let=o.let_from(let),
+            count=count,
             truth=truth,
             versus=other,
             weight=weight,
@@ -100,6 +102,7 @@ def evaluate(
             action,
             table,
             cases=source,
+            count=count,
             versus=versus,
             weight=weight,
             group=group,

@@ -12,6 +12,7 @@ from gainwise._cli.terminal import show
 from gainwise._data.atomic import check_outputs
 from gainwise._data.options import ReadOptions
 from gainwise._data.price_list import read_price_list
+from gainwise._data.stated_bins import read_stated_bins
 from gainwise._data.table import open_table
 from gainwise._fit.memory import DEFAULT_MEMORY
 
@@ -35,6 +36,7 @@ def fit(
     ] = "auto",
     prior: o.PriorText = None,
     weight: o.Weight = None,
+    count: o.Count = None,
     group: o.Group = None,
     time: o.Time = None,
     versus: o.Versus = None,
@@ -67,10 +69,12 @@ def fit(
       gainwise fit patients.csv --truth diagnosis --losses losses.csv --tests prices.csv -o plan.json
       gainwise fit scored.csv --truth outcome --gains gains.csv --probability 'p_{class}' -o rule.json
     """
-    check_outputs([output, report, decisions], inputs := [cases, gains, losses, tests])
+    check_outputs([output, report, decisions], inputs := [cases, gains, losses, tests, options["bins"]])
     if decisions == "-":
         raise InputError("--decisions needs a file name, since the summary goes to standard output.")
     source = open_table(cases, reading)
+    if options["bins"] is not None:
+        options["bins"] = read_stated_bins(options["bins"], reading)
     rule = fitting.fit(
         source,
         truth=truth,
@@ -83,6 +87,7 @@ def fit(
         calibrate=cast(Any, calibrate),
         prior=o.prior_from(prior),
         weight=weight,
+        count=count,
         group=group,
         time=time,
         versus=versus,

@@ -31,15 +31,15 @@ _FIRST = {
 }
 _MORE = "More options"
 _GROUPS = {
-    "The model": "--model --features --ignore --monotone --tests --memory",
-    "Scorecards and trees": "--max-leaves --max-bins --max-columns --points --pdo",
+    "The model": "--model --features --ignore --monotone --special --tests --memory",
+    "Scorecards and trees": "--max-leaves --max-bins --max-columns --points --pdo --bins",
     "Another model's outputs": "--score --probability --logit --calibrate --trained-prior",
     "Gains and class shares": "--gains --losses --let --prior --keep-actions",
     "Limits and overrides": (
         "--at-most --limit --always --never --confidence --minimax --on-average --batch --places "
         "--no-limits --no-overrides"
     ),
-    "Measuring the rule": "--truth --versus --versus-rule --by --weight --group --time --folds --decisions",
+    "Measuring the rule": "--truth --versus --versus-rule --by --weight --count --group --time --folds --decisions",
     "A threshold without gains": "--false-positive-rate --false-negative-rate --threshold",
     "What to work out for each unit": "--distinct --sum --mean --min --max --commonest --keep",
     "If a check refuses": "--otherwise --accept",

@@ -32,6 +32,7 @@ def monitor(
     time: Annotated[str | None, o.option("COL", "Each case's date, for figures by period.")] = None,
     every: Annotated[str | None, o.option("PERIOD", "day, week, month (the default), quarter or year.")] = None,
     by: o.By = None,
+    count: o.Count = None,
     draw: o.Draw = None,
     report: o.Report = None,
     as_json: o.Json = False,
@@ -50,7 +51,7 @@ def monitor(
         source = open_table(cases, reading)
         earlier = None if reference is None else open_table(reference, reading)
         roles: dict[str, Any] = {"truth": truth, "time": time, "by": o.column_names(by, source), "draw": draw}
-        result = load(rule).monitor(source, reference=earlier, every=every, **roles)
+        result = load(rule).monitor(source, reference=earlier, every=every, count=count, **roles)
     except InputError as error:
         # An earlier run's page would go on saying that all is well.
         if report is not None and Path(report).is_file():

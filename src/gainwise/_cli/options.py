@@ -38,6 +38,7 @@ Probability = Annotated[
 ]
 Logit = Annotated[Texts, option("CLASS=COL", "The same for a model's logits.")]
 Weight = Annotated[str | None, option("COL", "Sampling weights.")]
+Count = Annotated[str | None, option("COL", "Each row stands for this many cases.")]
 Group = Annotated[str | None, option("COL", "Keep rows that share this value, such as a customer's, together.")]
 By = Annotated[Texts, option("A,B", "Also give the figures for each value of these columns.")]
 Time = Annotated[str | None, option("COL", "Validate on later cases, ordered by this column.")]

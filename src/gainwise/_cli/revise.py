@@ -41,6 +41,7 @@ def revise(
         str | None, o.option("COL", "The true class; by default the column the rule was fitted on.")
     ] = None,
     weight: o.Weight = None,
+    count: o.Count = None,
     group: o.Group = None,
     versus: o.Versus = None,
     by: o.By = None,
@@ -78,6 +79,7 @@ def revise(
         on_average=on_average,
         truth=truth,
         weight=weight,
+        count=count,
         group=group,
         versus=versus,
         by=by if source is None else o.column_names(by, source),

@@ -30,6 +30,7 @@ def roc(
     let: o.LetTexts = None,
     prior: o.PriorText = None,
     weight: o.Weight = None,
+    count: o.Count = None,
     group: o.Group = None,
     false_positive_rate: Annotated[
         str | None, o.option("SHARE", "Find the threshold for this rate, such as 5%.")
@@ -83,6 +84,7 @@ def roc(
         gains=o.load_gains(gains, losses, reading, o.classes_in(source, truth), let) if priced else None,
         prior=o.prior_from(prior),
         weight=weight,
+        count=count,
         group=group,
         false_positive_rate=false_positive_rate,
         false_negative_rate=false_negative_rate,

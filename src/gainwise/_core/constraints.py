@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from gainwise._core.rational import written
 # An error rate's price is charged as if the class were never less likely than this, so that some finite
 # price keeps any case from the action, however sure the model is.
 LEAST_PROBABILITY = 1e-7
+Group: TypeAlias = tuple[str, ...]  # a category of each column
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,8 +36,8 @@ class Constraint(ABC):
     true_class: int | None = None  # the mean is over this class's cases, or else over all
     written: str = ""  # where --limit stated it
     places: int | None = None  # for one batch: so many cases, in place of a share
-    column: str = ""  # whose groups it compares, if it does
-    groups: tuple[str, ...] = ()  # all of that column's; none until cases have been seen
+    by: tuple[str, ...] = ()  # the columns whose groups it compares, if it does
+    groups: tuple[Group, ...] = ()  # none until cases have been seen
 
     @property
     @abstractmethod
@@ -103,10 +104,13 @@ class Constraint(ABC):
         return False
 
     @property
-    def members(self) -> tuple[Reading, ...]:
-        return tuple(Reading(self.column, "among", (name,)) for name in self.groups)
+    def members(self) -> list[list[Reading]]:
+        """For each group, the questions to which its cases all answer yes."""
+        return [
+            [Reading(column, "among", (name,)) for column, name in zip(self.by, x, strict=True)] for x in self.groups
+        ]
 
-    def between(self, groups: Sequence[str]) -> list[Self]:
+    def between(self, groups: Sequence[Group]) -> list[Self]:
         """The constraints that it stands for, once its groups are known."""
         return [self]
 
@@ -121,7 +125,7 @@ class Constraint(ABC):
     @property
     def is_estimated(self) -> bool:
         """Whether it needs a margin. `decide` keeps a ratio exactly, but the other engines rely on its saved prices."""
-        return self.by_class or bool(self.column)
+        return self.by_class or bool(self.by)
 
     @property
     def kept_in_batch(self) -> bool:
@@ -295,13 +299,7 @@ class Limits:
     def metered_actions(self) -> list[int]:
         """The actions whose use of a limit depends on the case's columns."""
         return sorted(
-            {
-                a
-                for limit in self.constraints
-                for part in limit.parts[:1]
-                for _, a, _ in part.formulas
-                if not limit.column
-            }
+            {a for limit in self.constraints for part in limit.parts[:1] for _, a, _ in part.formulas if not limit.by}
         )
 
     @property
@@ -356,7 +354,7 @@ class Limits:
 
     @property
     def group_columns(self) -> list[str]:
-        return list(dict.fromkeys(limit.column for limit in self.constraints if limit.column))
+        return list(dict.fromkeys(column for limit in self.constraints for column in limit.by))
 
     def closed_to(self, cases: WeightedCases) -> BoolVector | None:
         """`[action, case]`; None without overrides."""

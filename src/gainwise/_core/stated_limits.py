@@ -14,7 +14,7 @@ from gainwise._base.arrays import BoolVector, FloatVector, IntVector, blocks
 from gainwise._base.errors import quoted
 from gainwise._base.text import number
 from gainwise._core.cases import WeightedCases, spread_of_sum
-from gainwise._core.constraints import Constraint
+from gainwise._core.constraints import Constraint, Group
 from gainwise._core.expression import ONE, ZERO, Formula, combined, joined
 from gainwise._core.inputs import Input, merged_formula_inputs
 from gainwise._core.payoffs import Payoffs
@@ -47,7 +47,7 @@ class StatedLimit(Constraint):
 
     @property
     def topic(self) -> str:
-        return " ".join(self.subject.split()) + " from below" * (self.floor and not self.column)
+        return " ".join(self.subject.split()) + " from below" * (self.floor and not self.by)
 
     @property
     def at_least(self) -> bool:
@@ -80,7 +80,7 @@ class StatedLimit(Constraint):
 
     def has_a_place(self, cases: WeightedCases) -> bool:
         nearer = min(self.target, 1 - self.target)
-        return not nearer or len(cases) * nearer >= 1 + bool(self.column)
+        return not nearer or len(cases) * nearer >= 1 + bool(self.by)
 
     def at(self, level: Fraction) -> Self:
         text = f"{self.subject} {'>=' if self.floor else '<='} {self.typed(level)}"
@@ -203,7 +203,7 @@ class GroupRatio(StatedLimit):
 
     @property
     def key(self) -> object:
-        return "ratio", self.counted, self.among, self.column
+        return "ratio", self.counted, self.among, self.by
 
     @property
     def price_unit(self) -> str:
@@ -211,12 +211,14 @@ class GroupRatio(StatedLimit):
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        return merged_formula_inputs([*super().inputs, Input(self.column, "text", readings=self.members)])
+        readings = (tuple(dict.fromkeys(member[at] for member in self.members)) for at in range(len(self.by)))
+        columns = (Input(name, "text", readings=asked) for name, asked in zip(self.by, readings, strict=True))
+        return merged_formula_inputs([*super().inputs, *columns])
 
     def group_share(self, sums: FloatVector) -> dict[str, float]:
-        return {self.groups[self.pair[0]]: sums[0] / sums[1]} if sums[1] else {}
+        return {", ".join(self.groups[self.pair[0]]): sums[0] / sums[1]} if sums[1] else {}
 
-    def between(self, groups: Sequence[str]) -> list[Self]:
+    def between(self, groups: Sequence[Group]) -> list[Self]:
         return [replace(self, groups=tuple(groups), pair=(i, j)) for i, j in permutations(range(len(groups)), 2)]
 
     def on(self, cases: WeightedCases) -> Self:
@@ -272,10 +274,11 @@ class GroupRatio(StatedLimit):
         return float(due - low), math.sqrt(due * (1 - due) / sums[1] + target**2 * high * (1 - high) / sums[3])
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"by": self.column}
+        return super().to_dict() | {"by": ", ".join(self.by)}
 
 
-def _within(cells: Cells, condition: Formula) -> Cells:
+def _within(cells: Cells, member: Sequence[Formula]) -> Cells:
+    condition = joined("and", list(member))
     return tuple(tuple(ZERO if cell == 0 else combined("if", condition, cell, ZERO) for cell in row) for row in cells)
 
 

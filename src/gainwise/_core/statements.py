@@ -89,7 +89,7 @@ class _LimitParser(_PolicyParser):
         names_outcome = self._outcome(first)
         first = (first if names_outcome is None else names_outcome) if kind == "sum" else self.as_condition(first)
         among = self.condition() if self.take("if") else ONE
-        column = self._group_column() if kind == "ratio" else ""
+        by = self._group_columns() if kind == "ratio" else ()
         self.close()
         subject = self.text[: self.peek().start].strip()
         if not (sign := self.take("<=", ">=")):
@@ -118,7 +118,7 @@ class _LimitParser(_PolicyParser):
             self.refuse(
                 'a ratio is not linear with an action after "if"', "Put the action first: ratio(approve if ...)."
             )
-        return GroupRatio(among=scope, column=column, **common)
+        return GroupRatio(among=scope, by=by, **common)
 
     def comparison(self) -> Formula:
         what = self.peek().word
@@ -166,10 +166,13 @@ class _LimitParser(_PolicyParser):
             return IsOneOf("action", frozenset([action]))
         return None if true_class is None else IsOneOf("class", frozenset([true_class]))
 
-    def _group_column(self) -> str:
-        if not self.take("by") or self.peek().kind not in ("name", "quoted"):
-            self.unexpected(self.peek(), "A ratio needs a column of groups: ratio(approve by sex) >= 80%.")
-        return self.next().text
+    def _group_columns(self) -> tuple[str, ...]:
+        columns: list[str] = []
+        while not columns or self.peek().word == ",":
+            if not self.take("," if columns else "by") or self.peek().kind not in ("name", "quoted"):
+                self.unexpected(self.peek(), "A ratio needs a column of groups: ratio(approve by sex) >= 80%.")
+            columns.append(self.next().text)
+        return tuple(dict.fromkeys(columns))
 
     def _target(self, kind: str) -> tuple[Fraction, bool]:
         start = self.peek().start

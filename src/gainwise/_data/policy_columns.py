@@ -1,12 +1,13 @@
 """The columns that limits and overrides read: their groups, and checks of their values."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from gainwise._base.arrays import Amounts, amounts_at
 from gainwise._base.bounds import FEWEST_UNITS
@@ -14,7 +15,7 @@ from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, name_key
-from gainwise._core.constraints import Constraint, Limits, formula_inputs
+from gainwise._core.constraints import Constraint, Group, Limits, formula_inputs
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, Reading
 from gainwise._core.overrides import NO_ACTION_LEFT, closed_actions, in_force, no_action_left
@@ -25,7 +26,7 @@ from gainwise._data.roles import read_answers, require_value
 from gainwise._data.spellings import MISSING, aliases, category_key
 
 # Every ordered pair of groups is a constraint.
-MOST_GROUPS = 8
+MOST_GROUPS = 12
 _MOST_KEPT = 300  # categories. With more, a column is likelier to name people than kinds of case.
 _FEWEST_IN_A_GROUP = 30
 _NEARLY_THE_SAME = 0.85  # difflib's ratio; "male" and "female" have 0.8
@@ -38,9 +39,9 @@ def with_groups(limits: Limits, cases: Population | Cases, *, saved: bool = True
     """
     constraints: list[Constraint] = []
     for limit in limits.constraints:
-        if limit.column and not limit.groups:
-            count: Callable[[Cases], Counter[str]] = partial(_spellings, limit.column)
-            found = count(cases) if isinstance(cases, Cases) else cases.total(count, [limit.column])
+        if limit.by and not limit.groups:
+            count = partial(_combinations, limit.by)
+            found = count(cases) if isinstance(cases, Cases) else cases.total(count, [*limit.by])
             constraints += limit.between(_groups(limit, found, FEWEST_UNITS if saved else 1))
         else:
             constraints.append(limit)
@@ -53,24 +54,43 @@ def _spellings(column: str, cases: Cases) -> Counter[str]:
     return +Counter({text: count for text, count in zip(distinct.spellings, counts, strict=True) if text is not None})
 
 
-def _groups(limit: Constraint, spellings: Counter[str], fewest: int) -> list[str]:
-    sizes = _by_category(spellings)
+def _combinations(columns: tuple[str, ...], cases: Cases) -> Counter[Group]:
+    found = [cases.distinct(column) for column in columns]
+    counts = pl.DataFrame({str(at): distinct.codes for at, distinct in enumerate(found)}).group_by(pl.all()).len()
+    named = Counter[Group]()
+    for *codes, count in counts.iter_rows():
+        named[tuple(distinct.spellings[code] or "" for distinct, code in zip(found, codes, strict=True))] += count
+    return named
+
+
+def _groups(limit: Constraint, combinations: Counter[Group], fewest: int) -> list[Group]:
+    spellings = [Counter[str]() for _ in limit.by]
+    for group, count in combinations.items():
+        for counts, text in zip(spellings, group, strict=True):
+            counts[text] += count
+    names = [{category_key(text): text for text in _by_category(counts)} for counts in spellings]
+    sizes = Counter[Group]()
+    for group, count in combinations.items():
+        if all(usual := tuple(x.get(category_key(text), "") for x, text in zip(names, group, strict=True))):
+            sizes[usual] += count
     place = f"--limit: {quoted(limit.text)}"
     if not 2 <= len(sizes) <= MOST_GROUPS:
         cure = "Add a column that puts its values in a few groups." if len(sizes) > 1 else "Leave out the limit."
         raise InputError(
-            f"{place} needs from 2 to {MOST_GROUPS} groups, and {quoted(limit.column)} has {len(sizes):,} "
-            f"({listed(sorted(sizes))}). {cure}",
-            column=limit.column,
+            f"{place} needs from 2 to {MOST_GROUPS} groups, and {' with '.join(map(quoted, limit.by))} has "
+            f"{len(sizes):,} ({listed(map(' and '.join, sorted(sizes)))}). {cure}",
+            column=limit.by[0],
         )
-    if small := [f"{quoted(name)} ({counted(n, 'case')})" for name, n in sizes.items() if n < _FEWEST_IN_A_GROUP]:
+    if small := [
+        f"{quoted(', '.join(x))} ({counted(n, 'case')})" for x, n in sorted(sizes.items()) if n < _FEWEST_IN_A_GROUP
+    ]:
         refuse(
             f"{place} also holds for {listed(small)}, where a few cases can move everyone's actions. "
             "Correct a misspelt group, or merge small ones.",
             "limits",
-            [limit.column],
+            limit.by,
         )
-    return sorted(name for name, size in sizes.items() if size >= fewest)
+    return sorted(group for group, size in sizes.items() if size >= fewest)
 
 
 def check_cases(cases: Cases, table: GainTable, limits: Limits, amounts: Amounts) -> None:
@@ -163,8 +183,8 @@ def count_strays(limits: Limits, amounts: Amounts) -> Counter[str]:
     strays: Counter[str] = Counter()
     for limit in limits.stated:
         if limit.groups:
-            member = np.any([amounts[member.key] == 1 for member in limit.members], axis=0)
-            strays[limit.column] = int((~member).sum())
+            member = np.any([np.all([amounts[x.key] == 1 for x in asked], axis=0) for asked in limit.members], axis=0)
+            strays[", ".join(limit.by)] = int((~member).sum())
     return +strays
 
 

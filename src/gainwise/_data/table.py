@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from gainwise._base.forking import has_lost_threads
 from gainwise._data.arff import Arff
 from gainwise._data.cases import Cases
 from gainwise._data.conventions import Conventions
+from gainwise._data.counts import Repeated
 from gainwise._data.delimited import Delimited, NotPlainError
 from gainwise._data.files import File
 from gainwise._data.frames import as_frame, check_names
@@ -39,6 +41,7 @@ class Table:
 
     def __init__(self, rows: pl.DataFrame | Reader, name: str, options: ReadOptions, separator: str | None = None):
         self.name = name
+        self.count: str | None = None  # the column by which its rows have been repeated
         self.is_file = not isinstance(rows, pl.DataFrame)
         parts = _Parts(rows)
         self._parts = parts
@@ -59,6 +62,17 @@ class Table:
 
     def find(self, column: str) -> str:
         return self._first.find(column)
+
+    def repeated(self, count: str | None) -> "Table":
+        """With each row written out as many times as that column says, and without the column."""
+        if count is None:
+            return self
+        table = copy(self)
+        table.count = self.find(count)
+        table._parts = _Parts(Repeated(self.chunks, table.count, CHUNK_ROWS))
+        table._first = table._cases(table._parts.first, 0)
+        table.columns = table._first.columns
+        return table
 
     def kind(self, column: str) -> Kind:
         """What the column holds, judged on all rows in bounded memory. One pass serves every column."""

@@ -1,7 +1,7 @@
 """An evaluation broken down: by the values of a column, and by who moves from which action to which."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -9,10 +9,13 @@ import numpy as np
 from gainwise._base.arrays import FloatVector, IntMatrix, IntVector
 from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.notes import note
+from gainwise._base.sums import added
 from gainwise._base.text import counted
 from gainwise._core.gains import GainTable
+from gainwise._evaluation.discrimination import Discrimination
 from gainwise._evaluation.intervals import Interval, ratio_interval, share_interval
 from gainwise._evaluation.tally import Tally
+from gainwise._evaluation.unknown import UnknownDifferences
 
 SMALL = 30  # cases, under which a segment's figures say little
 SegmentNames: TypeAlias = tuple[tuple[str, tuple[str, ...]], ...]  # each column, and the label of each of its codes
@@ -44,6 +47,7 @@ class SegmentFigures:
     class_rates: tuple[tuple[Interval, ...] | None, ...] = ()  # None for a class with no cases
     advantage: Interval | None = None
     estimated_gain: Interval | None = None  # only when monitoring
+    discrimination: Discrimination | None = None
 
     @property
     def small(self) -> bool:
@@ -64,6 +68,7 @@ class SegmentFigures:
 
         gains = {name: getattr(self, name) for name in ("gain", "advantage", "estimated_gain")}
         gains = {name: gain and gain.to_dict() for name, gain in gains.items() if gain or name == "gain"}
+        gains["discrimination"] = self.discrimination and self.discrimination.to_dict()
         return {"cases": self.cases, "small": self.small, **gains, **shares(False), "intervals": shares(True)}
 
 
@@ -89,6 +94,7 @@ class Swap:
     classes: tuple[float, ...] | None  # shares, among those with outcomes
     gain: float | None  # a case that moved
     contribution: float  # to the advantage a case
+    exposure: dict[str, float] = field(default_factory=dict)  # over these cases, the sum of each amount in the gains
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,7 @@ def _swap_dict(swap: Swap, table: GainTable) -> dict[str, Any]:
         "classes": dict(zip(map(str, table.classes), swap.classes or [None] * len(table.classes), strict=True)),
         "gain": swap.gain,
         "contribution": swap.contribution,
+        "exposure": swap.exposure,
     }
 
 
@@ -167,14 +174,15 @@ def _ratios(segments: Sequence[SegmentFigures]) -> Iterator[SegmentRatio]:
                 yield SegmentRatio(column, a, low.value, high.value, ratio)
 
 
-def swaps_of(tally: Tally, unknown: IntMatrix | None, scale: FloatVector) -> tuple[Swap, ...] | None:
-    """`unknown` counts the moves of cases with no outcome. `scale` undoes any sampling by class."""
+def swaps_of(tally: Tally, unseen: UnknownDifferences | None, scale: FloatVector) -> tuple[Swap, ...] | None:
+    """`unseen` has the moves of cases with no outcome. `scale` undoes any sampling by class."""
     if tally.moves is None:
         return None
     known, gains, weights = np.split(tally.moves, 3, axis=2)
     counts = known.sum(axis=2).astype(np.int64)
     total = float(scale @ tally.confusion.sum(axis=1))
-    unknown = np.zeros_like(counts) if unknown is None else unknown
+    unknown = np.zeros_like(counts) if unseen is None else unseen.moves
+    exposures = tally.exposures if unseen is None else added(tally.exposures, unseen.exposures)
     swaps = []
     for before, after in np.argwhere(counts + unknown).tolist():
         by_class = weights[before, after] * scale
@@ -188,7 +196,7 @@ def swaps_of(tally: Tally, unknown: IntMatrix | None, scale: FloatVector) -> tup
         if counts[before, after] < FEWEST_UNITS:
             mix = None
         if before != after:
-            swaps.append(
-                Swap(before, after, int(counts[before, after]) + hidden, hidden, mix, per_case, float(gain / total))
-            )
+            cases = int(counts[before, after]) + hidden
+            exposure = {name: float(x[before, after]) for name, x in exposures.items() if cases >= FEWEST_UNITS}
+            swaps.append(Swap(before, after, cases, hidden, mix, per_case, float(gain / total), exposure))
     return tuple(sorted(swaps, key=lambda swap: -swap.cases))

@@ -15,8 +15,17 @@ from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
-from gainwise._evaluation.breakdown import Breakdown, SegmentNames, large_enough, segment_figures, swaps_of
+from gainwise._evaluation.bin_counts import BinCounts
+from gainwise._evaluation.breakdown import (
+    Breakdown,
+    SegmentNames,
+    large_enough,
+    rows_by_segment,
+    segment_figures,
+    swaps_of,
+)
 from gainwise._evaluation.calibration import CalibrationFigures, assess_calibration
+from gainwise._evaluation.discrimination import Discrimination, discrimination_of
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases, Tally, class_scale
@@ -108,6 +117,9 @@ class EvaluationFigures:
     _testing: TestingFigures | None = None
     # Where the cases without outcomes differ from the others, `gain` is over all cases and this is over the others.
     gain_where_known: Interval | None = None
+    discrimination: Discrimination | None = None
+    score_psi: float | None = None  # against the rule's training cases
+    _bin_counts: tuple[BinCounts, ...] = ()  # of these cases, on a scorecard
 
     @property
     def _known_gain(self) -> Interval:
@@ -193,11 +205,15 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
     if differences is not None and differences.unknown_weight and tally.advantage is not None:
         worse = int((tally.single_action.max(axis=1) / np.where(class_weights > 0, class_weights, np.inf)).argmin())
         bounds = bounds_of(differences, tally.advantage.interval(real), table, worse)
+    members = dict(rows_by_segment(kept.segments))
     segments = [
-        segment_figures(setting.by[at][0], setting.by[at][1][code], segment_tally, scale)
+        replace(
+            segment_figures(setting.by[at][0], setting.by[at][1][code], segment_tally, scale),
+            discrimination=discrimination_of(kept.take(members.get((at, code), slice(0)))),
+        )
         for (at, code), segment_tally in large_enough(sums.segments, lambda tally: tally.gain.units)
     ]
-    swaps = swaps_of(tally, differences.moves if differences else None, class_scale(class_weights, real))
+    swaps = swaps_of(tally, differences, class_scale(class_weights, real))
     return EvaluationFigures(
         cases=tally.cases,
         unknown_outcomes=unknown,
@@ -215,6 +231,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         observed=Observed(tally.gain.interval(real), dict(zip(table.classes, observed_shares.tolist(), strict=True))),
         advantage_bounds=bounds,
         _breakdown=Breakdown.of(segments, swaps),
+        discrimination=discrimination_of(kept),
         _testing=_testing(tally, setting, scale),
     )
 

@@ -1,5 +1,6 @@
 """Sums from which an evaluation follows. They add up, so chunks and machines can each tally their own cases."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -136,6 +137,7 @@ class Tally(Sums):
     moves: FloatMatrix | None
     testing: FloatMatrix | None = None  # weight x record, by class
     leads: tuple[MeanSums, ...] = ()  # over a plan's baselines
+    exposures: Mapping[str, FloatMatrix] = field(default_factory=dict)
 
     @classmethod
     def of(cls, judged: EvaluationCases) -> "Tally":
@@ -174,6 +176,7 @@ class Tally(Sums):
         tally = cls(
             len(truth), counts, confusion.astype(np.float64), single_action, sums(None), promised, advantage, moves
         )
+        tally = replace(tally, exposures=exposures_of(judged))
         if judged.testing is None:
             return tally
         net = realised[positions, actions] - _paid(judged, None)
@@ -199,6 +202,17 @@ class Tally(Sums):
         by_class = class_weights if prior is None else prior
         shares: FloatVector = (by_class / np.where(class_weights > 0, class_weights, np.inf)) @ self.confusion
         return shares / (shares.sum() or 1)
+
+
+def exposures_of(judged: EvaluationCases) -> dict[str, FloatMatrix]:
+    """Each amount that the gains read, summed by the other policy's action and this one's."""
+    if judged.versus is None:
+        return {}
+    size = len(judged.table.actions)
+    pairs = judged.versus.astype(np.intp) * size + judged.actions
+    names = (column.name for column in judged.table.inputs("") if column.kind == "number")
+    sums = {name: np.bincount(pairs, np.nan_to_num(judged.amounts[name]), size**2) for name in names}
+    return {name: total.astype(np.float64).reshape(size, size) for name, total in sums.items()}
 
 
 def class_scale(class_weights: FloatVector, prior: FloatVector | None) -> FloatVector:

@@ -1,5 +1,6 @@
 """Judging a policy where some outcomes were never seen: Manski's bounds, and the rate that breaks even."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from gainwise._base.sums import Sums
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._evaluation.intervals import Interval, Z
-from gainwise._evaluation.tally import EvaluationCases
+from gainwise._evaluation.tally import EvaluationCases, exposures_of
 
 _SELECTIVE = 3.3  # standard errors
 
@@ -88,6 +89,7 @@ class UnknownDifferences(Sums):
     extremes: FloatVector  # the same, were each of its worst class for the first policy, or its best
     squares: FloatVector  # of the terms of those two sums
     moves: IntMatrix  # the cases with no outcome, by the other policy's action and the first's
+    exposures: Mapping[str, FloatMatrix]  # their amounts, likewise
 
     @classmethod
     def of(cls, judged: EvaluationCases) -> "UnknownDifferences":
@@ -112,7 +114,8 @@ class UnknownDifferences(Sums):
         ends = np.array([terms.min(axis=0), terms.max(axis=0)])
         known = float(weights[truth >= 0].sum())
         others = float(weights[unknown].sum())
-        return cls(known, others, len(rows), terms.sum(axis=1), ends.sum(axis=1), (ends**2).sum(axis=1), moves)
+        sums = terms.sum(axis=1), ends.sum(axis=1), (ends**2).sum(axis=1)
+        return cls(known, others, len(rows), *sums, moves, exposures_of(judged.take(rows)))
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from itertools import starmap
+from typing import Self, TypeAlias
 
+import numpy as np
+
+from gainwise._base.arrays import IntMatrix, IntVector
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
 from gainwise._base.text import name_key
@@ -12,12 +16,14 @@ from gainwise._data.cells import Rectangle, read_beside
 from gainwise._data.options import ReadOptions
 from gainwise._data.spellings import category_key
 from gainwise._data.table import Tabular, is_file
+from gainwise._models.binning.bins import MISSING_BIN, UNSEEN_BIN, Bins
+from gainwise._models.binning.names import bin_name
 
 ReasonCodes: TypeAlias = Tabular | Mapping[str, str]
 
-_SCOPES = ("action", "instead_of")
+_SCOPES = ("action", "instead_of", "bin")
 _QUOTES = "Put quotes around a wording that holds the separator."
-_LAYOUT = "Give it the columns column and reason, and perhaps action and instead_of."
+_LAYOUT = "Give it the columns column and reason, and perhaps action, instead_of and bin."
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,53 @@ class ReasonCode:
     name: str  # of a column, an override or a limit
     text: str
     action: int | None  # only for cases that got this action
-    instead_of: int | None  # and whose best other action is this one
+    instead_of: int | None  # and whose action is set against this one
+    bin: int | None  # and that are in this bin of the column
+
+
+@dataclass(frozen=True, eq=False)
+class Wording:
+    """How one name is worded, as positions among all the texts."""
+
+    variants: IntVector  # by bin
+    texts: IntMatrix  # by variant, and by the pair of an action and its rival
+
+    @classmethod
+    def of(cls, name: str, bins: Bins | None, given: list[ReasonCode], actions: int, texts: dict[str, int]) -> Self:
+        """New texts are added to `texts`."""
+        own = sorted(
+            (x for x in given if x.name == name), key=lambda x: (x.action is not None, x.instead_of is not None)
+        )
+
+        def worded(bin: int | None, otherwise: IntMatrix) -> IntMatrix:
+            words = otherwise.copy()
+            for code in (code for code in own if code.bin == bin):
+                scope = tuple(slice(None) if at is None else at for at in (code.action, code.instead_of))
+                words[scope] = texts.setdefault(code.text, len(texts))
+            return words
+
+        usual = worded(None, np.full((actions, actions), texts.setdefault(name, len(texts)), dtype=np.uint32))
+        by_bin = {code.bin: usual for code in own if code.bin is not None}
+        if bins is not None:
+            known = [*texts]
+            said, places = np.unique(usual, return_inverse=True)
+            missing = [texts.setdefault(f"{known[at]} (missing)", len(texts)) for at in said.tolist()]
+            by_bin[MISSING_BIN] = np.array(missing, dtype=np.uint32)[places].reshape(usual.shape)
+        variants = np.zeros(bins.size if bins else 0, dtype=np.intp)
+        variants[[*by_bin]] = np.arange(1, len(by_bin) + 1)
+        return cls(variants, np.array([usual, *starmap(worded, by_bin.items())]).reshape(len(by_bin) + 1, -1))
+
+    def for_cases(self, codes: IntVector | None, pairs: IntVector) -> IntVector:
+        return self.texts.take(pairs if codes is None else (self.variants * self.texts.shape[1]).take(codes) + pairs)
 
 
 def read_reason_codes(
-    source: ReasonCodes, names: Sequence[str], unread: Sequence[str], table: GainTable, reading: ReadOptions
+    source: ReasonCodes,
+    names: Sequence[str],
+    unread: Sequence[str],
+    bins: Mapping[str, Bins],
+    table: GainTable,
+    reading: ReadOptions,
 ) -> list[ReasonCode]:
     """`names` can be reasons. `unread` are the cases' other columns, which a standing list of codes may cover too."""
     if isinstance(source, Mapping) and all(isinstance(text, str | int) for text in source.values()):
@@ -37,8 +85,8 @@ def read_reason_codes(
     cells = read_beside(source, reading)
     cells = cells if is_file(source) else replace(cells, name="the reason codes")
     known = {name_key(name): name for name in (*unread, *names)} | {name: name for name in names}
-    subject, wording, scopes = _headings(cells, known)
-    codes: dict[tuple[str, int | None, int | None], ReasonCode] = {}
+    subject, wording, (*scopes, bin_at) = _headings(cells, known)
+    codes: dict[tuple[object, ...], ReasonCode] = {}
     wordings: dict[str, str] = {}
     for number, row in enumerate(cells.rows):
         place = cells.place(number, subject)
@@ -52,8 +100,11 @@ def read_reason_codes(
             table.action_index.find(row[at], cells.place(number, at)) if at is not None and row[at] else None
             for at in scopes
         )
-        code = ReasonCode(name, wordings.setdefault(category_key(row[wording]), row[wording]), action, rival)
-        if codes.setdefault((name, action, rival), code) != code:
+        in_bin = None
+        if bin_at is not None and row[bin_at] and name in names:
+            in_bin = _bin_named(row[bin_at], bins.get(name), cells.place(number, bin_at))
+        code = ReasonCode(name, wordings.setdefault(category_key(row[wording]), row[wording]), action, rival, in_bin)
+        if codes.setdefault((name, action, rival, in_bin), code) != code:
             raise InputError(
                 f"{place}: {quoted(name)} has two wordings. Keep one, or say under action which decisions each is for."
             )
@@ -63,8 +114,19 @@ def read_reason_codes(
     return [code for code in codes.values() if code.name in names]
 
 
+def _bin_named(text: str, bins: Bins | None, place: str) -> int:
+    if bins is None:
+        raise InputError(f"{place}: that reason has no bins. Leave the cell empty.")
+    names = {bin_name(bins, code, digits): code for digits in (12, 6) for code in range(bins.size)}
+    known = bins.bin_by_key | {category_key(name): code for name, code in names.items()}
+    if (code := known.get(category_key(text), known.get(f"code {text}"))) is None:
+        shown = [quoted(name) for name, code in names.items() if code != UNSEEN_BIN]
+        raise InputError(f"{place}: {quoted(bins.name)} has no bin {quoted(text)}. Name one of {listed(shown)}.")
+    return code
+
+
 def _headings(cells: Rectangle, known: Mapping[str, str]) -> tuple[int, int, list[int | None]]:
-    """Where the names, the wording and the two scopes are. With only two other columns, their order settles it."""
+    """Where the names, the wording and the scopes are. With only two other columns, their order settles it."""
     keys = [name_key(text).replace(" ", "_").replace("-", "_") for text in cells.header]
     if "" in keys:
         row = next(number for number, row in enumerate(cells.rows) if row[keys.index("")])

@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -12,11 +15,16 @@ from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._core.welcome import welcome_of
 from gainwise._data.options import NO_OPTIONS, ReadOptions
-from gainwise._explain.reason_codes import ReasonCodes, read_reason_codes
+from gainwise._explain.reason_codes import ReasonCodes, Wording, read_reason_codes
+from gainwise._explain.shortfalls import Shortfalls
+from gainwise._models.model import Model
+from gainwise._models.source import Encoded
 from gainwise._policies.attribution import policy_names
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
+from gainwise._rule.samples import simulated
 
 MOST_REASONS = 20
 _LEAST_ATTRIBUTION = 1e-9  # anything less is rounding
@@ -46,26 +54,24 @@ class Reasons:
     ) -> None:
         self._rule = rule
         self._without = Counter[int]()
-        amounts = rule.policy.table.columns + tuple(
-            x.name for limit in rule.policy.limits.constraints for x in limit.inputs
-        )
-        profiles = rule.profile.columns if rule.profile else {}
-        self._typical = {name: profiles[name].median for name in amounts if name in profiles and profiles[name].medians}
-        named = [*(column.name for column in rule.source.inputs), *self._typical]
+        self._welcome = welcome_of(rule.table, rule.typical)
+        part = rule.source.model_part
+        self._model: Model | None = part[0] if part else None
+        self._part = part[1] if part else slice(0)
+        named = [*(column.name for column in rule.source.inputs), *rule.typical]
         self._names = list(dict.fromkeys([*named, *policy_names(rule.policy.limits), *policy_names(further)]))
-        actions = len(rule.table.actions)
-        # By name, action and best other action.
-        words = np.array(self._names, dtype=object)[:, None, None].repeat(actions, 1).repeat(actions, 2)
+        bins = {column.name: column for column in self._model.columns} if self._model else {}
+        self._binned = [*map(self._names.index, bins)]
         unread = [*columns, *rule.columns]
-        given = [] if codes is None else read_reason_codes(codes, self._names, unread, rule.table, reading)
-        for code in sorted(given, key=lambda code: (code.action is not None, code.instead_of is not None)):
-            scope = (slice(None) if position is None else position for position in (code.action, code.instead_of))
-            words[(self._names.index(code.name), *scope)] = code.text
-        texts, positions = np.unique(words, return_inverse=True)
-        self._texts = pl.Series([*texts, None], dtype=pl.Enum(texts.tolist()))
-        self._words = positions.reshape(len(words), -1)
-        # Names that share a wording are one reason, kept under the first of them.
-        self._firsts = np.array([(self._words == word).argmax(axis=0) for word in self._words])
+        given = [] if codes is None else read_reason_codes(codes, self._names, unread, bins, rule.table, reading)
+        texts: dict[str, int] = {}
+        actions = len(rule.table.actions)
+        self._wordings = [Wording.of(name, bins.get(name), given, actions, texts) for name in self._names]
+        self._texts = pl.Series([*texts, None], dtype=pl.Enum([*texts]))
+        used = [set(np.unique(wording.texts).tolist()) for wording in self._wordings] if given else []
+        self._alike = [
+            (first, later) for first, later in combinations(range(len(used)), 2) if used[first] & used[later]
+        ]
 
     def of(self, choice: Choice, count: int) -> pl.DataFrame:
         """`reason_1` and so on, the strongest first; null where a case has no more."""
@@ -73,7 +79,9 @@ class Reasons:
         for rows in blocks(len(choice.actions), max(256, _BLOCK_VALUES // len(self._names))):
             attributions, rivals = self._attributions(choice, rows)
             pairs = choice.actions[rows].astype(np.intp) * len(self._rule.table.actions) + rivals
-            found[:, rows] = self._strongest(attributions, pairs, count)
+            codes = dict(zip(self._binned, (codes[rows] for codes in choice.encoded[self._part]), strict=True))
+            words = np.array([wording.for_cases(codes.get(at), pairs) for at, wording in enumerate(self._wordings)])
+            found[:, rows] = self._strongest(attributions, words, count)
         decided = np.ones(len(choice.actions), dtype=bool) if choice.undecided is None else ~choice.undecided.rows
         found[:, ~decided] = len(self._texts) - 1
         without = choice.actions[decided & (found[0] == len(self._texts) - 1)]
@@ -87,27 +95,51 @@ class Reasons:
             note(f"Some cases have no reason, since no column moved them toward their action: {cases}.")
 
     def _attributions(self, choice: Choice, rows: slice) -> tuple[FloatMatrix, IntVector]:
-        """`[name, case]`, and each case's best other action."""
+        """`[name, case]`, and the action that each case's own is set against."""
         amounts = amounts_at(choice.amounts, rows)
         cases = WeightedCases(table=choice.table, amounts=amounts, probabilities=choice.distributions(rows))
         draws = None if choice.draws is None else choice.draws[rows]
-        grounds = (choice.policy or self._rule.policy).grounds(choice.actions[rows], cases, draws, self._typical)
+        grounds = (choice.policy or self._rule.policy).grounds(choice.actions[rows], cases, draws, self._rule.typical)
         attributions = np.zeros((len(self._names), len(cases)))
         for name, attribution in grounds.attributions:
             attributions[self._names.index(name)] += attribution
         if grounds.class_weights is not None:
-            _, evidence = self._rule.source.contributions([codes[rows] for codes in choice.encoded])
-            for attribution, contribution in zip(attributions, evidence, strict=False):
-                attribution += np.einsum("kc,kc->c", contribution, grounds.class_weights)
+            evidence = self._evidence(
+                [codes[rows] for codes in choice.encoded], choice.actions[rows], grounds.class_weights
+            )
+            attributions[: len(evidence)] += evidence
         return attributions, grounds.rivals
 
-    def _strongest(self, attributions: FloatMatrix, pairs: IntVector, count: int) -> IntMatrix:
+    def _evidence(self, encoded: Encoded, actions: IntVector, weights: FloatMatrix) -> FloatMatrix:
+        """`[column, case]`: against a typical case or, for an unwelcome action, against the best real value."""
+        evidence = np.array([np.einsum("kc,kc->c", x, weights) for x in self._rule.source.contributions(encoded)[1]])
+        if self._model is None:
+            return evidence
+        codes = encoded[self._part]
+        for at, name in enumerate(self._binned):
+            evidence[name] *= self._shortfalls.could_differ(at, codes[at], weights)
+        if self._welcome and len(rows := np.flatnonzero(actions != self._welcome.wanted)):
+            lost = self._shortfalls.of([x[rows] for x in codes], weights[:, rows], self._welcome.true_class)
+            for name, shortfall in zip(self._binned, lost, strict=True):
+                evidence[name, rows] = shortfall
+        return evidence
+
+    @cached_property
+    def _shortfalls(self) -> Shortfalls:
+        profile, model = self._rule.profile, cast(Model, self._model)
+        is_profiled = profile is not None and all(bins.name in profile.columns for bins in model.columns)
+        needed = is_profiled and model.additive_form() is None
+        usual = model.encode(simulated(profile, model.inputs, model)) if needed else None
+        return Shortfalls(model, usual, dict(self._rule.recipe.special))
+
+    def _strongest(self, attributions: FloatMatrix, words: IntMatrix, count: int) -> IntMatrix:
         """`[rank, case]`: positions among the texts, the last of which is for no reason."""
-        cases = np.arange(len(pairs))
-        for name in np.flatnonzero((self._firsts != np.arange(len(attributions))[:, None]).any(axis=1)):
-            attribution = attributions[name].copy()
-            attributions[name] = 0
-            attributions[self._firsts[name, pairs], cases] += attribution
+        cases = np.arange(words.shape[1])
+        # Names that share a wording are one reason, kept under the first of them.
+        for first, later in self._alike:
+            same = words[first] == words[later]
+            attributions[first] += attributions[later] * same
+            attributions[later] *= ~same
         # With a name's position in the low bits, a plain maximum does the work of the much slower argmax.
         mask = 2 ** len(attributions).bit_length() - 1
         keys = attributions.view(np.int64) & ~mask | (mask - np.arange(len(attributions)))[:, None]
@@ -116,6 +148,6 @@ class Reasons:
         for ranked in found[: len(attributions)]:
             top = keys.max(axis=0)
             names = mask - (top & mask)
-            np.copyto(ranked, self._words.take(names * self._words.shape[1] + pairs), where=top > least)
+            np.copyto(ranked, words.take(names * len(cases) + cases), where=top > least)
             keys.put(names * len(cases) + cases, np.iinfo(np.int64).min | mask)
         return found

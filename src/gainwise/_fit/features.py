@@ -105,12 +105,13 @@ def _feature_kinds(
 
 def directed(features: list[Feature], cases: Cases, roles: Roles) -> tuple[Feature, ...]:
     by_name = {feature.name: feature for feature in features}
-    for column, favoured in roles.monotone:
+
+    def numbers(column: str, flag: str) -> NumberFeature:
         try:
             feature = by_name.get(cases.find(column))
         except InputError as error:
-            raise InputError(f"--monotone: {error}") from error
-        place = f"--monotone: {quoted(column)}"
+            raise InputError(f"{flag}: {error}") from error
+        place = f"{flag}: {quoted(column)}"
         if feature is None:
             raise InputError(f"{place} is not a column that the rule learns from. Make it one, or leave this out.")
         if not isinstance(feature, NumberFeature):
@@ -118,6 +119,18 @@ def directed(features: list[Feature], cases: Cases, roles: Roles) -> tuple[Featu
                 f"{place} holds text ({listed(map(quoted, feature.categories[:3]))}), which has no more or less. "
                 "Code it as numbers in the order that you mean, or leave this out."
             )
+        return feature
+
+    for column, codes in roles.special:
+        feature = numbers(column, "--special")
+        if feature.kind != "number":
+            raise InputError(f"--special: {quoted(column)} holds true and false, and no codes. Leave this out.")
+        if absent := [f"{code:.15g}" for code in codes if code not in feature.values]:
+            note(f"No case has {listed(absent)} in {quoted(column)}, so the rule has learned nothing about it.")
+        by_name[feature.name] = replace(feature, specials=codes)
+    for column, favoured in roles.monotone:
+        feature = numbers(column, "--monotone")
+        place = f"--monotone: {quoted(column)}"
         if feature.favours not in (None, favoured):
             raise InputError(f"{place} is given two classes. Name the one that more of it makes likelier.")
         by_name[feature.name] = replace(feature, favours=favoured)

@@ -9,11 +9,13 @@ import numpy as np
 from gainwise._base.refusals import refusing_together
 from gainwise._base.version import __version__
 from gainwise._checks.profile import Profile, dependence_of, profile_of, vocabularies_of
+from gainwise._checks.rows import glance
+from gainwise._checks.score_profile import ScoreProfile
 from gainwise._core.cases import case_weights
 from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.gains import GainTable
 from gainwise._data.policy_columns import with_groups
-from gainwise._data.population import Population
+from gainwise._data.population import Population, TablePopulation
 from gainwise._data.writing import Output
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.learners.base import Learner
@@ -63,6 +65,7 @@ def fit_rule(
 
     profile = profile_for(rule, fitted.training)
     profile = replace(profile, vocabularies=vocabularies_of(limits, population, recipe.group))
+    profile = replace(profile, score=_score_profile(fitted))
     if profile.sketch:
         # The sketch holds only the cases in memory, so only their share of the training cases will match it.
         alone = profile.sketch.alone * len(fitted.training.sample) / recipe.cases
@@ -74,7 +77,7 @@ def _recipe(population: Population, loaded: Loaded, learner: Learner, fitted: Fi
     roles = loaded.roles
     sample = fitted.training.sample
     table = fitted.training.table
-    numbers = (feature for feature in sample.features if isinstance(feature, NumberFeature))
+    numbers = [feature for feature in sample.features if isinstance(feature, NumberFeature)]
     cases = len(sample)
     checksum = fingerprint_of(fitted.source, sample)
     if loaded.sampling is not None:
@@ -99,6 +102,8 @@ def _recipe(population: Population, loaded: Loaded, learner: Learner, fitted: Fi
         decimal=loaded.reading.decimal,
         monotone=tuple((x.name, table.classes[x.favours]) for x in numbers if x.favours is not None),
         options=of_one_model(learner.options),
+        special=tuple((x.name, x.specials) for x in numbers if x.specials),
+        count=population.source.count if isinstance(population, TablePopulation) else None,
     )
 
 
@@ -116,6 +121,21 @@ def profile_for(rule: RuleData, training: TrainingCases) -> Profile:
     importance = {entry.column: entry.evidence for entry in rule.importance}
     inputs.sort(key=lambda column: -importance.get(column.name, np.inf))
     return replace(profile, dependence=dependence_of(profile, inputs, training.columns, sample.truth, weights))
+
+
+def _score_profile(fitted: Fitted) -> ScoreProfile | None:
+    """A flexible model is surer of its own cases than of new ones, so its scores are taken out of fold."""
+    training = fitted.training
+    if len(training.table.classes) != 2 or fitted.policy.plan:
+        return None
+    if fitted.out_of_fold and not (
+        fitted.keeps_order or fitted.source.additive_form() or not fitted.policy.by_probability
+    ):
+        cases = training.weighted(fitted.out_of_fold)
+        return ScoreProfile.of(cases.probabilities, cases.shares)
+    sample = training.sample.take(glance(len(training.sample)))
+    weights = case_weights(sample.truth, sample.weights, training.prior)
+    return ScoreProfile.of(fitted.source.of_sample(sample), weights)
 
 
 def fingerprint_of(source: Source, sample: Sample) -> int:

@@ -72,8 +72,13 @@ def _effects(
 ) -> tuple[Effect, ...]:
     counts = np.bincount(codes, minlength=bins.size)
     if bins.kind == "number":
-        ranges = _ranges(bins, counts, whole=not (np.floor(feature.values) < feature.values).any())
+        ranges = _ranges(
+            replace(bins, specials=()),
+            counts[: bins.special_bins.start],
+            whole=not (np.floor(feature.values) < feature.values).any(),
+        )
         groups = [(_only_value(feature, codes, members) or words, members) for words, members in ranges]
+        groups += [(bins.describe(code), np.array([code])) for code in bins.special_bins]
     else:
         groups = _categories(bins, counts)
     shares = np.bincount(codes, weights, bins.size)

@@ -15,6 +15,9 @@ from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._core.gains import GainTable
 from gainwise._core.priors import Prior, read_prior
+from gainwise._data.stated_bins import read_stated_bins
+from gainwise._data.table import Tabular
+from gainwise._models.binning.special_codes import Special
 from gainwise._models.directions import Monotone
 from gainwise._models.terms import MAX_LEAVES
 from gainwise._models.training import ModelName
@@ -42,15 +45,20 @@ class ModelOptions:
     folds: int = _option(5, "N", "Validation folds (5); 0 skips validation and calibration.")
     seed: int = _option(0, "N", "The same seed gives the same result (0).", whole=(0, 2**31 - 1))
     monotone: Monotone = _option(None, "COL:CLASS", "Such as income:good: more income never makes good less likely.")
+    special: Special = _option(None, "COL=CODES", "Such as months=-9,-7: each code gets a bin of its own. Repeatable.")
     max_leaves: int | None = _option(None, "N", "A tree's most leaves (8).", only="tree", whole=(2, MAX_LEAVES))
     max_bins: int | None = _option(
         None, "N", "A scorecard's most bins in a column (6).", only="scorecard", whole=(2, _MOST_BINS)
     )
     max_columns: int | None = _option(None, "N", "A scorecard's most columns.", only="scorecard", whole=(1, 10**6))
     points: Points | None = _option(
-        None, "POINTS@ODDS", "A scorecard's points at these odds on the commoner class (600@50).", only="scorecard"
+        None,
+        "POINTS@ODDS",
+        "A scorecard's points at these odds on the class that gains more (600@50).",
+        only="scorecard",
     )
     pdo: float | None = _option(None, "N", "How many more points double the odds (20).", only="scorecard")
+    bins: Tabular = _option(None, "FILE", "Keep these bins: an exported card, edited.", only="scorecard")
 
 
 def read_options(given: Mapping[str, Any]) -> ModelOptions:
@@ -72,6 +80,8 @@ def read_options(given: Mapping[str, Any]) -> ModelOptions:
             raise InputError(f"{flag}: {value!r} must be a whole number from {span[0]} to {span[1]:,}.")
     if options.pdo is not None and not 1 <= _number(options.pdo) <= 1_000:
         raise InputError(f"--pdo: {options.pdo!r} must be from 1 to 1,000. It is how many more points double the odds.")
+    if options.bins is not None:
+        options = replace(options, bins=read_stated_bins(options.bins))
     return options if options.points is None else replace(options, points="{}@{}".format(*anchor_of(options.points)))
 
 

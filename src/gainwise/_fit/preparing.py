@@ -17,7 +17,7 @@ from gainwise._checks.figures import check_groups
 from gainwise._checks.outputs import screen_outputs
 from gainwise._checks.rows import bare_columns
 from gainwise._checks.training import check_training
-from gainwise._checks.values import balances_classes, check_amounts, check_results
+from gainwise._checks.values import are_counts, balances_classes, check_amounts, check_results
 from gainwise._core.gains import GainTable, check_gains
 from gainwise._data.cases import Cases
 from gainwise._data.kinds import Kind
@@ -26,7 +26,8 @@ from gainwise._data.roles import read_groups, read_order, read_weights, usable
 from gainwise._fit.features import directed, read_features
 from gainwise._fit.training_cases import Roles, TrainingCases
 from gainwise._models.binning.bins import read_inputs
-from gainwise._models.sample import Sample, TextFeature
+from gainwise._models.binning.special_codes import with_found_codes
+from gainwise._models.sample import NumberFeature, Sample, TextFeature
 from gainwise._models.segmenting import read_segments
 
 
@@ -108,6 +109,12 @@ def _checked(cases: Cases, training: TrainingCases, roles: Roles, *, validated: 
             "be for the wrong class shares. The gains already say what a rare class is worth: leave out --weight.",
             "weights",
         )
+    if sample.weights is not None and are_counts(sample):
+        refuse(
+            f"{quoted(roles.weight)} looks like a count of cases, and --weight would take each row for just one case. "
+            f"If a row stands for that many, give --count {quoted(roles.weight)} in its place.",
+            "weights",
+        )
     if roles.outputs:
         screen_outputs(roles.outputs, roles.outputs.encode(cases.take(rows)), training.sample.truth)
     elif roles.score is not None and np.isnan(training.sample.features[0].values).all():
@@ -121,7 +128,12 @@ def _checked(cases: Cases, training: TrainingCases, roles: Roles, *, validated: 
     # A model's outputs are meant to tell the class, and have checks of their own. So is a test that one pays for.
     exempt = [*roles.measured, *(feature.name for feature in sample.features if roles.outputs)]
     chosen = roles.revising or roles.features is not None or roles.score is not None
-    mends = check_training(sample, table.classes, amounts, others, validated=validated, chosen=chosen, exempt=exempt)
+    ordered = {x.name for x in sample.features if isinstance(x, NumberFeature) and x.favours is not None}
+    coded = (
+        with_found_codes(x, sample.truth) if roles.finds_codes and x.name in ordered else x for x in sample.features
+    )
+    checked = replace(sample, features=tuple(coded))
+    mends = check_training(checked, table.classes, amounts, others, validated=validated, chosen=chosen, exempt=exempt)
     sample = replace(
         sample, features=tuple(feature for feature in sample.features if feature.name not in mends.not_features)
     )

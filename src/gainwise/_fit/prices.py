@@ -1,6 +1,8 @@
 """The best policy for a source: priced on cases that the source had not seen, and tested on others."""
 
 from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from itertools import product
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from gainwise._fit.tied_blocks import TiedBlocks
 from gainwise._fit.training_cases import TrainingCases
 from gainwise._models.out_of_fold import OutOfFold
 from gainwise._optimize.margins import WITHOUT_MARGIN, require_enough_cases
-from gainwise._optimize.pricing import Pricing
+from gainwise._optimize.pricing import Branch, Pricing
 from gainwise._policies.policy import Policy
 from gainwise._rule.policy_figures import with_policy_figures
 
@@ -32,7 +34,26 @@ def with_prices(fitted: Fitted) -> Fitted:
     cases, blocks = like_new_cases(fitted)
     where = "the cases that set the prices" if fitted.out_of_fold else "the cases that the model was fitted on"
     policy, report = priced_on(fitted.policy, cases, where)
+    if fitted.source.card:
+        policy = with_round_prices(policy, cases)
     return replace(_cross_priced(fitted, blocks) if fitted.out_of_fold else fitted, policy=policy, report=report)
+
+
+def with_round_prices(policy: Policy, cases: WeightedCases) -> Policy:
+    """For a card, whose cut-offs show the prices: with the fewest digits that leave these cases their actions."""
+
+    def actions(branch: Branch) -> IntVector:
+        return replace(policy, branches=(branch,)).choose(cases.probabilities, cases.amounts)
+
+    def rounded(branch: Branch) -> Branch:
+        exact = actions(branch)
+        for digits, rounding in product(range(3, 9), (ROUND_HALF_EVEN, ROUND_CEILING, ROUND_FLOOR)):
+            prices = [float(Context(digits, rounding).create_decimal(repr(x))) for x in branch.prices.tolist()]
+            if np.array_equal(actions(trial := replace(branch, prices=np.array(prices))), exact):
+                return trial
+        return branch
+
+    return replace(policy, branches=tuple(map(rounded, policy.branches)))
 
 
 def with_figures(fitted: Fitted) -> Fitted:

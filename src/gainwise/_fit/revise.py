@@ -25,7 +25,7 @@ from gainwise._fit.fitted import Fitted
 from gainwise._fit.learners.choosing import learner_of
 from gainwise._fit.learners.frozen import FrozenLearner
 from gainwise._fit.loading import load_cases
-from gainwise._fit.prices import priced_on
+from gainwise._fit.prices import priced_on, with_round_prices
 from gainwise._fit.recalibration import Recalibration, recalibration_for, recent_outcomes
 from gainwise._fit.revising_options import Changes
 from gainwise._fit.training_cases import Roles, TrainingCases
@@ -82,7 +82,8 @@ def revise_rule(
     if not policy.by_probability and (table.cells != parent.table.cells or not np.allclose(factors, 1)):
         note("The rule keeps its cuts, and each cell gets its best action. One fitted afresh may earn more.")
     rule = RuleData(source, policy, recipe, importance=parent.importance, bin_counts=parent.bin_counts)
-    rule = replace(rule, safeguards=changes.safeguards, profile=_kept_profile(parent, rule, cases))
+    profile = _kept_profile(parent, rule, cases)
+    rule = replace(rule, safeguards=changes.safeguards, profile=profile and profile.with_odds_times(factors))
     said = [
         *changes_between(parent, rule),
         *(x for x in rule.safeguards.sentences() if x not in parent.safeguards.sentences()),
@@ -121,6 +122,7 @@ def revise_rule(
             check_spellings(next(cases.chunks()), table, limits)
             if limits:
                 policy, report = priced_on(policy, sample, "these cases")
+                policy = with_round_prices(policy, sample) if source.card else policy
             actions = policy.choose(
                 sample.probabilities, sample.amounts, uniform_draws(recipe.seed, np.arange(len(sample)))
             )
@@ -234,7 +236,11 @@ def _as_first_read(rule: RuleData, cases: Table, roles: Roles) -> Roles:
         names = [name for name in card.offered if name not in absent]
         roles = replace(roles, source=None, features=names)
     stated = {name: label for name, label in rule.recipe.monotone if name in names}
-    return replace(roles, monotone=read_directions(stated, rule.table.class_index))
+    return replace(
+        roles,
+        special=tuple(x for x in rule.recipe.special if x[0] in names),
+        monotone=read_directions(stated, rule.table.class_index),
+    )
 
 
 def _with_old_actions(parent: RuleData, rule: RuleData, fitted: Fitted, *, same: bool) -> Fitted | None:

@@ -43,6 +43,8 @@ class Roles:
     measured: tuple[str, ...] = ()  # the columns of tests that have a price
     limits: Limits = NO_LIMITS  # to check the cases against
     monotone: tuple[tuple[str, int], ...] = ()  # a column, and the class that more of it favours
+    special: tuple[tuple[str, tuple[float, ...]], ...] = ()  # a column, and its codes
+    finds_codes: bool = False  # the learner looks for further special codes itself
     prior: FloatVector | None = None  # as the user stated it
     outputs: Outputs | None = None  # the source, if it is another model's outputs
     revising: bool = False  # the source is fixed, and so are its columns

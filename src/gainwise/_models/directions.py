@@ -13,7 +13,7 @@ import numpy as np
 from gainwise._base.arrays import FloatMatrix, FloatVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._core.labels import Label, LabelIndex
-from gainwise._models.binning.bins import FIRST_BIN
+from gainwise._models.binning.bins import FIRST_BIN, Bins
 from gainwise._models.binning.placement import Binned, Column
 from gainwise._models.model import Model
 from gainwise._models.terms import Lookup
@@ -45,7 +45,7 @@ def _direction(text: str, classes: LabelIndex) -> tuple[str, int]:
 def projected(model: Model, sizes: Sequence[FloatVector]) -> Model:
     """With the nearest lookups that keep the directions. `sizes` are the weights of each column's bins."""
     terms = [
-        replace(term, values=_isotonic(term.values, favoured, sizes[term.column]))
+        replace(term, values=_isotonic(term.values, model.columns[term.column], favoured, sizes[term.column]))
         if isinstance(term, Lookup) and (favoured := model.columns[term.column].favours) is not None
         else term
         for term in model.terms
@@ -53,13 +53,15 @@ def projected(model: Model, sizes: Sequence[FloatVector]) -> Model:
     return replace(model, terms=tuple(terms))
 
 
-def _isotonic(values: FloatMatrix, favoured: int, sizes: FloatVector) -> FloatMatrix:
+def _isotonic(values: FloatMatrix, bins: Bins, favoured: int, sizes: FloatVector) -> FloatMatrix:
     """The favoured class scores 0 throughout, so that rounding the others cannot reverse a flat stretch."""
     from scipy.optimize import isotonic_regression
 
     relative: FloatMatrix = values - values[:, [favoured]]
-    for scores in relative[FIRST_BIN:].T:
-        scores[:] = isotonic_regression(scores, weights=np.maximum(sizes[FIRST_BIN:], 1e-9), increasing=False).x
+    ordered = np.setdiff1d(np.arange(FIRST_BIN, bins.size), bins.of_numbers(np.array(bins.unordered)))
+    for scores in relative.T if len(ordered) else ():
+        weights = np.maximum(sizes[ordered], 1e-9)
+        scores[ordered] = isotonic_regression(scores[ordered], weights=weights, increasing=False).x
     return relative
 
 

@@ -80,6 +80,10 @@ class Model(Source):
         return AdditiveForm(self.columns, self.intercept, tables)
 
     @property
+    def model_part(self) -> tuple[Self, slice]:
+        return self, slice(None)
+
+    @property
     def fingerprinted(self) -> tuple[Bins, ...]:
         return self.columns[:FINGERPRINT_COLUMNS]
 

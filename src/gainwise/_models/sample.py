@@ -19,6 +19,12 @@ class NumberFeature:
     kind: InputKind  # "number" or "boolean"
     values: FloatVector  # NaN where missing
     favours: int | None = None  # the class that more of it must never make less likely
+    specials: tuple[float, ...] = ()  # codes, such as -9 for "no record", that are no amounts and have no order
+
+    @property
+    def ordinary(self) -> FloatVector:
+        """The values, with NaN for the special codes too."""
+        return np.where(np.isin(self.values, self.specials), np.nan, self.values) if self.specials else self.values
 
     def binned(self, bins: Bins) -> IntVector:
         return bins.of_numbers(self.values)

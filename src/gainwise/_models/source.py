@@ -88,6 +88,11 @@ class Source(ABC):
         return values
 
     @property
+    def model_part(self) -> tuple[Any, slice] | None:
+        """The built-in model that it is or starts from, and where that model's bins stand among the encoded inputs."""
+        return None
+
+    @property
     def card(self) -> Any:
         """The source itself, if it is a scorecard with whole points."""
         return None

@@ -128,7 +128,7 @@ class Alarms:
         if use.is_kept or use.excess <= _OVER_LIMIT * abs(use.at_most):
             return None
         excess, error = limit.excess(sums[0], sums[1], sums[2], sums[3:])
-        harm = use.price * (use.excess * 100 if limit.column else excess)
+        harm = use.price * (use.excess * 100 if limit.by else excess)
         if excess <= multiple * error:
             return None
         text = f"At the saved prices, the limit {quoted(limit.text)} is not kept: it is {limit.shown(use.used)} here."

@@ -14,6 +14,7 @@ from gainwise._base.text import counted, name_key
 from gainwise._checks.drift import ColumnDrift, drift_of
 from gainwise._checks.feed import feed_faults
 from gainwise._checks.profile import Profile, profile_of
+from gainwise._checks.score_profile import ScoreProfile
 from gainwise._core.limit_report import LimitUse
 from gainwise._data.cases import absent_from
 from gainwise._data.population import Population
@@ -29,6 +30,8 @@ from gainwise._monitoring.tallies import Expectation, Watch, Watcher
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import carried_roles
 from gainwise._rule.runner import Runner, note_unknown, sample_of
+from gainwise._rule.samples import as_cases
+from gainwise._rule.screening import screen
 from gainwise._rule.stakes import Appraiser
 
 _MOST_REFERENCE = 200_000
@@ -59,6 +62,7 @@ class BatchFigures:
     outcomes: EvaluationFigures | None
     breakdown: Breakdown
     feed_cost: float  # what a broken feed costs a case, over all its columns
+    score_psi: float | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +121,11 @@ def _profile(rule: RuleData, reference: Population | None) -> Profile:
     if not len(sample):
         raise InputError("--reference has no cases. Give some from a time when all was well.")
     features = {name: NumberFeature(name, "number", values) for name, values in sample.values.items()}
-    return profile_of(rule.inputs, list(features), features, None, slice(None))
+    profile = profile_of(rule.inputs, list(features), features, None, slice(None))
+    if len(rule.table.classes) != 2 or rule.plan:
+        return profile
+    encoded = screen(rule, as_cases(sample.values, rule.inputs)).encoded
+    return replace(profile, score=ScoreProfile.of(rule.source.probabilities(encoded), None))
 
 
 def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) -> BatchFigures:
@@ -147,7 +155,9 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
         shares = share_intervals(expected.actions, expected.effective)
         segment = SegmentFigures(*key, expected.cases, expected.effective, shares, estimated_gain=estimate(expected))
         if known := judged.get(key):
-            segment = replace(segment, gain=known.gain, class_rates=known.class_rates)
+            segment = replace(
+                segment, gain=known.gain, class_rates=known.class_rates, discrimination=known.discrimination
+            )
         segments.append(segment)
     appraiser = Appraiser(rule, watch.sample)
     faults = list(feed_faults(profile, watch.decisions.feed, looks))
@@ -169,6 +179,7 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
         outcomes=outcomes,
         breakdown=Breakdown.of(segments),
         feed_cost=sum(alarm.at_stake for alarm in broken),
+        score_psi=profile.score.psi(watch.scores) if profile.score and watch.scores is not None else None,
     )
 
 

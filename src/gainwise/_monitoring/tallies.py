@@ -79,6 +79,7 @@ class Watch(Sums):
     outcomes: SampledTally | None
     pending: Pending
     undecidable: Counter[tuple[str | None, str]]  # by column and cause, the cases at which `decide` would stop
+    scores: FloatVector | None  # the weight in each band of the score's profile
 
     def as_counts(self, sums: NDArray[Any]) -> NDArray[Any]:
         """Sums of weights, as if they were of independent cases."""
@@ -222,6 +223,7 @@ class Watcher:
             outcomes,
             pending,
             _undecidable(choice),
+            rule.score_profile.counts(chances, stated) if rule.score_profile else None,
         )
 
     def _bins(self, cases: Cases, weights: FloatVector | None) -> dict[str, FloatVector]:

@@ -1,6 +1,7 @@
 """How far each column, override and limit moved each of many cases toward its action.
 
-Some classes speak for the action and some for the best other one. The action wins where the expected gain from the
+An unwelcome action is set against the one that the case wanted, and any other against the next best.
+Some classes speak for the action and some for that rival. The action wins where the expected gain from the
 first outweighs the expected loss from the second. A column's attribution is what it adds to the log of that ratio.
 With two classes that is its weight of evidence. With more, each class counts by its part in the gain or the loss.
 """
@@ -16,11 +17,12 @@ from gainwise._core.constraints import Constraint, Limits
 from gainwise._core.kernel import best_actions
 from gainwise._core.overrides import closed_actions
 from gainwise._core.payoffs import Payoffs
+from gainwise._core.welcome import Welcome
 from gainwise._policies.policy import Policy
 
-# Overrides come before limits, and limits before any column.
+# Overrides come before any column, and limits after them all.
 _OVERRIDE = 1e200
-_LIMIT = 1e100
+LIMIT = 1e-8
 _MOST = 1e9
 _LEAST_PROBABILITY = 1e-150  # a class that is ruled out still needs a side, or a certain case would have no reason
 _MINIMAX = "minimax"
@@ -42,17 +44,18 @@ def policy_names(limits: Limits) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Contest:
-    """Each case's action against its best other one. All the cases drew the same branch of the policy."""
+    """Each case's action against its rival. All the cases drew the same branch of the policy."""
 
     policy: Policy
     branch: int
     actions: IntVector
     probabilities: FloatMatrix
     amounts: Amounts
+    welcome: Welcome | None
 
     @cached_property
     def rivals(self) -> IntVector:
-        """The action that the rule would take next or, where overrides left no other, the best that they closed."""
+        """The wanted action, or else the rule's next choice. Where overrides left none, the best that they closed."""
         if len(self.policy.table.actions) == 2:
             return self.actions ^ 1
         values = self._expected.copy()
@@ -60,7 +63,7 @@ class Contest:
             values[(self._closed & ~self._forced).T] = -np.inf
         values[self._cases, self.actions] = -np.inf
         rivals: IntVector = values.argmax(axis=1)
-        return rivals
+        return rivals if self.welcome is None else np.where(self._is_unwelcome, self.welcome.wanted, rivals)
 
     def class_weights(self) -> FloatMatrix:
         """`[class, case]`: the slope of the log ratio in each class's score; zero where the classes play no part."""
@@ -79,8 +82,9 @@ class Contest:
             (gain, loss) = _sides(self._stakes)
             (usual_gain, usual_loss) = _sides(usual)
             change = np.log(gain / loss) - np.log(usual_gain / usual_loss)
-        attributions: FloatVector = np.nan_to_num(change).clip(-_MOST, _MOST) * self._heeded
-        return attributions
+        # Favourable stakes must not hide the points that the same column cost.
+        attributions: FloatVector = np.nan_to_num(change).clip(np.where(self._is_unwelcome, 0, -_MOST), _MOST)
+        return attributions * self._heeded
 
     def of_policy(self) -> Iterator[tuple[str, FloatVector]]:
         yield from self._of_overrides()
@@ -102,11 +106,13 @@ class Contest:
             yield override.name, np.where(decided, _OVERRIDE, 0.0)
 
     def _of_limits(self) -> Iterator[tuple[str, FloatVector]]:
-        """Where prices kept a case from its best action: the limits that charge more for that one."""
+        """Where prices left a case worse off than its best action would: the limits that charge more for that one."""
         limits = self.policy.limits
         table = self.policy.table
         best = best_actions(self.probabilities, table.under(limits.overrides), self.amounts)
         held = best != self.actions
+        if self.welcome is not None:
+            held &= self.welcome.by_action[best] >= self.welcome.by_action[self.actions]
         named = np.zeros(len(best), dtype=bool)
         prices = self.policy.branches[self.branch].prices
         extra = [self._charge(limit, best) for limit in limits.constraints]
@@ -115,9 +121,9 @@ class Contest:
             # A batch's last places can be short although they have no price.
             attribution = np.where(priced, price * usage, 0 if limits.minimax else usage).clip(0) * held
             named = named | (attribution > 0)
-            yield limit_name(limit), _LIMIT * attribution
+            yield limit_name(limit), LIMIT * (attribution > 0) * (1 + np.log1p(attribution))
         if limits.minimax:
-            yield _MINIMAX, _LIMIT * (held & ~named)
+            yield _MINIMAX, LIMIT * (held & ~named)
 
     def _charge(self, limit: Constraint, best: IntVector) -> FloatVector:
         charges = limit.charge.expected(self.probabilities, self.amounts)
@@ -162,7 +168,14 @@ class Contest:
     @cached_property
     def _heeded(self) -> BoolVector | bool:
         """Columns are no reason for an action that was forced against them."""
-        return ~self._forced | (self._free == self.actions) if self._gains.overrides else True
+        if not self._gains.overrides:
+            return True
+        earned_it = self._is_unwelcome & (self._free == self.rivals)
+        return np.asarray((~self._forced | (self._free == self.actions)) & ~earned_it)
+
+    @cached_property
+    def _is_unwelcome(self) -> BoolVector:
+        return np.asarray(self.actions != (self.welcome.wanted if self.welcome else self.actions))
 
 
 def _sides(stakes: FloatMatrix) -> tuple[FloatVector, FloatVector]:

@@ -15,6 +15,7 @@ from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import formula_inputs
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, merged_inputs
+from gainwise._core.welcome import Welcome
 from gainwise._models.binning.bins import FIRST_BIN, Bins
 from gainwise._models.source import Source
 from gainwise._optimize.cell_search import Ladder
@@ -54,7 +55,9 @@ class Bands(CellPolicy):
     def cell_probabilities(self, source: Source) -> FloatMatrix:
         return source.probabilities([np.arange(self.bins.size)])
 
-    def column_ranks(self, cells: IntVector, amounts: Amounts) -> Iterator[tuple[str, FloatVector]]:
+    def column_ranks(
+        self, cells: IntVector, amounts: Amounts, welcome: Welcome | None
+    ) -> Iterator[tuple[str, FloatVector]]:
         yield self.bins.name, np.ones(len(cells))
 
     def ladder(self, cases: WeightedCases) -> Ladder | None:

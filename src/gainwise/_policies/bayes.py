@@ -14,6 +14,7 @@ from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector, 
 from gainwise._core.cases import WeightedCases
 from gainwise._core.kernel import best_actions
 from gainwise._core.payoffs import Payoffs
+from gainwise._core.welcome import welcome_of
 from gainwise._optimize.price_search import PriceSearch
 from gainwise._optimize.pricing import Mixture
 from gainwise._optimize.relaxed import best_sharing
@@ -46,11 +47,13 @@ class BayesPolicy(Policy):
     def grounds(
         self, actions: IntVector, cases: WeightedCases, draws: FloatVector | None, typical: Mapping[str, float]
     ) -> Grounds:
+        welcome = welcome_of(self.table, typical)
         rivals = np.empty(len(actions), dtype=np.intp)
         weights = np.empty(cases.probabilities.shape[::-1])
         found: dict[str, FloatVector] = defaultdict(lambda: np.zeros(len(actions)))
         for branch, rows in enumerate(self._rows_by_branch(draws)):
-            contest = Contest(self, branch, actions[rows], cases.probabilities[rows], amounts_at(cases.amounts, rows))
+            amounts = amounts_at(cases.amounts, rows)
+            contest = Contest(self, branch, actions[rows], cases.probabilities[rows], amounts, welcome)
             weights[:, rows] = contest.class_weights()
             rivals[rows] = contest.rivals
             of_amounts = ((name, contest.of_amount(name, value)) for name, value in typical.items())

@@ -14,15 +14,15 @@ from gainwise._core.constraints import NO_LIMITS, formula_inputs
 from gainwise._core.inputs import Input, merged_formula_inputs
 from gainwise._core.kernel import working_scale
 from gainwise._core.overrides import closed_actions, first_open, given_actions, order_of_fallbacks
+from gainwise._core.welcome import Welcome, welcome_of
 from gainwise._models.source import Source
 from gainwise._optimize.cell_search import CellSearch, Ladder
 from gainwise._optimize.price_search import PriceSearch
 from gainwise._optimize.pricing import Mixture
-from gainwise._policies.attribution import limit_name
+from gainwise._policies.attribution import LIMIT, limit_name
 from gainwise._policies.policy import Change, Grounds, Policy
 
 _BORROWED = 200  # cases whose amounts stand in for those of a cell that the sample misses
-_MOVED = 1e3  # a limit that moved a case from its cell's action is its first reason
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,7 +47,9 @@ class CellPolicy(Policy):
     def cell_probabilities(self, source: Source) -> FloatMatrix: ...
 
     @abstractmethod
-    def column_ranks(self, cells: IntVector, amounts: Amounts) -> Iterator[tuple[str, FloatVector]]:
+    def column_ranks(
+        self, cells: IntVector, amounts: Amounts, welcome: Welcome | None
+    ) -> Iterator[tuple[str, FloatVector]]:
         """For each column, how far it led each case to its cell's action. Only the order means anything."""
 
     def ladder(self, cases: WeightedCases) -> Ladder | None:
@@ -131,21 +133,25 @@ class CellPolicy(Policy):
         cells = self.cells(amounts, len(actions))
         named = np.array(self.actions).take(cells)
         unlimited = self.choose(cases.probabilities, amounts)
+        welcome = welcome_of(self.table, typical)
+        worth = welcome.by_action if welcome else np.zeros(len(self.table.actions))
         found: list[tuple[str, FloatVector]] = []
         for limit, price in zip(self.limits.constraints, self.branches[0].prices, strict=True):
             if price > 0:
                 usage = limit.usage.expected(cases.probabilities, amounts)
-                found.append((limit_name(limit), np.where(usage[rows, unlimited] > usage[rows, actions], _MOVED, 0.0)))
+                moved = (usage[rows, unlimited] > usage[rows, actions]) & (worth[unlimited] >= worth[actions])
+                found.append((limit_name(limit), np.where(moved, LIMIT, 0.0)))
         forced = np.zeros(len(actions), dtype=bool)
         for override in self.limits.overrides:
             decides = override.matches(amounts, len(actions)) & ~forced & (override.always or named == override.action)
             forced |= decides & override.always
             found.append((override.name, decides.astype(np.float64)))
         followed = ~forced & (named == actions)
-        found += [(column, ranks * followed) for column, ranks in self.column_ranks(cells, amounts)]
+        found += [(column, ranks * followed) for column, ranks in self.column_ranks(cells, amounts, welcome)]
         gains = cases.expected.copy()
         gains[rows, actions] = -np.inf
-        return Grounds(gains.argmax(axis=1), found)
+        rivals = gains.argmax(axis=1)
+        return Grounds(np.where(actions == welcome.wanted, rivals, welcome.wanted) if welcome else rivals, found)
 
     def _closed(self, amounts: Amounts, count: int) -> BoolVector:
         return closed_actions(self.limits.overrides, amounts, len(self.table.actions), count)

@@ -64,7 +64,7 @@ class Orders:
 class Grounds:
     """Why some cases got their actions."""
 
-    rivals: IntVector  # each case's best other action
+    rivals: IntVector  # the action that each case wanted, or else its best other one
     attributions: list[tuple[str, FloatVector]]  # by a column's, override's or limit's name, its pull on each case
     class_weights: FloatMatrix | None = None  # `[class, case]`: how the source's evidence counts, if it does
 

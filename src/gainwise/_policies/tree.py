@@ -14,6 +14,7 @@ from gainwise._core.constraints import Limits
 from gainwise._core.formula_text import formula_text, name_text
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, Reading
+from gainwise._core.welcome import Welcome
 from gainwise._data.spellings import MISSING_UNLESS_KNOWN, category_key
 from gainwise._models.source import Source
 from gainwise._policies.cells import CellPolicy
@@ -162,22 +163,34 @@ class TreePolicy(CellPolicy):
         )
         return CellPolicy.reprice(moved, change)
 
-    def column_ranks(self, cells: IntVector, amounts: Amounts) -> Iterator[tuple[str, FloatVector]]:
-        ranks = [*map(self._ranks, self.leaves)]
+    def column_ranks(
+        self, cells: IntVector, amounts: Amounts, welcome: Welcome | None
+    ) -> Iterator[tuple[str, FloatVector]]:
+        ranks = [self._ranks(leaf, welcome) for leaf in self.leaves]
         leaves = self.reached(amounts, len(cells))
         for column in dict.fromkeys(query.column for query in self.queries):
             yield column, np.array([by_column.get(column, 0.0) for by_column in ranks]).take(leaves)
 
-    def _ranks(self, leaf: Leaf) -> dict[str, float]:
-        """From 1 upward, by how far each column's answers raised the share of cases that get the leaf's action."""
+    def _ranks(self, leaf: Leaf, welcome: Welcome | None) -> dict[str, float]:
+        """From 1 upward, by how far each column's answers raised the share of cases that get the leaf's action.
+
+        For an unwelcome action that is the share which get no better one, and only answers that raised it count.
+        """
+        is_unwelcome = welcome is not None and leaf.action != welcome.wanted
+        alike = np.arange(len(self.table.actions)) == leaf.action
+        if welcome is not None and is_unwelcome:
+            alike = welcome.by_action <= welcome.by_action[leaf.action]
 
         def share(depth: int) -> float:
             below = [other for other in self.leaves if other.route[:depth] == leaf.route[:depth]]
-            return sum(x.share for x in below if x.action == leaf.action) / sum(x.share for x in below)
+            return sum(x.share for x in below if alike[x.action]) / sum(x.share for x in below)
 
         rises: dict[str, float] = defaultdict(float)
-        for depth, (query, _) in enumerate(leaf.route):
-            rises[query.column] += share(depth + 1) - share(depth)
+        for depth, (query, yes) in enumerate(leaf.route):
+            rise = share(depth + 1) - share(depth)
+            # Having given a value is no reason, although cases without one may fare better.
+            if not is_unwelcome or (rise > 1e-12 and (yes or query.asks != "missing")):
+                rises[query.column] += rise
         return {column: float(rank) for rank, column in enumerate(sorted(rises, key=rises.__getitem__), start=1)}
 
     def leaf_dicts(self) -> list[dict[str, Any]]:

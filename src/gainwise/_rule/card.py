@@ -1,7 +1,7 @@
 """Any additive rule as a card: the points of each bin, which add up to what the rule decides on."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,22 +9,18 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import FloatMatrix
 from gainwise._base.errors import InputError
-from gainwise._base.text import number, of_interest
-from gainwise._data.spellings import category_key
+from gainwise._core.welcome import favoured_class
+from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
+from gainwise._models.binning.names import bin_ends, bin_name
 from gainwise._models.scorecard.points import Scale
 from gainwise._policies.policy import Policy
-from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.data import RuleData
-
-BASE = "(base)"
-MISSING = "missing"
-OTHER = "(other)"
 
 
 @dataclass(frozen=True)
 class CardRow:
-    """A number is in the bin if `low` <= it < `high`."""
+    """A number is in the bin if `low` <= it < `high`. A special code, which is both, comes before the ranges."""
 
     column: str
     bin: str
@@ -34,6 +30,8 @@ class CardRow:
     cases: int | None
     shares: tuple[float, ...] | None
     is_category: bool = False
+    woe: float | None = None  # for the class that more points make likelier
+    iv: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +67,7 @@ def card_of(rule: RuleData) -> PointsCard:
     else:
         scale = Scale()
         intercept = form.intercept
-        favoured = 1 - of_interest(source.prior) if len(intercept) == 2 else None
+        favoured = favoured_class(rule.table, rule.typical, source.prior) if len(intercept) == 2 else None
         # For two classes, the log odds; for more, each class's score less the mean.
         contrast = np.eye(len(intercept)) - 1 / len(intercept)
         contrast = (contrast if favoured is None else 2 * contrast[:, [favoured]]) / scale.unit
@@ -78,9 +76,9 @@ def card_of(rule: RuleData) -> PointsCard:
     counts = rule.bin_counts or [None] * len(tables)
     whole = card is not None
     rows = (
-        tuple(_rows(bins, table, count, digits=12 if whole else 6, others=rule.recipe.model != "stated"))
+        tuple(_rows(bins, table, count, favoured, digits=12 if whole else 6, others=rule.recipe.model != "stated"))
         for bins, table, count in zip(form.columns, tables, counts, strict=True)
-        if table.any()
+        if table.any() or (whole and bins.kind == "number" and bins.edges)
     )
     return PointsCard(policy, scale, favoured, whole, tuple(base.tolist()), tuple(rows))
 
@@ -92,24 +90,15 @@ def _refuse(cause: str) -> NoReturn:
     )
 
 
-def _rows(bins: Bins, points: FloatMatrix, counts: BinCounts | None, *, digits: int, others: bool) -> Iterator[CardRow]:
-    def row(code: int, name: str, low: float | None = None, high: float | None = None) -> CardRow:
+def _rows(
+    bins: Bins, points: FloatMatrix, counts: BinCounts | None, favoured: int | None, *, digits: int, others: bool
+) -> Iterator[CardRow]:
+    unseen = [UNSEEN_BIN] * (others and (bins.kind == "text" or bins.flag))
+    for code in (*bins.special_bins, *range(FIRST_BIN, bins.special_bins.start), MISSING_BIN, *unseen):
         cases, shares = (counts.cases[code], counts.shares[code]) if counts else (None, None)
+        name = bin_name(bins, code, digits)
         is_category = bins.kind == "text" and code >= FIRST_BIN
-        return CardRow(bins.name, name, low, high, tuple(points[code].tolist()), cases, shares, is_category)
-
-    for at, code in enumerate(range(FIRST_BIN, bins.size)):
-        if bins.kind == "number":
-            low, high = (None, *bins.edges, None)[at : at + 2]
-            yield row(code, str(at) if bins.flag and len(bins.edges) == 1 else _span(low, high, digits), low, high)
-        else:
-            name = bins.describe(code)
-            yield row(code, f'"{name}"' if category_key(name) in (MISSING, OTHER) else name)
-    yield row(MISSING_BIN, MISSING)
-    if others and (bins.kind == "text" or bins.flag):
-        yield row(UNSEEN_BIN, OTHER)
-
-
-def _span(low: float | None, high: float | None, digits: int) -> str:
-    ends = [f"{word} {number(end, digits)}" for word, end in (("from", low), ("under", high)) if end is not None]
-    return " to ".join(ends) or "any number"
+        row = CardRow(bins.name, name, *bin_ends(bins, code), tuple(points[code].tolist()), cases, shares, is_category)
+        if counts and counts.evidence and (found := counts.evidence[code]):
+            row = replace(row, woe=-found[0] if favoured else found[0], iv=found[1])
+        yield row

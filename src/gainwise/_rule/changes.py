@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import counted, percent
 from gainwise._core.constraints import Constraint, Limits
-from gainwise._core.gains import GainTable
+from gainwise._core.gains import GainTable, with_let
 from gainwise._core.limits import share_limit
+from gainwise._core.named_values import Let
 from gainwise._core.statements import parse_limit, parse_override
 from gainwise._rule.data import RuleData
 
@@ -28,6 +30,22 @@ def in_class_order_of(old: GainTable, new: GainTable) -> GainTable:
     return replace(
         new, classes=old.classes, cells=tuple(new.cells[c] for c in order), texts=tuple(new.texts[c] for c in order)
     )
+
+
+def stressed(old: GainTable, new: GainTable | None, let: Let | None) -> GainTable | None:
+    """Other gains or named values for a rule's own actions, in its order. None if neither is given."""
+    if new is None:
+        return with_let(old, let) if let else None
+    new = in_class_order_of(old, new)
+    order = [at for name in old.actions if (at := new.action_index.get(name)) is not None]
+    if not len(set(order)) == len(old.actions) == len(new.actions):
+        raise InputError(
+            f"{new.source} has the actions {listed(new.actions)}, but the rule takes {listed(old.actions)}. "
+            "Give those actions a column each or, to change the actions, use revise."
+        )
+    cells, texts = (tuple(tuple(row[at] for at in order) for row in rows) for rows in (new.cells, new.texts))
+    new = replace(new, actions=old.actions, cells=cast(Any, cells), texts=cast(Any, texts))
+    return with_let(new.with_values([*(x for x in old.values if x.name in new.names), *new.values]), let)
 
 
 def carried_limits(limits: Limits, table: GainTable) -> Limits:

@@ -14,6 +14,7 @@ from gainwise._base.version import __version__
 from gainwise._checks.feed import watched
 from gainwise._checks.profile import PossibleValues, Profile, Vocabulary
 from gainwise._checks.rows import FEWEST_CASES
+from gainwise._checks.score_profile import ScoreProfile
 from gainwise._checks.sketch import Sketch
 from gainwise._core.constraints import Constraint, Limits, formula_inputs
 from gainwise._core.gains import GainTable
@@ -25,6 +26,7 @@ from gainwise._core.priors import Prior, read_prior
 from gainwise._data.cases import absent_from
 from gainwise._data.options import ReadOptions
 from gainwise._data.population import TablePopulation, random_rows
+from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Interval
 from gainwise._models.binning.bins import read_inputs
@@ -33,7 +35,6 @@ from gainwise._models.source import Encoded, Source
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.policy import Change, Policy
 from gainwise._policies.sequential.planner import Plan
-from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.safeguards import Safeguards
 from gainwise._rule.samples import simulated
 
@@ -60,6 +61,8 @@ class Recipe:
     decimal: str | None = None
     monotone: tuple[tuple[str, Label], ...] = ()  # more of the column never makes the class less likely
     options: dict[str, Any] = field(default_factory=dict)  # the learner's other options, where they were given
+    special: tuple[tuple[str, tuple[float, ...]], ...] = ()  # each column's stated codes
+    count: str | None = None  # the column that said how many cases each row stood for
 
 
 _MOST_REPRICED = 200_000  # cases
@@ -125,6 +128,7 @@ class RuleData:
     readability_cost: Interval | None = None  # what `auto` earns more than a scorecard or a tree
     bin_counts: tuple[BinCounts, ...] = ()  # for each of an additive model's columns
     safeguards: Safeguards = field(default_factory=Safeguards)
+    bins_cost: Interval | None = None  # what the automatic card earns more than one with stated bins
     # That of the file it was opened from, by which revised rules name it in every release. `replace` drops it.
     fingerprint: str | None = field(default=None, init=False)
 
@@ -149,6 +153,10 @@ class RuleData:
     def sketch(self) -> Sketch | None:
         return self.profile.sketch if self.profile else None
 
+    @property
+    def score_profile(self) -> ScoreProfile | None:
+        return self.profile.score if self.profile else None
+
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
         """Every column that deciding reads."""
@@ -159,6 +167,13 @@ class RuleData:
     def measured(self) -> tuple[str, ...]:
         """The columns that tests measure, which cases may lack."""
         return self.plan.prices.columns if self.plan else ()
+
+    @cached_property
+    def typical(self) -> dict[str, float]:
+        """A middling training value of each number that the gains or the limits read."""
+        names = (*self.table.columns, *(x.name for limit in self.policy.limits.constraints for x in limit.inputs))
+        known = self.profile.columns if self.profile else {}
+        return {name: known[name].median for name in names if name in known and known[name].medians}
 
     def columns_among(self, names: Sequence[str]) -> list[str]:
         """What to read of a table with these columns."""
@@ -255,7 +270,8 @@ class RuleData:
             )
         source = self.source.with_prior(shares)
         policy = self.repriced(self.table, self.policy.limits, source, shares / self.source.prior)
-        return replace(self, source=source, policy=policy, recipe=recipe)
+        profile = self.profile and self.profile.with_odds_times(shares / self.source.prior)
+        return replace(self, source=source, policy=policy, recipe=recipe, profile=profile)
 
     def repriced(
         self,

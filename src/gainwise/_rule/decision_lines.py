@@ -1,9 +1,11 @@
 """From a card's total to the action, in lines that are exact, and in the language of the gains."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from fractions import Fraction
 
-from gainwise._core.expression import ZERO, Formula, Operation, combined, joined
+from gainwise._core.expression import ONE, ZERO, Formula, Operation, combined
 from gainwise._core.formula_text import formula_text
 from gainwise._core.payoffs import Payoffs
 from gainwise._rule.card import PointsCard
@@ -109,18 +111,46 @@ def _by_worth(card: PointsCard, payoffs: Payoffs) -> list[str]:
 def _cell(payoffs: Payoffs, true_class: int, action: int) -> Formula:
     parts = [formula for c, a, formula in payoffs.formulas if (c, a) == (true_class, action)]
     constant = Fraction(float(payoffs.constants[true_class, action]))
-    return _plus(joined("+", parts), constant) if parts else constant
+    return _collected([term for part in (*parts, constant) for term in _terms(part)])
+
+
+def _collected(terms: list[tuple[Formula, Fraction]]) -> Formula:
+    multiples: dict[Formula, Fraction] = defaultdict(Fraction)
+    for term, factor in terms:
+        multiples[term] += factor
+    total: Formula = ZERO
+    for term in sorted(multiples, key=lambda term: term == ONE):
+        # Floats leave noise in the last digits of a sum.
+        if factor := Fraction(f"{float(multiples[term]):.14g}"):
+            total = _plus(total, factor if term == ONE else term if factor == 1 else Operation("*", factor, term))
+    return total
+
+
+def _terms(formula: Formula, factor: Fraction = ONE) -> Iterator[tuple[Formula, Fraction]]:
+    """A sum's terms and their factors, so that a gain and a price on the same amount can become one."""
+    match formula:
+        case Fraction():
+            yield ONE, factor * formula
+        case Operation("+" | "-" as sign, left, right):
+            yield from _terms(left, factor)
+            yield from _terms(right, factor if sign == "+" else -factor)
+        case Operation("*", Fraction() as number, other) | Operation("*", other, Fraction() as number):
+            yield from _terms(other, factor * number)
+        case _:
+            yield formula, factor
 
 
 def _plus(left: Formula, right: Formula) -> Formula:
     if left == 0 or right == 0:
         return right if left == 0 else left
+    if isinstance(right, Operation) and right.operator in "+-":
+        return Operation(right.operator, _plus(left, right.left), right.right)
     opposite = _without_minus(right)
     return combined("+", left, right) if opposite is None else combined("-", left, opposite)
 
 
 def _less(left: Formula, right: Formula) -> Formula:
-    return left if right == 0 else _plus(left, _without_minus(right) or Operation("*", Fraction(-1), right))
+    return _collected([*_terms(left), *_terms(right, -ONE)])
 
 
 def _without_minus(formula: Formula) -> Formula | None:

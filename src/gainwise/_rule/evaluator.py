@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import collecting, note, progress
+from gainwise._base.notes import note, progress
 from gainwise._base.refusals import accepting, refusing_together
 from gainwise._base.sums import Sums
 from gainwise._base.text import percent
@@ -27,6 +27,7 @@ from gainwise._data.cases import Cases, absent_from
 from gainwise._data.population import Population, TablePopulation
 from gainwise._data.roles import has_gains, read_amounts, read_group_keys, read_groups, read_weights, usable
 from gainwise._data.table import Table
+from gainwise._evaluation.bin_counts import as_bin_counts, bin_tables
 from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases, Tally
@@ -65,6 +66,8 @@ class EvaluationTally(Sums):
     decisions: DecisionTally
     unknown: UnknownOutcomes
     overlaps: tuple[Overlap, ...]  # for each of the evaluator's rules
+    scores: FloatVector | None = None  # the weight in each band of the score's profile
+    bins: tuple[FloatMatrix, ...] = ()  # for a scorecard, as `bin_tables` gives them
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +110,20 @@ class Evaluator:
         outcomes = SampledTally.of(judged.take(rows), unknown, cases.start, rates)
         known = cases if len(rows) == len(cases) else cases.take(rows)
         overlaps = tuple(runner.overlap(known) for runner in self._runners.values())
-        return EvaluationTally(outcomes, self.actor.tally(cases, choice), UnknownOutcomes.of(judged), overlaps)
+        tally = EvaluationTally(outcomes, self.actor.tally(cases, choice), UnknownOutcomes.of(judged), overlaps)
+        if not isinstance(self.actor, Runner):
+            return tally
+        rule = self.actor.rule
+        if rule.source.card:
+            codes = [column[rows] for column in choice.encoded]
+            weights = None if judged.weights is None else judged.weights[rows]
+            tally = replace(
+                tally, bins=bin_tables(rule.source.card.additive_form(), codes, judged.truth[rows], weights)
+            )
+        return replace(
+            tally,
+            scores=rule.score_profile.counts(choice.probabilities, judged.weights) if rule.score_profile else None,
+        )
 
     def unknown_outcomes(self, cases: Cases) -> UnknownOutcomes:
         return UnknownOutcomes.of(self._decided(cases)[0])
@@ -118,12 +134,15 @@ class Evaluator:
         choice = self.actor.decide(cases)
         other = self.versus.decide(cases) if self.versus else None
         weights = None if self.weight is None else read_weights(cases, self.weight)
+        amounts = choice.amounts
+        if table is not choice.table:
+            amounts = {**read_amounts(cases.noting([]) if choice.undecided else cases, table), **amounts}
         if choice.undecided and (unpriced := choice.undecided.unread & ~has_gains(cases, table)).any():
             note("Left out: the cases whose gains cannot be worked out, for want of an amount.")
             weights = np.where(unpriced, 0.0, 1.0 if weights is None else weights)
         judged = EvaluationCases(
             table=table,
-            amounts=choice.amounts,
+            amounts=amounts,
             probabilities=choice.probabilities,
             truth=truth,
             weights=weights,
@@ -200,6 +219,12 @@ class Evaluator:
         tell_of_testing(findings._testing, self.setting.versus if planned else None)
         prior = self.setting.prior
         if isinstance(actor, Runner):
+            if totals.scores is not None and (profile := actor.rule.score_profile):
+                findings = replace(findings, score_psi=profile.psi(totals.scores))
+            if totals.bins:
+                findings = replace(
+                    findings, _bin_counts=as_bin_counts(actor.rule.source.card.additive_form(), totals.bins)
+                )
             stored = actor.rule.source.prior
             shares = findings._shares.sum(axis=1)
             if (
@@ -210,7 +235,7 @@ class Evaluator:
             ):
                 _note_stored_prior(self.setting.table, tally, stored)
             elif prior is None or np.allclose(prior, stored):
-                check_promise(findings, actor.rule.validation)
+                check_promise(findings, actor.rule.validation if self.setting.table is actor.rule.table else None)
         return replace(findings, notes=tuple(notes))
 
 
@@ -269,9 +294,16 @@ def _in_table(choice: Choice, table: GainTable) -> IntVector:
 
 
 def evaluate_rule(
-    rule: RuleData, cases: Table, *, versus: str | RuleData | None, by: str | Sequence[str] | None, **options: Any
+    rule: RuleData,
+    cases: Table,
+    notes: list[str],
+    *,
+    versus: str | RuleData | None,
+    by: str | Sequence[str] | None,
+    **options: Any,
 ) -> EvaluationFigures:
-    with accepting(rule.safeguards.accept), collecting() as notes:
+    """`notes` is the list being collected."""
+    with accepting(rule.safeguards.accept):
         cases = table_for(rule, cases)
         if isinstance(versus, RuleData):
             require_columns(versus, cases)
@@ -295,9 +327,14 @@ def rule_evaluator(
     prior: Prior | None,
     draw: str | None,
     keep_actions: bool = False,
+    gains: GainTable | None = None,
 ) -> Evaluator:
-    """Everything that an evaluation needs before it sees a case."""
-    table = rule.table
+    """Everything that an evaluation needs before it sees a case. `gains` judge the actions, in place of the rule's."""
+    table = gains or rule.table
+    if gains is not None:
+        if rule.plan:
+            raise InputError("A plan's baselines would choose other tests under other gains. Revise it with them.")
+        note("These are the actions that the rule takes now, under other gains. To see it adapt to them, use revise.")
     recipe = rule.recipe
     truth = recipe.truth if truth is None else truth
     if truth is None:
@@ -320,7 +357,7 @@ def rule_evaluator(
     if isinstance(versus, RuleData):
         other = Runner(versus.with_prior(moved), draw)
         name = "the other rule"
-        if _cells(versus.table) != _cells(table):
+        if gains is None and _cells(versus.table) != _cells(table):
             note("The two rules were made for different gains. Both are scored with the first rule's.")
     elif versus is not None:
         other = ActionColumn(table, versus)

@@ -24,7 +24,6 @@ from gainwise._fit.features import directed
 from gainwise._fit.learners.choosing import learner_for
 from gainwise._fit.options import ModelOptions, known_prior, read_options
 from gainwise._fit.training_cases import Roles, TrainingCases
-from gainwise._models.directions import read_directions
 from gainwise._models.sample import Sample
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._report.blocks import as_text
@@ -68,7 +67,7 @@ class DiscreteBayesClassifier(ClassifierMixin, BaseEstimator, ModelOptions):
         options = read_options(vars(self))
         # Folds would only validate a readable model, and nobody reads that here.
         learner = learner_for(replace(options, folds=0) if learner_for(options).readable else options)
-        roles = learner.roles(Roles("y", monotone=read_directions(self.monotone, table.class_index)), table)
+        roles = learner.roles(learner.with_shapes(Roles("y"), table), table)
         features = directed([feature_of(cases, name) for name in cases.columns], cases, roles)
         training = TrainingCases(
             table, Sample(features, truth, len(classes), weights, groups), read_amounts(cases, table), None, 0

@@ -71,7 +71,11 @@ def bin_of(steps: Steps, bins: Bins) -> str:
         place = f"{FIRST_BIN} + {dialect.edges_below(value, bins.edges)}" if bins.edges else str(FIRST_BIN)
         if bins.flag:
             place = case([(f"{value} = 0 OR {value} = 1", place)], str(UNSEEN_BIN))
-        known = [(dialect.is_finite(value), place)]
+        specials = zip(bins.specials, bins.special_bins, strict=True)
+        known = [
+            *((f"{value} = {dialect.number(x)}", str(code)) for x, code in specials),
+            (dialect.is_finite(value), place),
+        ]
         is_missing = f"{value} IS NULL"
     code = steps.let("bin", case([*known, (is_missing, str(MISSING_BIN))]))
     steps.require(f"{code} IS NOT NULL")

@@ -50,7 +50,7 @@ class StatedLimitRecord(Record, tag="stated"):
     """A ratio has a price for each ordered pair of its groups."""
 
     text: str
-    groups: Annotated[tuple[str, ...], Meta(max_length=MOST_GROUPS)] = ()
+    groups: Annotated[tuple[str | tuple[str, ...], ...], Meta(max_length=MOST_GROUPS)] = ()
     shares: tuple[Annotated[float, Meta(ge=0, le=1.001)], ...] = ()  # of the cases that set the prices, by group
     strictness: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
@@ -183,15 +183,16 @@ def _constraints_from(record: ShareLimitRecord | StatedLimitRecord, table: GainT
     if not isinstance(limit := parse_limit(record.text, table), GroupRatio):
         return [limit.stricter(record.strictness)]
     require(2 <= len(record.groups) == len(record.shares), "a ratio's groups and their shares differ")
-    return [
-        replace(x, shares=(record.shares[x.pair[0]], record.shares[x.pair[1]])) for x in limit.between(record.groups)
-    ]
+    groups = [(group,) if isinstance(group, str) else group for group in record.groups]
+    require(all(len(group) == len(limit.by) for group in groups), "a ratio's groups and its columns differ")
+    return [replace(x, shares=(record.shares[x.pair[0]], record.shares[x.pair[1]])) for x in limit.between(groups)]
 
 
 def _limit_record(limit: Constraint, limits: Limits) -> ShareLimitRecord | StatedLimitRecord:
     if isinstance(limit, GroupRatio):
         shares = {x.pair[0]: x.shares[0] for x in limits.only([limit]).constraints if isinstance(x, GroupRatio)}
-        return StatedLimitRecord(limit.text, limit.groups, tuple(shares.values()))
+        groups = tuple(group if len(group) > 1 else group[0] for group in limit.groups)
+        return StatedLimitRecord(limit.text, groups, tuple(shares.values()))
     if isinstance(limit, StatedLimit):
         return StatedLimitRecord(limit.text, strictness=getattr(limit, "strictness", 0.0))
     if not isinstance(limit, ShareLimit):

@@ -9,6 +9,7 @@ from msgspec import Meta, structs
 
 from gainwise._checks.dependence import Dependence
 from gainwise._checks.profile import QUANTILE_SHARES, ColumnProfile, Profile, Vocabulary, Zone
+from gainwise._checks.score_profile import ScoreProfile
 from gainwise._checks.sketch import Sketch
 from gainwise._core.inputs import Input
 from gainwise._export.storage.record import Record, require
@@ -49,6 +50,7 @@ class ProfileRecord(Record):
     effective_cases: Annotated[float, Meta(gt=0)]
     vocabularies: tuple[tuple[str, tuple[str, ...], bool], ...] = ()  # column, categories, whether they were all
     dependence: DependenceRecord | None = None
+    score: tuple[tuple[float, ...], tuple[Share, ...]] | None = None  # the edges of its bands, and their shares
 
 
 def profile_record(profile: Profile) -> ProfileRecord:
@@ -59,6 +61,7 @@ def profile_record(profile: Profile) -> ProfileRecord:
         (name, vocabulary.categories, vocabulary.complete) for name, vocabulary in profile.vocabularies.items()
     )
     record = ProfileRecord(profile.cases, columns, sketch, profile.effective_cases, vocabularies)
+    record.score = (profile.score.edges, profile.score.shares) if profile.score else None
     if (found := profile.dependence) is None:
         return record
     tables = {name: table.tolist() for name, table in found.tables.items()}
@@ -83,6 +86,8 @@ def profile_from(record: ProfileRecord, inputs: Sequence[Input]) -> Profile:
         rows = (row for table in stored.tables.values() for row in table)
         require(all(len(row) == len(stored.shares) for row in rows), "a profile has the wrong shape")
         dependence = Dependence(np.array(stored.shares), {name: np.array(x) for name, x in stored.tables.items()})
+    score = ScoreProfile(*record.score) if record.score else None
+    require(score is None or len(score.shares) == len(score.edges) + 1, "the score's profile has the wrong shape")
     return Profile(
-        record.cases, columns, sketch if readable else None, record.effective_cases, vocabularies, dependence
+        record.cases, columns, sketch if readable else None, record.effective_cases, vocabularies, dependence, score
     )

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from gainwise._core.inputs import merged_inputs
+from gainwise._data.stated_bins import BinRow
+from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._export.storage.plan_schema import PlanRecord, plan_record, with_plan
 from gainwise._export.storage.policy_schema import (
     GainsRecord,
@@ -36,7 +38,6 @@ from gainwise._export.storage.validation_schema import (
 from gainwise._models.model import Model
 from gainwise._models.scorecard.points import CardOptions
 from gainwise._models.source import Source
-from gainwise._rule.bin_counts import BinCounts
 from gainwise._rule.data import Effect, Importance, Recipe, Revision, RuleData
 from gainwise._rule.safeguards import Safeguards
 
@@ -61,7 +62,9 @@ class RecipeRecord(Record):
     missing: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
     monotone: tuple[tuple[str, LabelRecord], ...] = ()
-    options: dict[str, int | float | str] = msgspec.field(default_factory=dict)
+    options: dict[str, int | float | str | tuple[BinRow, ...]] = msgspec.field(default_factory=dict)
+    special: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    count: str | None = None
 
 
 class ImportanceRecord(Record):
@@ -73,6 +76,7 @@ class ImportanceRecord(Record):
 class BinCountsRecord(Record):
     cases: tuple[Annotated[int, msgspec.Meta(ge=0, lt=2**53)], ...]
     shares: tuple[tuple[float, ...] | None, ...]
+    evidence: tuple[tuple[float, float] | None, ...] = ()
 
 
 class RevisionRecord(Record):
@@ -106,6 +110,7 @@ class RuleRecord(Record):
     readability_cost: IntervalRecord | None = None
     bin_counts: tuple[BinCountsRecord, ...] = ()
     safeguards: SafeguardsRecord | None = None
+    bins_cost: IntervalRecord | None = None
     checksum: str | None = None  # of all the rest but the notes
 
 
@@ -126,8 +131,9 @@ def rule_record(rule: RuleData) -> RuleRecord:
         profile=profile_record(rule.profile) if rule.profile else None,
         plan=plan_record(rule.plan) if rule.plan else None,
         readability_cost=interval_record(rule.readability_cost) if rule.readability_cost else None,
-        bin_counts=tuple(BinCountsRecord(count.cases, count.shares) for count in rule.bin_counts),
+        bin_counts=tuple(BinCountsRecord(**vars(count)) for count in rule.bin_counts),
         safeguards=None if rule.safeguards == Safeguards() else SafeguardsRecord(**vars(rule.safeguards)),
+        bins_cost=interval_record(rule.bins_cost) if rule.bins_cost else None,
     )
 
 
@@ -154,6 +160,7 @@ def rule_from(record: RuleRecord) -> RuleData:
         interval_from(record.readability_cost) if record.readability_cost else None,
         _bin_counts_from(record.bin_counts, source),
         Safeguards(**msgspec.structs.asdict(record.safeguards or SafeguardsRecord())),
+        interval_from(record.bins_cost) if record.bins_cost else None,
     )
 
 
@@ -167,8 +174,9 @@ def _bin_counts_from(records: tuple[BinCountsRecord, ...], source: Source) -> tu
     sizes = [bins.size for bins in source.columns] if isinstance(source, Model) and records else []
     widths = {len(row) for record in records for row in record.shares if row is not None}
     fits = [len(record.cases) for record in records] == [len(record.shares) for record in records] == sizes
+    fits = fits and all(len(record.evidence) in (0, len(record.cases)) for record in records)
     require(fits and widths <= {len(source.prior)}, "the counts of cases do not match the model's bins")
-    return tuple(BinCounts(record.cases, record.shares) for record in records)
+    return tuple(BinCounts(record.cases, record.shares, record.evidence) for record in records)
 
 
 def _importance_from(record: ImportanceRecord, classes: int) -> Importance:

@@ -31,6 +31,7 @@ class ColumnRecord(Record):
     edges: tuple[float, ...]
     categories: tuple[str, ...]
     flag: bool
+    specials: tuple[float, ...] = ()
 
 
 class LookupRecord(Record, tag="lookup"):
@@ -97,7 +98,7 @@ def _term_record(term: Term) -> TermRecord:
 
 
 def column_record(bins: Bins) -> ColumnRecord:
-    return ColumnRecord(bins.name, bins.kind, bins.edges, bins.categories, bins.flag)
+    return ColumnRecord(bins.name, bins.kind, bins.edges, bins.categories, bins.flag, bins.specials)
 
 
 def bins_from(record: ColumnRecord) -> Bins:
@@ -106,7 +107,8 @@ def bins_from(record: ColumnRecord) -> Bins:
         len({text.strip().lower() for text in record.categories}) == len(record.categories), "a category stands twice"
     )
     require(record.kind != "boolean" or len(record.edges) == 1, "a boolean column needs one edge")
-    return Bins(record.name, record.kind, record.edges, record.categories, record.flag)
+    require(record.kind == "number" or not record.specials, "only a column of numbers can have special codes")
+    return Bins(record.name, record.kind, record.edges, record.categories, record.flag, specials=record.specials)
 
 
 def _term_from(record: TermRecord, columns: tuple[Bins, ...], classes: int) -> Term:

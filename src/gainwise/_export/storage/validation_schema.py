@@ -5,12 +5,13 @@ from dataclasses import astuple
 from typing import Annotated, Literal
 
 import numpy as np
-from msgspec import Meta, convert, structs
+from msgspec import Meta, convert, field, structs
 
 from gainwise._base.notes import WARNING, WarningNote
 from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, Swap
 from gainwise._evaluation.calibration import CalibrationFigures, ReliabilityPoint
+from gainwise._evaluation.discrimination import Discrimination
 from gainwise._evaluation.findings import EvaluationFigures, Observed, Setting, SingleAction, by_class_and_action
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.testing import TestingFigures
@@ -25,6 +26,12 @@ class IntervalRecord(Record):
     value: float
     low: float | None
     high: float | None
+
+
+class DiscriminationRecord(Record):
+    auc: IntervalRecord
+    gini: IntervalRecord
+    ks: IntervalRecord
 
 
 class CalibrationRecord(Record):
@@ -62,6 +69,7 @@ class SegmentRecord(Record):
     gain: IntervalRecord | None
     class_rates: tuple[tuple[IntervalRecord, ...] | None, ...]
     advantage: IntervalRecord | None
+    discrimination: DiscriminationRecord | None = None
 
 
 class SwapRecord(Record):
@@ -72,6 +80,7 @@ class SwapRecord(Record):
     classes: tuple[float, ...] | None
     gain: float | None
     contribution: float
+    exposure: dict[str, float] = field(default_factory=dict)
 
 
 class BaselineRecord(Record):
@@ -109,6 +118,7 @@ class ValidationRecord(Record):
     testing: TestingRecord | None = None
     open_actions: tuple[Position, ...] | None = None
     gain_where_known: IntervalRecord | None = None
+    discrimination: DiscriminationRecord | None = None
 
 
 def validation_record(evaluation: EvaluationFigures) -> ValidationRecord:
@@ -142,6 +152,7 @@ def validation_record(evaluation: EvaluationFigures) -> ValidationRecord:
         swaps=convert(evaluation._breakdown.swaps, tuple[SwapRecord, ...] | None, from_attributes=True),
         testing=convert(evaluation._testing, TestingRecord | None, from_attributes=True),
         open_actions=setting.open_actions,
+        discrimination=convert(evaluation.discrimination, DiscriminationRecord | None, from_attributes=True),
         gain_where_known=interval_record(evaluation.gain_where_known) if evaluation.gain_where_known else None,
     )
 
@@ -178,6 +189,7 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
         observed=observed and Observed(interval_from(observed[0]), dict(zip(table.classes, observed[1], strict=True))),
         advantage_bounds=AdvantageBounds(*structs.astuple(bounds)) if bounds else None,
         gain_where_known=interval_from(record.gain_where_known) if record.gain_where_known else None,
+        discrimination=convert(record.discrimination, Discrimination | None, from_attributes=True),
         _breakdown=_breakdown_from(record, classes, actions),
         _testing=convert(record.testing, TestingFigures | None, from_attributes=True),
     )

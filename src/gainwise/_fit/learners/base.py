@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
+from gainwise._base.errors import InputError
 from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
 from gainwise._fit.fitted import Fitted
@@ -12,6 +13,8 @@ from gainwise._fit.holdout import held_out, with_guarantee
 from gainwise._fit.options import ModelOptions
 from gainwise._fit.prices import require_classes, with_figures, with_prices
 from gainwise._fit.training_cases import Roles, TrainingCases
+from gainwise._models.binning.special_codes import read_special
+from gainwise._models.directions import read_directions
 from gainwise._rule.data import RuleData
 
 
@@ -33,9 +36,24 @@ class Learner(ABC):
         return self.name in ("scorecard", "tree")
 
     @property
+    def keeps_codes_apart(self) -> bool:
+        """Whether it can give special codes bins of their own."""
+        return False
+
+    @property
     def uses_all_cases(self) -> bool:
         """Whether it learns from cases beyond the sample that is in memory."""
         return False
+
+    def with_shapes(self, roles: Roles, table: GainTable) -> Roles:
+        """With the directions and the special codes that its options state."""
+        if self.options.special and not self.keeps_codes_apart:
+            raise InputError(
+                "--special needs --model auto, additive, boosted or scorecard. With another model, "
+                "name the codes with --missing, or read the column with --as-text."
+            )
+        directions = read_directions(self.options.monotone, table.class_index)
+        return replace(roles, monotone=directions, special=read_special(self.options.special))
 
     def roles(self, roles: Roles, table: GainTable) -> Roles:
         """With the columns that it needs. It refuses here, before any case is read, what it cannot work with."""

@@ -9,9 +9,12 @@ import numpy as np
 
 from gainwise._base.errors import InputError, listed, refuse_beside
 from gainwise._base.notes import muted, note
+from gainwise._base.text import name_key
 from gainwise._checks.values import note_rare_categories
 from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
+from gainwise._core.welcome import favoured_class
+from gainwise._evaluation.bin_counts import count_bins
 from gainwise._evaluation.intervals import Interval
 from gainwise._fit.fitted import Fitted, lead_over
 from gainwise._fit.importance import column_importance
@@ -27,7 +30,6 @@ from gainwise._models.sample import Feature, NumberFeature, Sample
 from gainwise._models.scorecard.points import CardOptions, Scale
 from gainwise._models.scorecard.training import train_scorecard
 from gainwise._models.training import Method, train
-from gainwise._rule.bin_counts import count_bins
 from gainwise._rule.data import RuleData
 
 
@@ -37,7 +39,14 @@ class ModelLearner(Learner):
     def uses_all_cases(self) -> bool:
         return self.only_counts or self.name in ("auto", "boosted")
 
+    @property
+    def keeps_codes_apart(self) -> bool:
+        return self.name in ("auto", "additive", "boosted", "scorecard")
+
     def roles(self, roles: Roles, table: GainTable) -> Roles:
+        both = {name_key(name) for name, _ in roles.special} & {name_key(name) for name, _ in roles.monotone}
+        if both and self.name == "boosted":
+            raise InputError("Boosted trees cannot leave a --special code out of a --monotone order. Use --model auto.")
         if self.name == "table":
             refuse_beside("--model table", "it counts each cell by itself", {"--monotone": roles.monotone})
         return roles
@@ -81,7 +90,7 @@ class ScorecardLearner(ModelLearner):
                 f"({listed(table.classes)}). Use --model tree, or --model additive, "
                 "whose card has points for each class."
             )
-        return roles
+        return replace(roles, finds_codes=True)
 
     def _train(self, training: TrainingCases) -> Trained:
         given = self.options
@@ -89,7 +98,17 @@ class ScorecardLearner(ModelLearner):
         scale = usual.scale if given.points is None else Scale(*anchor_of(given.points))
         scale = replace(scale, pdo=float(given.pdo or scale.pdo))
         card = CardOptions(given.max_bins or usual.max_bins, given.max_columns, scale)
-        return train_scorecard(training.sample, card, training.prior, given.folds, given.seed)
+        sample, prior = training.sample, training.prior
+        typical = {name: float(np.median(x)) for name, x in training.amounts.items() if name in training.table.columns}
+        favoured = favoured_class(training.table, typical, sample.class_shares() if prior is None else prior)
+        return train_scorecard(sample, card, favoured, prior, given.folds, given.seed, given.bins or ())
+
+    def described(self, rule: RuleData, fitted: Fitted) -> RuleData:
+        rule = super().described(rule, fitted)
+        if not (self.options.bins and fitted.out_of_fold):
+            return rule
+        automatic = ScorecardLearner(replace(self.options, bins=None))
+        return replace(rule, bins_cost=_lead_of(automatic, "the stated bins cost", rule, fitted))
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,13 +158,16 @@ def with_importance(learner: Learner, rule: RuleData, fitted: Fitted) -> RuleDat
     if not (learner.readable and fitted.out_of_fold):
         return rule
     auto = ModelLearner(ModelOptions("auto", folds=learner.options.folds, seed=learner.options.seed))
+    return replace(rule, readability_cost=_lead_of(auto, "readability costs", rule, fitted))
+
+
+def _lead_of(rival: Learner, cost: str, rule: RuleData, fitted: Fitted) -> Interval | None:
     try:
         with muted():
-            free = auto.fit(replace(fitted.training, more=None), rule.policy.limits)
+            return lead_over(fitted, rival.fit(replace(fitted.training, more=None), rule.policy.limits))
     except InputError as error:
-        note(f"What readability costs is unknown, since --model auto could not be fitted to compare with. {error}")
-        return rule
-    return replace(rule, readability_cost=lead_over(fitted, free))
+        note(f"What {cost} is unknown, since --model {rival.name} could not be fitted to compare with. {error}")
+        return None
 
 
 def flagged(columns: tuple[Bins, ...], sample: Sample) -> tuple[Bins, ...]:
@@ -159,4 +181,7 @@ def flagged(columns: tuple[Bins, ...], sample: Sample) -> tuple[Bins, ...]:
             return False
         return bool(((feature.values == 0) | (feature.values == 1) | np.isnan(feature.values)).all())
 
-    return tuple(replace(bins, flag=is_flag(sample.feature(bins.name))) for bins in columns)
+    def fits(bins: Bins) -> bool:
+        return not bins.specials and len(bins.edges) < 2 and all(0 < edge <= 1 for edge in bins.edges)
+
+    return tuple(replace(bins, flag=fits(bins) and is_flag(sample.feature(bins.name))) for bins in columns)

@@ -28,7 +28,8 @@ _FEWEST_COMPARED = 2_000
 class Bins:
     """A number's bin is FIRST_BIN plus the count of edges at or below it, compared as 64-bit floats.
 
-    A boolean is the number 0 or 1. A category's bin is FIRST_BIN plus its position, matched by `category_key`.
+    A special code's bin comes after those. A boolean is the number 0 or 1.
+    A category's bin is FIRST_BIN plus its position, matched by `category_key`.
     """
 
     name: str
@@ -37,10 +38,16 @@ class Bins:
     categories: tuple[str, ...] = ()
     flag: bool = False  # a number that was only ever 0 or 1 in training, so that any other value is unseen
     favours: int | None = field(default=None, compare=False)  # in fitting, the class of a stated direction
+    specials: tuple[float, ...] = ()  # on a scorecard, codes such as -9 that belong to no range
+    unordered: tuple[float, ...] = field(default=(), compare=False)  # in fitting, codes that edges set apart
 
     @property
     def size(self) -> int:
-        return FIRST_BIN + (len(self.categories) if self.kind == "text" else len(self.edges) + 1)
+        return FIRST_BIN + (len(self.categories) if self.kind == "text" else len(self.edges) + 1) + len(self.specials)
+
+    @property
+    def special_bins(self) -> range:
+        return range(self.size - len(self.specials), self.size)
 
     @property
     def input(self) -> Input:
@@ -87,6 +94,8 @@ class Bins:
                 counted = codes[rows]
                 for edge in self.edges:
                     counted += (block >= edge).view(np.uint8)
+        for code, special in zip(self.special_bins, self.specials, strict=True):
+            codes[values == special] = code
         if self.flag:
             codes[(values != 0) & (values != 1)] = UNSEEN_BIN
         codes[np.isnan(values)] = MISSING_BIN
@@ -99,6 +108,8 @@ class Bins:
     def describe(self, code: int) -> str:
         if code < FIRST_BIN:
             return "missing" if code == MISSING_BIN else "not seen in training"
+        if code in self.special_bins:
+            return f"code {self.specials[code - self.size]:.15g}"
         position = code - FIRST_BIN
         if self.kind != "number":
             return self.categories[position] if self.kind == "text" else ("false", "true")[position]

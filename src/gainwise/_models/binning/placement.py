@@ -128,6 +128,8 @@ def _column(feature: Feature, outcomes: Outcomes) -> Column:
     sizes = np.bincount(codes, outcomes.weights, bins.size).astype(np.float64)
     if bins.kind == "number" and bins.edges:
         values = np.nan_to_num(feature.values)
+        if isinstance(feature, NumberFeature) and bins.unordered and np.nanmax(np.abs(feature.ordinary), initial=0):
+            values[np.isin(values, bins.unordered)] = np.nanmedian(feature.ordinary)
         centres = np.bincount(codes, outcomes.weights * (values / np.abs(values).max()))[FIRST_BIN:] / sizes[FIRST_BIN:]
     return Column(bins, codes, sizes, centres, breaks)
 
@@ -142,8 +144,12 @@ def _placed(feature: NumberFeature, outcomes: Outcomes) -> tuple[Bins, IntVector
     candidates = even_gaps(sizes, _CANDIDATE_BINS)
     candidate = np.searchsorted(candidates, np.arange(len(distinct))).take(level)
     breaks = candidates[_breaks(class_table(candidate, len(candidates) + 1, labels, weights, len(outcomes.present)))]
-    gaps = np.union1d(even_gaps(sizes, min(max(len(known) // 6, EVEN_BINS), _FINE_BINS)), breaks)
-    return Bins(feature.name, "number", edges_at(distinct, gaps)), np.searchsorted(gaps, breaks)
+    codes = np.flatnonzero(np.isin(distinct, feature.specials))
+    breaks = np.union1d(breaks, np.r_[codes[codes > 0] - 1, codes[codes < len(distinct) - 1]])
+    most = min(max(len(known) // 6, EVEN_BINS), _FINE_BINS - 2 * len(codes))
+    gaps = np.union1d(even_gaps(sizes, most), breaks)
+    bins = Bins(feature.name, "number", edges_at(distinct, gaps), unordered=tuple(distinct[codes].tolist()))
+    return bins, np.searchsorted(gaps, breaks)
 
 
 def _common_categories(feature: TextFeature) -> Bins:

@@ -22,6 +22,7 @@ def round_cuts(values: FloatVector, breaks: FloatVector) -> tuple[float, ...]:
     cuts: dict[int, float] = {}
     even = even_gaps(sizes, _EVEN_CUTS)
     at_breaks = distinct.searchsorted(breaks) - 1
+    at_breaks = at_breaks[(at_breaks >= 0) & (at_breaks < len(below))]  # the others only set a special code apart
     for gaps, leeway in ((even, _LEEWAY), (at_breaks, _LEEWAY_AT_BREAK)):
         for gap in gaps.tolist():
             # A tail is not rounded away.

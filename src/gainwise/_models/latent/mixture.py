@@ -70,6 +70,10 @@ class LatentClasses(Source):
             return codes if first is None else [*codes, first]
         return [*codes, np.hstack([np.broadcast_to(self.prior, last.shape) if first is None else first, last])]
 
+    @property
+    def model_part(self) -> tuple[Source, slice] | None:
+        return (self.opening, slice(len(self.columns), -1)) if self.opening else None
+
     def is_complete(self, encoded: Encoded) -> BoolVector:
         return np.asarray(np.all([codes != MISSING_BIN for codes in encoded[: self.measured]], axis=0))
 

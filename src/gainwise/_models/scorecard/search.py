@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gainwise._base.arrays import FloatVector, IntVector
-from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, Bins
+from gainwise._models.binning.bins import FIRST_BIN, Bins
 from gainwise._models.binning.round_cuts import awkwardness
 from gainwise._models.scorecard.step_functions import Trend, best_steps, with_trend
 
@@ -27,11 +27,13 @@ class Characteristic:
 
     bins: Bins
     codes: IntVector
-    levels: IntVector  # for each bin from FIRST_BIN on; rare categories share one
+    levels: IntVector  # for each range or category; rare categories share one
     sizes: FloatVector  # by level, the cases
     trends: tuple[Trend, ...]  # none for categories
-    has_missing: bool  # enough missing values to give them points of their own
+    apart: list[int]  # the bins of missing values and special codes that have enough cases for points of their own
     luck: float  # the log likelihood that grouping its categories would gain by chance
+    is_stated: bool = False  # each level is a step, and the column is on the card whatever it adds
+    pinned: IntVector | None = None  # by bin, points that are settled
     values: FloatVector = field(init=False)  # by bin, in log odds
     steps: IntVector = field(init=False)  # by level
     awkward: FloatVector = field(init=False)  # by cut, its digits beyond the column's mean
@@ -42,7 +44,7 @@ class Characteristic:
         self.awkward = (digits - digits.sum() / max(len(digits), 1)).clip(-1.5, 1.5)
 
     def by_level(self, by_bin: FloatVector) -> FloatVector:
-        return np.bincount(self.levels, by_bin[FIRST_BIN:], len(self.sizes)).astype(np.float64)
+        return np.bincount(self.levels, by_bin[FIRST_BIN:][: len(self.levels)], len(self.sizes)).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ class CardSearch:
         self._update()
 
     def select(self, columns: list[Characteristic]) -> None:
+        self.chosen = [column for column in columns if column.is_stated]
+        for _ in range(_SETTLING):
+            self._recut()
         for _ in range(2 * len(columns)):
             waiting = [column for column in columns if column not in self.chosen]
             worths = [self._proposal(column)[0] for column in waiting]
@@ -77,7 +82,7 @@ class CardSearch:
 
     def round_to(self, unit: float) -> None:
         """Round the values to whole multiples of `unit`, a column at a time, so that the others make up for it."""
-        for column in self.chosen * 2:
+        for column in [column for column in self.chosen if column.pinned is None] * 2:
             wanted, curvature = self._working(column)
             values = self._stepped(column, column.steps, wanted, curvature)
             shifts = np.linspace(0, 1, 16, endpoint=False)[:, None]
@@ -91,6 +96,11 @@ class CardSearch:
                 self._gradient.sum() / (self._curvature.sum() + _RIDGE), -_LONGEST_STEP, _LONGEST_STEP
             )
             self._update()
+
+    def pin(self, column: Characteristic, points: IntVector, unit: float) -> None:
+        column.pinned = points
+        values = points * unit
+        self._move(column, values + np.average((column.values - values).take(column.codes), weights=self.weights))
 
     def _recut(self) -> None:
         for column in list(self.chosen):
@@ -122,6 +132,9 @@ class CardSearch:
         weights = column.by_level(curvature)
         means = column.by_level(wanted * curvature) / weights
         steps: IntVector = np.zeros(len(means), dtype=np.intp)
+        if column.is_stated:
+            steps = np.arange(len(means))
+            return np.inf, steps, self._stepped(column, steps, wanted, curvature)
         if len(means) > 1:
             # Joining neighbours keeps a trend, and the best groups of categories are neighbours in order of value.
             shaped = with_trend(means, weights, column.trends) if column.trends else means
@@ -147,9 +160,8 @@ class CardSearch:
             weights = np.bincount(steps, column.by_level(curvature)).astype(np.float64)
             means = np.bincount(steps, column.by_level(wanted * curvature)) / weights
             means = with_trend(means, weights, column.trends) if column.trends else means
-            values[FIRST_BIN:] = means[steps[column.levels]]
-        if column.has_missing:
-            values[MISSING_BIN] = wanted[MISSING_BIN]
+            values[FIRST_BIN : FIRST_BIN + len(column.levels)] = means[steps[column.levels]]
+        values[column.apart] = wanted[column.apart]
         return values
 
 

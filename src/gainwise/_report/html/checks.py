@@ -13,7 +13,7 @@ from gainwise._report.html.parts import Caption, Panel, Section
 from gainwise._report.html.sections import area_interval, cost_panel, roc_panel
 from gainwise._report.text.breakdown import ranged_share
 from gainwise._report.text.calibration import plot_reliability, reliability_verdict
-from gainwise._report.text.evaluation import bounds_sentences, open_bounds, span
+from gainwise._report.text.evaluation import bounds_sentences, discrimination_sentences, open_bounds, span
 
 _MOST_ACTIONS = 4
 
@@ -93,6 +93,7 @@ def separation_sections(review: Review) -> list[Section]:
         "Take one case of a class and one that is not. The chance that the rule ranks them correctly, the AUC, is "
         f"{figures}. That measures ranking, and not what the rule {review.findings._setting.table.verb}."
     )
+    lead = " ".join([lead, *discrimination_sentences(review.findings.discrimination)])
     panels = [roc_panel(curves[name], f"Finding {name}") for name in shown]
     if len(curves) == 1:
         panels.append(cost_panel(curves[shown[0]]))

@@ -27,7 +27,7 @@ from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.evaluation import calibration_sentences, plot_gains, revision_blocks
 from gainwise._report.text.importance import MOST_DRAWN, plot_effects, plot_ranking
 from gainwise._report.text.plans import plan_sentence
-from gainwise._report.text.readability import readability_sentences
+from gainwise._report.text.readability import bins_sentences, readability_sentences
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.data import RuleData
 from gainwise._rule.frontier import FrontierFigures
@@ -164,6 +164,7 @@ def _recipe(data: RuleData) -> list[tuple[str, str]]:
     return [
         ("Model", recipe.description),
         *(("Calibration", text) for text in calibration_sentences(data)),
+        *(("Stated bins", text) for text in bins_sentences(data.bins_cost)),
         *(("Readability", text) for text in readability_sentences(data.readability_cost)),
         *(("Revision", text) for text in revision_blocks(data) if isinstance(text, str)),
         ("Fitted on", f"{size}, by gainwise {recipe.version}"),

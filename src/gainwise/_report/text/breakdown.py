@@ -51,6 +51,7 @@ def _segment_grids(column: str, segments: Sequence[SegmentFigures], table: GainT
         f"estimated {table.sense}": [ranged(segment.estimated_gain, table) for segment in segments],
         table.sense: [ranged(segment.gain, table) for segment in segments],
         "advantage": [ranged(segment.advantage) for segment in segments],
+        "Gini": [ranged(x.discrimination.gini if x.discrimination else None) for x in segments],
     }
     shown = [(name, cells) for name, cells in figures.items() if set(cells) != {"-"}]
     for a, action in enumerate(table.actions[:_MOST_ACTIONS]):
@@ -73,17 +74,28 @@ def swap_blocks(swaps: Sequence[Swap] | None, table: GainTable, versus: str | No
         return []
     unknown = any(swap.unknown_outcomes for swap in swaps)
     classes = table.classes[:_MOST_ACTIONS]
+    # Of several columns in the gains, the largest is the money, and the others are rates or terms.
+    exposure = sorted(swaps[0].exposure, key=lambda name: -abs(swaps[0].exposure[name]))[:1]
     rows = [
         [
             table.actions[swap.before],
             table.actions[swap.after],
             f"{swap.cases:,}",
             *[f"{swap.unknown_outcomes:,}"] * unknown,
+            *(number(swap.exposure[name]) if swap.exposure else "-" for name in exposure),
             *(percent(swap.classes[c]) if swap.classes else "-" for c in range(len(classes))),
             "-" if swap.gain is None else number(swap.gain),
         ]
         for swap in swaps[:_MOST_SWAPS]
     ]
-    header = ["from", "to", "cases", *["no outcome"] * unknown, *map(quoted, classes), "better by, each"]
+    header = [
+        "from",
+        "to",
+        "cases",
+        *["no outcome"] * unknown,
+        *(f"total {name}" for name in exposure),
+        *map(quoted, classes),
+        "better by, each",
+    ]
     some = f" (the {len(rows)} commonest moves)" if len(rows) < len(swaps) else ""
     return [Grid(f"Who is treated differently than by {versus}{some}", header, rows)]

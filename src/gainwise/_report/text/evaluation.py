@@ -9,18 +9,19 @@ from gainwise._base.errors import quoted
 from gainwise._base.notes import warnings_among
 from gainwise._base.text import counted, number, percent
 from gainwise._core.gains import GainTable
+from gainwise._evaluation.discrimination import Discrimination
 from gainwise._evaluation.findings import EvaluationFigures, Observed, Setting
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.unknown import AdvantageBounds
 from gainwise._models.external.outputs import Outputs
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.bars import draw_estimates
-from gainwise._report.text.breakdown import segment_blocks, swap_blocks
+from gainwise._report.text.breakdown import ranged, segment_blocks, swap_blocks
 from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.plans import plan_sentence, spending_sentence, testing_grids
 from gainwise._report.text.policy import limit_blocks
 from gainwise._report.text.precision import digits_to_add_up
-from gainwise._report.text.readability import readability_sentences
+from gainwise._report.text.readability import bins_sentences, readability_sentences
 from gainwise._report.text.scorecard import card_blocks
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.data import RuleData
@@ -47,6 +48,8 @@ def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
     blocks += [Grid("Rates: share of each class", header, rates)]
     blocks += swap_blocks(evaluation._breakdown.swaps, table, setting.versus)
     blocks += segment_blocks(evaluation._breakdown, table)
+    if ranking := [*discrimination_sentences(evaluation.discrimination), *stability_sentences(evaluation.score_psi)]:
+        blocks.append(" ".join(ranking))
     if calibration := evaluation.calibration:
         lost = calibration.gain_lost
         cost = f"costs {lost} a case" if lost.low is not None and lost.low > 0 else "has no clear cost"
@@ -58,6 +61,14 @@ def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
         others = "These" if evaluation.observed is None else "Apart from the counts and what was observed, these"
         blocks.append(f"{others} figures assume the class shares {_mix(table, setting.prior)}.")
     return [*blocks, table.sentence()]
+
+
+def discrimination_sentences(found: Discrimination | None) -> list[str]:
+    return [f"AUC is {ranged(found.auc)}, Gini {ranged(found.gini)} and KS {ranged(found.ks)}."] if found else []
+
+
+def stability_sentences(psi: float | None) -> list[str]:
+    return [] if psi is None else [f"The score's population stability index (PSI) is {psi:.3f}."]
 
 
 def span(interval: Interval, table: GainTable | None = None) -> str:
@@ -218,6 +229,7 @@ def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
     return [
         *revision_blocks(rule),
         *findings[:1],
+        *bins_sentences(rule.bins_cost),
         *cell_wording(rule.policy).blocks,
         *(card_blocks(card) if card else ()),
         *findings[1:],

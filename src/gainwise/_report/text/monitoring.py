@@ -10,7 +10,7 @@ from gainwise._monitoring.monitor import MonitorFigures
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.style import COLOURS, GUIDE, axes, legend, plain, tint
 from gainwise._report.text.breakdown import ranged, segment_blocks
-from gainwise._report.text.evaluation import span
+from gainwise._report.text.evaluation import discrimination_sentences, span, stability_sentences
 from gainwise._report.text.policy import limit_blocks
 
 ASSUMPTION = "P(class | measurement) has not changed: cases that look alike turn out as they did in training"
@@ -79,7 +79,11 @@ def gain_sentences(found: MonitorFigures) -> list[str]:
         f"By its own probabilities, the rule {table.earns(estimate.value)} a case here (95% interval "
         f"{span(estimate, table)}).{before} That estimate assumes that {ASSUMPTION}."
     )
-    return sentences
+    ranking = [
+        *discrimination_sentences(known.discrimination if known else None),
+        *stability_sentences(whole.score_psi),
+    ]
+    return [*sentences, *[" ".join(ranking)] * bool(ranking)]
 
 
 def actions_grid(found: MonitorFigures) -> Grid:
@@ -104,18 +108,34 @@ def period_grids(found: MonitorFigures) -> list[Grid]:
     table = found._rule.table
     delivered = found._whole.outcomes is not None
     actions = table.actions[:_MOST_ACTIONS]
+    scored = found._whole.score_psi is not None
+    ranked = bool(found._whole.outcomes and found._whole.outcomes.discrimination)
     rows = []
     for name, period in found._periods.items():
         if period is None:
-            rows.append([name, "0", *["-"] * (1 + delivered + len(actions)), ""])
+            rows.append([name, "0", *["-"] * (1 + delivered + ranked + scored + len(actions)), ""])
             continue
         blamed = ", ".join(dict.fromkeys(alarm.column or alarm.kind for alarm in period.alarms))
         gains = [
             ranged(period.estimated_gain, table),
             *[ranged(period.outcomes.gain if period.outcomes else None, table)] * delivered,
         ]
+        ranking = period.outcomes and period.outcomes.discrimination
+        gains += [
+            *[f"{ranking.gini.value:.3f}" if ranking else "-"] * ranked,
+            *[f"{period.score_psi or 0:.3f}"] * scored,
+        ]
         rows.append([name, f"{period.cases:,}", *gains, *map(percent, period.actions[: len(actions)]), blamed])
-    header = ["period", "cases", f"estimated {table.sense}", *["delivered"] * delivered, *actions, "alarms"]
+    header = [
+        "period",
+        "cases",
+        f"estimated {table.sense}",
+        *["delivered"] * delivered,
+        *["Gini"] * ranked,
+        *["score PSI"] * scored,
+        *actions,
+        "alarms",
+    ]
     return [Grid("By period, with 95% intervals", header, rows)] if rows else []
 
 

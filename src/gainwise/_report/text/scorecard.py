@@ -9,13 +9,13 @@ import polars as pl
 
 from gainwise._base.errors import quoted
 from gainwise._base.text import number, percent
+from gainwise._models.binning.names import BASE
 from gainwise._report.blocks import Block, Grid, Lines
-from gainwise._rule.card import BASE, CardRow, PointsCard
+from gainwise._rule.card import CardRow, PointsCard
 from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.cutoffs import Cutoff
 
 _WIDEST_GROUP = 48
-_MOST_ROWS = 8  # for the categories of one bin
 
 
 def card_blocks(figures: CardFigures) -> list[Block]:
@@ -102,11 +102,15 @@ def card_frame(figures: CardFigures) -> pl.DataFrame:
         **dict.fromkeys(_points_names(card), pl.Int64 if card.whole else pl.Float64),
         "cases": pl.Int64,
         **{f"share_{name}": pl.Float64 for name in classes},
-        "decision": pl.String,
+        **dict.fromkeys(("woe", "iv"), pl.Float64),
+        **dict.fromkeys(("fixed_points", "decision"), pl.String),
     }
     no_shares = (None,) * len(classes)
-    base = (BASE, None, None, None, *card.base, total, *no_shares, "; ".join(figures.lines))
-    bins = ((x.column, x.bin, x.low, x.high, *x.points, x.cases, *(x.shares or no_shares), None) for x in rows)
+    base = (BASE, None, None, None, *card.base, total, *no_shares, None, None, None, "; ".join(figures.lines))
+    bins = (
+        (x.column, x.bin, x.low, x.high, *x.points, x.cases, *(x.shares or no_shares), x.woe, x.iv, None, None)
+        for x in rows
+    )
     return pl.DataFrame([base, *bins], schema, orient="row")
 
 
@@ -126,26 +130,30 @@ def points_span(card: PointsCard, cutoff: Cutoff) -> str:
     return f"{_points(card, cutoff.low)} to {_points(card, cutoff.high - card.whole)}"
 
 
-def _grouped(rows: Sequence[CardRow]) -> Iterator[CardRow]:
-    """Categories with the same points, in order of points, as many to a row as fit."""
+def by_bin(rows: Sequence[CardRow]) -> list[list[CardRow]]:
+    """One column's rows. Categories with the same points come together, in order of points."""
     groups: dict[tuple[float, ...], list[CardRow]] = {}
-    for row in sorted((row for row in rows if row.is_category), key=lambda row: (row.points, -(row.cases or 0))):
+    for row in sorted((row for row in rows if row.is_category), key=lambda row: row.points):
         groups.setdefault(row.points, []).append(row)
-    for members in groups.values():
-        for _ in range(_MOST_ROWS):
-            fitting = max(1, int((np.cumsum([len(row.bin) + 2 for row in members]) <= _WIDEST_GROUP).sum()))
-            if members:
-                yield _joined(members[:fitting], ", ".join(row.bin for row in members[:fitting]))
+    return [*groups.values(), *([row] for row in rows if not row.is_category)]
+
+
+def _grouped(rows: Sequence[CardRow]) -> Iterator[CardRow]:
+    """As many categories to a row as fit."""
+    for members in by_bin(rows):
+        while members:
+            widths = np.cumsum([len(row.bin) + 2 for row in members[:_WIDEST_GROUP]])
+            fitting = max(1, int((widths <= _WIDEST_GROUP).sum()))
+            yield joined_rows(members[:fitting])
             members = members[fitting:]
-        if members:
-            yield _joined(members, f"{len(members):,} more, listed in the exported card")
-    yield from (row for row in rows if not row.is_category)
 
 
-def _joined(members: Sequence[CardRow], name: str) -> CardRow:
+def joined_rows(members: Sequence[CardRow]) -> CardRow:
+    name = ", ".join(f'"{row.bin}"' if row.is_category and "," in row.bin else row.bin for row in members)
     cases = None if members[0].cases is None else sum(row.cases or 0 for row in members)
     known = [(row.shares, row.cases or 0) for row in members if row.shares]
     # Rare categories keep no shares, so a group has some only if the others are nearly all of it.
     enough = known and sum(size for _, size in known) >= 0.9 * (cases or 0)
     shares = tuple(np.average([x for x, _ in known], 0, [size for _, size in known])) if enough else None
-    return replace(members[0], bin=name, cases=cases, shares=shares)
+    iv = None if members[0].iv is None else sum(row.iv or 0 for row in members)
+    return replace(members[0], bin=name, cases=cases, shares=shares, iv=iv)
