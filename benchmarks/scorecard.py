@@ -98,6 +98,7 @@ def main() -> None:
     show("loss over the additive model's, geometric mean", means["additive"][0], at_most=1.04)
     for at, name in list(enumerate(methods))[2:]:
         target = 1 if name == "optbinning" else None
+        show(f"loss over that of {name}, on the worst task", ratios[:, at, 0].max(), at_most=target and 1.02)
         for part, what in enumerate(("loss", "bins")):
             detail = f"higher on {(ratios[:, at, part] > 1).sum()} of {len(ratios)} tasks"
             show(f"{what} over that of {name}, geometric mean", means[name][part], detail, at_most=target)

@@ -131,7 +131,7 @@ def test_a_conflict_names_a_smallest_set_and_bounds_that_work():
         ({"limit": "sum(amount if approve) <= 2,500 per case"}, "no thousands mark"),
         ({"limit": "sum(amount) <= 4"}, "no action changes it"),
         ({"limit": "ratio(bad if approve by sex) >= 80%"}, "not linear"),
-        ({"limit": "ratio(approve by amount) >= 80%"}, "from 2 to 8 groups"),
+        ({"limit": "ratio(approve by amount) >= 80%"}, "from 2 to 12 groups"),
         ({"limit": "share(review) <= 5%", "at_most": {"review": 0.1}}, "two limits"),
         ({"always": "declin if age < 18"}, 'Did you mean "decline"'),
         ({"always": "decline if sex == 'f"}, "is not closed"),

@@ -91,8 +91,8 @@ def sql_actions(engine, cases, export):
     numbered = cases.with_columns(pl.int_range(pl.len()).alias("row id"))
     engine.load("the cases", numbered)
     names, rows = engine.run(export(engine.dialect, table="the cases"))
-    assert names == [*numbered.columns, "action"]
-    return [row[-1] for row in sorted(rows, key=lambda row: row[-2])]
+    assert [name for name in names if name != "points"] == [*numbered.columns, "action"]
+    return [row[names.index("action")] for row in sorted(rows, key=lambda row: row[cases.width])]
 
 
 def rule_of(columns, terms, gains, *, branches=None, bands=None):
@@ -243,6 +243,26 @@ def stated_policy():
 
 
 @cache
+def edited_card():
+    """Special codes at an end and in the middle, a pinned bin, and a ratio over two columns."""
+    code = pl.Series([-9.0, 0.25, None, None, None]).gather(np.arange(1500) % 5)
+    cases = loans(1500).drop("risk").with_columns(debt=pl.coalesce(code, "debt"))
+    bins = {"column": ["debt"] * 3, "low": [None, 0, 0.25], "high": [0, None, 0.25], "fixed_points": [None, None, 70]}
+    options = {
+        "model": "scorecard",
+        "bins": bins,
+        "special": "debt=-9",
+        "limit": "ratio(approve by owner, region) >= 90%",
+    }
+    gains = gw.Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -3, "decline": 0}})
+    features = ["debt", "owner", "region"]
+    rule = gw.fit(cases, truth="outcome", gains=gains, features=features, folds=0, on_average=True, **options)
+    assert rule.to_dict()["limits"][0]["price"] > 0
+    new = cases.head(400).with_columns(lot=np.random.default_rng(0).random(400))
+    return Problem(rule, new, "lot" if rule._data.policy.randomised else None)
+
+
+@cache
 def tree():
     """Every kind of question and override, over names and values that need care."""
     cases, among = awkward().cases, ("O'Brien", "Zürich", "NA", "two\nlines", "${env:HOME}", "1")
@@ -363,6 +383,7 @@ def default_rule(task):
 
 
 PROBLEMS = {
+    "edited card": edited_card,
     "awkward": awkward,
     "overconfident": overconfident,
     "counted": counted,

@@ -114,7 +114,9 @@ def parts_used(value):
 def test_the_fixtures_use_every_part_of_the_format():
     """So a new field fails here until it is listed as one that a later format added."""
     _, schemas = msgspec.json.schema_components([RuleRecord])
-    declared = {(name, field) for name, own in schemas.items() for field in own["properties"] if field != "type"}
+    declared = {
+        (name, field) for name, own in schemas.items() for field in own.get("properties", ()) if field != "type"
+    }
     records = [msgspec.json.decode(path.read_bytes(), type=RuleRecord) for path in FILES.values()]
     assert {record.version for record in records} == {2}
     assert declared - set(parts_used(records)) == ADDED_IN_FORMAT_3

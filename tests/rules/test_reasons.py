@@ -12,7 +12,7 @@ from tests.service.test_routes import get, post
 from tests.support import loan_gains, loans
 
 LENDING = gw.Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -1, "decline": 0}})
-REGRETS = gw.Gains({"good": {"approve": 0, "decline": -1}, "bad": {"approve": -5, "decline": 0}})
+REGRETS = gw.Gains({"good": {"approve": 0, "decline": -1}, "bad": {"approve": -1.2, "decline": 0}})
 # The log odds of "bad", for unseen, missing, below 0, and from 0.
 CARD = scorecard(
     (Bins("a", "number", edges=(0.0,)), [0, 0.7, -1, 3]),

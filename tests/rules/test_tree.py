@@ -293,7 +293,9 @@ def test_reasons_are_the_columns_on_the_path_or_the_override():
                 wanted = {f"always {OVERRIDES['always']}"}
             elif cases["region"][row] == "south" and leaf["action"] == "approve":
                 wanted = {f"never {OVERRIDES['never']}"}
-            assert set(decided.reasons.row(row)) - {None} == wanted
+            given = set(decided.reasons.row(row)) - {None}
+            # An answer that spoke for approval is no reason for refusing it.
+            assert given == wanted if leaf["action"] == "approve" else set() < given <= wanted
             seen.add(frozenset(wanted))
     assert len(seen) >= 3
 

@@ -20,7 +20,6 @@ from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._explain.reason_codes import ReasonCodes, Wording, read_reason_codes
 from gainwise._explain.shortfalls import Shortfalls
 from gainwise._models.model import Model
-from gainwise._models.source import Encoded
 from gainwise._policies.attribution import policy_names
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
@@ -77,11 +76,11 @@ class Reasons:
         """`reason_1` and so on, the strongest first; null where a case has no more."""
         found = np.empty((count, len(choice.actions)), dtype=np.uint32)
         for rows in blocks(len(choice.actions), max(256, _BLOCK_VALUES // len(self._names))):
-            attributions, rivals = self._attributions(choice, rows)
+            attributions, rivals, principal = self._attributions(choice, rows)
             pairs = choice.actions[rows].astype(np.intp) * len(self._rule.table.actions) + rivals
             codes = dict(zip(self._binned, (codes[rows] for codes in choice.encoded[self._part]), strict=True))
             words = np.array([wording.for_cases(codes.get(at), pairs) for at, wording in enumerate(self._wordings)])
-            found[:, rows] = self._strongest(attributions, words, count)
+            found[:, rows] = self._strongest(attributions, words, principal, count)
         decided = np.ones(len(choice.actions), dtype=bool) if choice.undecided is None else ~choice.undecided.rows
         found[:, ~decided] = len(self._texts) - 1
         without = choice.actions[decided & (found[0] == len(self._texts) - 1)]
@@ -94,8 +93,8 @@ class Reasons:
             cases = listed(f"{count:,} with {quoted(actions[action])}" for action, count in sorted(without.items()))
             note(f"Some cases have no reason, since no column moved them toward their action: {cases}.")
 
-    def _attributions(self, choice: Choice, rows: slice) -> tuple[FloatMatrix, IntVector]:
-        """`[name, case]`, and the action that each case's own is set against."""
+    def _attributions(self, choice: Choice, rows: slice) -> tuple[FloatMatrix, IntVector, IntVector]:
+        """`[name, case]`; the action that each case's own is set against; and a name that it must be told."""
         amounts = amounts_at(choice.amounts, rows)
         cases = WeightedCases(table=choice.table, amounts=amounts, probabilities=choice.distributions(rows))
         draws = None if choice.draws is None else choice.draws[rows]
@@ -103,26 +102,21 @@ class Reasons:
         attributions = np.zeros((len(self._names), len(cases)))
         for name, attribution in grounds.attributions:
             attributions[self._names.index(name)] += attribution
-        if grounds.class_weights is not None:
-            evidence = self._evidence(
-                [codes[rows] for codes in choice.encoded], choice.actions[rows], grounds.class_weights
-            )
-            attributions[: len(evidence)] += evidence
-        return attributions, grounds.rivals
-
-    def _evidence(self, encoded: Encoded, actions: IntVector, weights: FloatMatrix) -> FloatMatrix:
-        """`[column, case]`: against a typical case or, for an unwelcome action, against the best real value."""
+        if (weights := grounds.class_weights) is None:
+            return attributions, grounds.rivals, attributions.argmax(axis=0)
+        encoded = [codes[rows] for codes in choice.encoded]
         evidence = np.array([np.einsum("kc,kc->c", x, weights) for x in self._rule.source.contributions(encoded)[1]])
-        if self._model is None:
-            return evidence
         codes = encoded[self._part]
-        for at, name in enumerate(self._binned):
-            evidence[name] *= self._shortfalls.could_differ(at, codes[at], weights)
-        if self._welcome and len(rows := np.flatnonzero(actions != self._welcome.wanted)):
-            lost = self._shortfalls.of([x[rows] for x in codes], weights[:, rows], self._welcome.true_class)
-            for name, shortfall in zip(self._binned, lost, strict=True):
-                evidence[name, rows] = shortfall
-        return evidence
+        for at, place in enumerate(self._binned):
+            evidence[place] *= self._shortfalls.could_differ(at, codes[at], weights)
+        # Regulation B's commentary ranks by the gap from the average, so the column with the widest is never left out.
+        principal = evidence.argmax(axis=0)
+        if self._binned and self._welcome and len(some := np.flatnonzero(choice.actions[rows] != self._welcome.wanted)):
+            lost = self._shortfalls.of([x[some] for x in codes], weights[:, some], self._welcome.true_class)
+            for place, shortfall in zip(self._binned, lost, strict=True):
+                evidence[place, some] = shortfall
+        attributions[: len(evidence)] += evidence
+        return attributions, grounds.rivals, principal
 
     @cached_property
     def _shortfalls(self) -> Shortfalls:
@@ -132,7 +126,7 @@ class Reasons:
         usual = model.encode(simulated(profile, model.inputs, model)) if needed else None
         return Shortfalls(model, usual, dict(self._rule.recipe.special))
 
-    def _strongest(self, attributions: FloatMatrix, words: IntMatrix, count: int) -> IntMatrix:
+    def _strongest(self, attributions: FloatMatrix, words: IntMatrix, principal: IntVector, count: int) -> IntMatrix:
         """`[rank, case]`: positions among the texts, the last of which is for no reason."""
         cases = np.arange(words.shape[1])
         # Names that share a wording are one reason, kept under the first of them.
@@ -140,13 +134,17 @@ class Reasons:
             same = words[first] == words[later]
             attributions[first] += attributions[later] * same
             attributions[later] *= ~same
+            principal[same & (principal == later)] = first
         # With a name's position in the low bits, a plain maximum does the work of the much slower argmax.
         mask = 2 ** len(attributions).bit_length() - 1
         keys = attributions.view(np.int64) & ~mask | (mask - np.arange(len(attributions)))[:, None]
         found = np.full((count, len(cases)), len(self._texts) - 1)
         least = np.float64(_LEAST_ATTRIBUTION).view(np.int64)
-        for ranked in found[: len(attributions)]:
+        for rank, ranked in enumerate(found[: len(attributions)], start=1):
             top = keys.max(axis=0)
+            if 1 < rank == count:
+                untold = keys.take(principal * len(cases) + cases)
+                top = np.where(untold > least, untold, top)
             names = mask - (top & mask)
             np.copyto(ranked, words.take(names * len(cases) + cases), where=top > least)
             keys.put(names * len(cases) + cases, np.iinfo(np.int64).min | mask)
