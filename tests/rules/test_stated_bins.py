@@ -130,6 +130,7 @@ def test_free_bins_give_way_to_a_pin_under_a_direction():
             r"row 2: .* leave a gap: no bin holds \d+ of the cases\. Leave this row's low empty",
         ),
         ("age,,,30,\nage,,30,20,", "row 3: low is above high"),
+        ("age,,,30,\nage,,30,,\nage,blank,,,", 'row 4: the bin "blank" has neither low nor high.*call it missing'),
         ("age,young,,,\nage,old,,,", "row 3: .* overlap"),
         ("job,cook;clerk,,,\njob,nurse;Cook,,,", r'row 3: "cook" also stands in bins.csv, row 2\. Keep one'),
         ("job,cook,,,\njob,clark,,,", 'row 3: no case has "clark"'),

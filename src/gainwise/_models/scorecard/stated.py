@@ -109,6 +109,15 @@ def _ranges(feature: NumberFeature, rows: list[BinRow]) -> _Found:
     for row in rows:
         if row.low is None and row.high is None and (named := _CODE.fullmatch(row.bin.lower())):
             row = row._replace(low=float(named[1]), high=float(named[1]))
+        if (
+            row.low is None
+            and row.high is None
+            and any(x.low is not None or x.high is not None for x in rows if x.low != x.high)
+        ):
+            raise InputError(
+                f"{row.place}: the bin {quoted(row.bin)} has neither low nor high, so it overlaps the other ranges of "
+                f"{quoted(feature.name)}. Give its ends or, if it is for empty values, call it {MISSING}."
+            )
         if row.low is not None and row.high is not None and row.low > row.high:
             raise InputError(f"{row.place}: low is above high, so no number is in the bin. Correct one of them.")
         if row.low is not None and row.low == row.high:
