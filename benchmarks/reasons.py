@@ -1,4 +1,4 @@
-"""What four reasons cost on a million rows, and how well the quick ones for trees agree with `explain`."""
+"""What four reasons cost, and how well they agree with `explain`."""
 
 import warnings
 from pathlib import Path
@@ -11,18 +11,16 @@ import gainwise as gw
 from benchmarks.harness import seconds, show, show_speedup
 
 ADULT = Path(__file__).resolve().parents[2] / "shared" / "data" / "adult"
-DECIDED, EXPLAINED = 1_000_000, 500
+DECIDED, EXPLAINED = 200_000, 500
 
 
 def agreement(rule: gw.Rule, cases: pl.DataFrame) -> None:
-    first, wrong_way = [], []
+    told = []
     for row, found in enumerate(rule.decide(cases, reasons=4).reasons.rows()):
         evidence = rule.explain(cases, row=row).evidence
-        if found[0] is not None:
-            first.append(found[0] == max(evidence, key=evidence.get))
-            wrong_way += [evidence[name] < 0 for name in found if name is not None]
-    show("auto: share of first reasons with the highest Shapley value", np.mean(first))
-    show("auto: share of four reasons whose Shapley value is negative", np.mean(wrong_way))
+        named = [reason.removesuffix(" (missing)") for reason in found if reason is not None]
+        told += [max(evidence, key=evidence.get) in named] * bool(named)
+    show("auto: share of cases whose reasons hold the column with the highest Shapley value", np.mean(told))
 
 
 def main() -> None:
