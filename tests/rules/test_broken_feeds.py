@@ -111,7 +111,7 @@ def test_months_are_cut_in_the_times_own_zone(tmp_path, form, offset, zone):
     elif form == "pandas":
         import pandas as pd
 
-        cases = cases.to_pandas().assign(day=lambda frame: pd.to_datetime(frame["day"]))
+        cases = pd.DataFrame(cases.to_dict(as_series=False)).assign(day=lambda frame: pd.to_datetime(frame["day"]))
     elif form == "read_cases":
         cases.write_csv(tmp_path / "cases.csv")
         cases = gw.read_cases(tmp_path / "cases.csv")

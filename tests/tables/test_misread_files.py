@@ -263,9 +263,10 @@ def test_a_cases_action_does_not_depend_on_the_files_other_rows(tmp_path, name):
         "jsonl": pl.DataFrame.write_ndjson,
         "parquet": pl.DataFrame.write_parquet,
         "xlsx": lambda rows, path: workbook(tmp_path, {"Cases": [rows.columns, *rows.rows()]}, name),
-        "sav": lambda rows, path: pyreadstat.write_sav(rows.to_pandas(), path),
+        "sav": lambda rows, path: pyreadstat.write_sav(pd.DataFrame(rows.to_dict(as_series=False)), path),
         "rds": lambda rows, path: rdata.write_rds(
-            path, rows.to_pandas().astype({"branch": object, "region": object, "outcome": object})
+            path,
+            pd.DataFrame(rows.to_dict(as_series=False)).astype({"branch": object, "region": object, "outcome": object}),
         ),
     }
 

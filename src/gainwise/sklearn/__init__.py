@@ -258,6 +258,9 @@ class _GainScorer:
         request.score.add_request(param="sample_weight", alias=self._weight_request)
         return request
 
+    # scikit-learn 1.6 asks by this name when it tunes a threshold.
+    _get_metadata_request = get_metadata_routing
+
     def _accept_sample_weight(self) -> bool:
         """Without routing, a search on several metrics asks this of each scorer."""
         return True
