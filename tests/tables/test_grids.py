@@ -151,3 +151,8 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(cells, "MAX_TABLE_CELLS", 8)
     with pytest.raises(gw.InputError, match="more than 8 cells"):
         gw.read_gains(saved(tmp_path, SQUARE.format("class")))
+
+
+def test_the_names_may_come_after_formulas(tmp_path):
+    moved = gw.read_gains(saved(tmp_path, "go,stop,true class\n0.2 * x - 1,0,a\n-0.6 * x,0,b\n")).to_dict()
+    assert moved == gw.read_gains(saved(tmp_path, "true class,go,stop\na,0.2 * x - 1,0\nb,-0.6 * x,0\n")).to_dict()

@@ -117,7 +117,8 @@ def _names_first(cells: Rectangle) -> Rectangle:
     order = list(range(len(cells.header)))
     wordy = [at for at in order if not any(re.fullmatch(r"[^\w]*[0-9][^a-zA-Z]*", row[at]) for row in cells.rows)]
     named = [at for at in order if _corner(cells.header[at]) in _CLASS_CORNERS + _ACTION_CORNERS]
-    if cells.header[0] and 0 not in wordy and len(named) == 1 and named[0] in wordy:
+    starts_with_values = any(re.match(r"[^\w]*[0-9]", row[0]) for row in cells.rows)
+    if cells.header[0] and starts_with_values and len(named) == 1 and named[0] in wordy:
         order.insert(0, order.pop(named[0]))
     for at in [at for at in order[1:] if at in wordy and _corner(cells.header[at]).removesuffix("s") in _REMARKS]:
         note(f"{cells.name}: left out the column {quoted(cells.header[at])}.")
