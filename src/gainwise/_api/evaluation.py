@@ -60,7 +60,7 @@ class Evaluation(EvaluationFigures, Result):
     @property
     def characteristics(self) -> list[dict[str, Any]] | None:
         """For a scorecard: each bin's cases, class shares, weight of evidence and information value, then and now."""
-        return characteristic_dicts(*self._cards) if self._cards else None
+        return characteristic_dicts(*cards) if (cards := self._cards) else None
 
     @property
     def _cards(self) -> tuple[PointsCard, PointsCard] | None:

@@ -9,6 +9,7 @@ import polars as pl
 
 from gainwise._base.bounds import MAX_FORMULA_LENGTH, MAX_TABLE_CELLS
 from gainwise._base.errors import InputError, quoted
+from gainwise._base.text import name_key
 from gainwise._data.conventions import usual_mark, weigh
 from gainwise._data.distinct import spelled
 from gainwise._data.files import File
@@ -40,6 +41,11 @@ class Rectangle:
     rows: list[list[str]]
     row_numbers: list[int]
     separator: str | None
+
+    @property
+    def header_keys(self) -> list[str]:
+        """For matching fixed headings, so that "Fixed points" is found as fixed_points."""
+        return [name_key(text).replace(" ", "_").replace("-", "_") for text in self.header]
 
     def place(self, row: int, column: int) -> str:
         return f"{self.name}, column {quoted(self.header[column])}, row {self.row_numbers[row]}"

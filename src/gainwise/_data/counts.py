@@ -29,10 +29,12 @@ class Repeated:
                 raise cases.error(self._column, None, "there is nothing but counts. Add the columns that they count.")
             counts = self._counts(cases)
             total = int(counts.sum())
+            ends = counts.cumsum()
+            row_numbers = as_array(cases._row_numbers)
             frame = cases.frame.drop(self._column)
             for start in range(0, max(total, 1), self._size):
-                rows = counts.cumsum().searchsorted(np.arange(start, min(start + self._size, total)), side="right")
-                yield Part(frame[rows], as_array(cases._row_numbers)[rows])
+                rows = ends.searchsorted(np.arange(start, min(start + self._size, total)), side="right")
+                yield Part(frame[rows], row_numbers[rows])
 
     def _counts(self, cases: Cases) -> FloatVector:
         counts = cases.numbers(self._column, needed_for="--count")

@@ -39,9 +39,10 @@ def displaced(columns: Sequence[str]) -> dict[str, str]:
 def as_fitted(cases: Cases, fitted: ReadOptions, columns: Sequence[str]) -> Cases:
     """`columns` are those that the rule reads."""
     given = cases.conventions
-    if given.fitted == fitted and not displaced(cases.columns).keys() - given.renamed.keys():
+    moved = displaced(cases.columns)
+    if given.fitted == fitted and not moved.keys() - given.renamed.keys():
         return cases
-    keys = set(map(name_key, columns)) if (moved := displaced(cases.columns)) else set()
+    keys = set(map(name_key, columns)) if moved else set()
     renamed = {key: name for key, name in moved.items() if key in keys and name_key(name) not in keys}
     if fitted == NO_OPTIONS and not renamed:
         return cases

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gainwise._base.errors import InputError, listed, quoted, suggestion
-from gainwise._base.text import file_name, name_key
+from gainwise._base.text import file_name
 from gainwise._data.cells import read_beside
 from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._data.table import Tabular, is_file
@@ -28,7 +28,7 @@ def read_stated_bins(source: Tabular, reading: ReadOptions = NO_OPTIONS) -> tupl
         return source
     cells = read_beside(source, reading)
     name = file_name(cells.name) if is_file(source) else "the bins"
-    keys = [name_key(text).replace(" ", "_").replace("-", "_") for text in cells.header]
+    keys = cells.header_keys
     for text in (text for text, key in zip(cells.header, keys, strict=True) if key not in _READ or keys.count(key) > 1):
         # Leaving out a misspelt heading would drop the edits under it.
         if close := suggestion(text, _READ):

@@ -127,7 +127,7 @@ def _bin_named(text: str, bins: Bins | None, place: str) -> int:
 
 def _headings(cells: Rectangle, known: Mapping[str, str]) -> tuple[int, int, list[int | None]]:
     """Where the names, the wording and the scopes are. With only two other columns, their order settles it."""
-    keys = [name_key(text).replace(" ", "_").replace("-", "_") for text in cells.header]
+    keys = cells.header_keys
     if "" in keys:
         row = next(number for number, row in enumerate(cells.rows) if row[keys.index("")])
         raise InputError(

@@ -109,7 +109,7 @@ def _checked(cases: Cases, training: TrainingCases, roles: Roles, *, validated: 
             "be for the wrong class shares. The gains already say what a rare class is worth: leave out --weight.",
             "weights",
         )
-    if sample.weights is not None and are_counts(sample):
+    if are_counts(sample):
         refuse(
             f"{quoted(roles.weight)} looks like a count of cases, and --weight would take each row for just one case. "
             f"If a row stands for that many, give --count {quoted(roles.weight)} in its place.",
