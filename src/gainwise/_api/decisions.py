@@ -103,8 +103,14 @@ class Decisions(LimitKeys, Result):
 
     @cached_property
     def probabilities(self) -> pl.DataFrame:
-        """The probabilities that were decided on, a column per class."""
-        return self._named(self._choice.distributions(), self._choice.table.classes)
+        """The probabilities that were decided on: a column per class, or per `<class>_if_<action>`."""
+        return self._named(self._choice.named_probabilities(), self._choice.table.outcome_names).fill_nan(None)
+
+    @cached_property
+    def propensity(self) -> pl.Series | None:
+        """With `explore`, the chance that each case had of getting its action."""
+        exploration = self._choice.exploration
+        return None if exploration is None else pl.Series("propensity", exploration.propensities(self._choice.actions))
 
     @property
     def reasons(self) -> pl.DataFrame | None:
@@ -150,7 +156,7 @@ class Decisions(LimitKeys, Result):
     def _blocks(self) -> list[Block]:
         choice = self._choice
         first = slice(0, 5)
-        figures = choice.actions[first], choice.expected_gains(first), choice.distributions(first)
+        figures = choice.actions[first], choice.expected_gains(first), choice.named_probabilities(first)
         sentence, *rest = self._counts()._blocks()
         tests = self.next_test[first].to_list() if choice.orders else None
         reasons = None if self._reasons is None else self._reasons[first].rows()

@@ -55,7 +55,7 @@ class Evaluation(EvaluationFigures, Result):
     calibration: Calibration | None
     _rule: RuleData | None = None
 
-    _derived = ("tests", "test_cost", "baselines", "class_rates", "characteristics")
+    _derived = ("tests", "test_cost", "baselines", "class_rates", "characteristics", "effects", "hidden_cause")
 
     @property
     def characteristics(self) -> list[dict[str, Any]] | None:

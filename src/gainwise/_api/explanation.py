@@ -33,15 +33,15 @@ class Explanation(Reasoning, Result):
             "expected_gain": self.expected_gain,
             "expected_gains": _by_name(table.actions, stakes.expected),
             "margin": self.margin,
-            "probabilities": _by_name(table.classes, stakes.probabilities),
+            "probabilities": {str(name): chance for name, chance in self.probabilities.items()},
             "for_class": self.for_class,
             "against_class": self.against_class,
             "log_odds": self.log_odds,
             "baseline": self.baseline,
             "evidence": self.evidence,
-            "baseline_by_class": _by_name(table.classes, self._baseline - self._baseline.mean()),
+            "baseline_by_class": _by_name(table.outcome_names, self._baseline - self._baseline.mean()),
             "evidence_by_class": {
-                self._rule.columns[at]: _by_name(table.classes, centred[at]) for at in self._strongest_first
+                self._rule.columns[at]: _by_name(table.outcome_names, centred[at]) for at in self._strongest_first
             },
             "values": dict(self._values),
             "flips": self.flips,

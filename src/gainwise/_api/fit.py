@@ -19,6 +19,7 @@ from gainwise._data.atomic import check_outputs
 from gainwise._data.population import Population, TablePopulation
 from gainwise._data.price_list import read_price_list, with_columns_of
 from gainwise._data.table import Tabular, open_table
+from gainwise._fit.afterwards import with_afterwards
 from gainwise._fit.fit import fit_rule
 from gainwise._fit.learners.choosing import learner_for
 from gainwise._fit.memory import DEFAULT_MEMORY, Memory
@@ -26,6 +27,7 @@ from gainwise._fit.options import known_prior, read_options, takes_model_options
 from gainwise._fit.training_cases import Roles, names_in
 from gainwise._models.external.outputs import OutputColumns, read_outputs
 from gainwise._models.segmenting import read_segmenters
+from gainwise._rule.past_actions import recorded_propensity
 from gainwise._rule.safeguards import Safeguards
 
 
@@ -47,6 +49,9 @@ def fit(
     group: str | None = None,
     time: str | None = None,
     versus: str | None = None,
+    taken: str | None = None,
+    propensity: str | None = None,
+    afterwards: str | Sequence[str] | None = None,
     at_most: AtMost | None = None,
     confidence: float | str | None = None,
     minimax: bool = False,
@@ -82,6 +87,9 @@ def fit(
         group: A column, such as a customer, whose rows stay together in folds and intervals.
         time: A column of dates or numbers; the rule is then validated on later cases.
         versus: A column of today's actions to compare with, case by case.
+        taken: Where the action changes the outcome, the column of the action that each case got.
+        propensity: The column of the chance that each case had of getting that action. By default it is estimated.
+        afterwards: Columns in the gains that are known only after acting. The rule learns what to expect of them.
         at_most: Limits: `{"review": 0.1}` on a share of all cases, `{("ill", "discharge"): 0.05}` on one class.
         confidence: Guarantee the limits on classes with this probability.
         minimax: The class shares are unknown; make the worst case as good as possible.
@@ -103,6 +111,7 @@ def fit(
         InputError: The input cannot be used, or a check found a likely mistake. Then `kind` names the check.
     """
     table = with_let(table_of(gains), let, texts_in(limit, always, never))
+    table = replace(with_afterwards(table, names_in(afterwards) or []), changes_outcome=taken is not None)
     # The gains are checked with the cases, so that one run reports every fault.
     with checking(None, accept) as notes:
         safeguards = Safeguards.of(table, otherwise, on_average)
@@ -130,10 +139,18 @@ def fit(
         roles = replace(roles, by=read_segmenters(population, by), prior=known_prior(prior, table))
 
         rows = population.source if isinstance(population, TablePopulation) else None
+        if taken is not None:
+            outside = {"--score": score, "--probability": probability, "--logit": logit}
+            refuse_beside("--taken", "to learn effects from a model's output, name it in --features", outside)
+            roles = replace(roles, taken=taken, propensity=propensity or recorded_propensity(population.names, taken))
+        elif propensity is not None:
+            raise InputError("--propensity is the chance of the action that each case got. Give --taken COL too.")
         prices = None
         if tests is not None:
             outside = {"--score": score, "--probability": probability, "--logit": logit}
             refuse_beside("--tests", "a plan reads another model's output as an ordinary column", outside)
+            later = {"--taken": taken, "--afterwards": afterwards}
+            refuse_beside("--tests", "a plan looks ahead with gains and classes that no action changes", later)
             prices = with_columns_of(read_price_list(tests), population.names, "column", "the table of cases")
         if score is not None and chosen.model != "auto":
             raise InputError("--score calibrates that column alone. Leave out --model.")
@@ -148,7 +165,12 @@ def fit(
                 )
             note("The figures hold only if the other model was not trained on these cases.")
         learner = learner_for(
-            chosen, score=score is not None, outputs=outputs, calibrate=calibrate == "auto", prices=prices
+            chosen,
+            score=score is not None,
+            outputs=outputs,
+            calibrate=calibrate == "auto",
+            prices=prices,
+            taken=taken is not None,
         )
         roles = learner.with_shapes(roles, table)
         return Rule(fit_rule(population, table, roles, learner, limits, safeguards, notes, decisions, budget))

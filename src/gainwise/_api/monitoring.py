@@ -16,7 +16,7 @@ from gainwise._monitoring.monitor import BatchFigures, MonitorFigures
 from gainwise._report.blocks import Block
 from gainwise._report.text.monitoring import monitoring_blocks, plot_monitoring
 
-_OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration", "discrimination")
+_OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration", "discrimination", "effects")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

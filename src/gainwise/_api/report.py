@@ -20,7 +20,7 @@ from gainwise._data.atomic import replacing
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.regions import find_regions
 from gainwise._evaluation.solutions import solution_basis, solution_regions
-from gainwise._evaluation.views import review, threshold_basis
+from gainwise._evaluation.views import has_regions, review, threshold_basis
 from gainwise._evaluation.what_if import main_what_ifs
 from gainwise._export.storage.fingerprints import file_fingerprints, rows_fingerprint
 from gainwise._export.storage.rule_file import rule_fingerprint
@@ -62,7 +62,7 @@ def _page_for(result: object) -> Page:
         data = result._data
         policy = result._data.policy
         regions = None
-        if data.validation is None and policy.by_probability and not policy.inputs and not data.plan:
+        if data.validation is None and has_regions(policy) and not policy.inputs and not data.plan:
             regions = find_regions(policy, data.source.prior, {})
         page = rule_page(data, _evaluation_page(data.validation) if data.validation else None, regions)
         page = _with_readable(replace(page, notes=(*data.safeguards.sentences(), *page.notes)), data, data.validation)

@@ -19,7 +19,7 @@ from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._base.refusals import Accept, accepting
 from gainwise._core.constraints import NO_LIMITS
 from gainwise._core.formula import names_in
-from gainwise._core.gains import checking, with_let
+from gainwise._core.gains import GainTable, checking, with_let
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
 from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
@@ -37,9 +37,11 @@ from gainwise._export.sql.select import rule_to_sql
 from gainwise._export.storage.rule_file import read_rule, rule_fingerprint, write_rule
 from gainwise._fit.revise import revise_rule
 from gainwise._fit.revising_options import Changes, outcome_roles, revised_limits
+from gainwise._models.effects.source import NO_PRIOR
 from gainwise._models.external.outputs import Outputs
 from gainwise._monitoring.monitor import Watched, monitor_rule
 from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.exploring import read_rate
 from gainwise._report.blocks import Block
 from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.evaluation import rule_blocks
@@ -115,6 +117,7 @@ class Rule(Result):
         limit: Statements = None,
         reasons: int | None = None,
         reason_codes: ReasonCodes | None = None,
+        explore: float | str | None = None,
         otherwise: Label | None = None,
         on_average: bool = False,
         accept: Accept = None,
@@ -132,6 +135,7 @@ class Rule(Result):
             limit: Limits for this batch, such as "sum(amount if approve) <= 400000". One replaces the rule's own.
             reasons: Give each case at most this many reasons for its action.
             reason_codes: Your wording for them: `{column: wording}`, or a table with `column` and `reason`.
+            explore: Give this share of the cases, such as "2%", another action at random. It adds `propensity`.
             otherwise: The action for a case that the rule cannot decide. `problem` then says why.
             on_average: Decide each case by itself at the saved prices, which keep the limits only on average.
             accept: Checks to overrule, each as "kind" or "kind:column".
@@ -141,7 +145,8 @@ class Rule(Result):
             limits = read_limits(self._data.table, places=places, limit=limit, batch=True)
             table = open_table(cases).repeated(count)
             rule = self._data.guarded(otherwise, on_average)
-            run = Run(Runner(rule, draw, seed, further=limits), table, prior, batch=batch)
+            runner = Runner(rule, draw, seed, further=limits, explore=read_rate(explore, rule.policy))
+            run = Run(runner, table, prior, batch=batch)
             if reasons is None:
                 return Decisions(replace(run.whole(), encoded=()), run.prior, tuple(notes))
             why = Reasons(run.rule, reason_codes, further=limits, columns=table.columns)
@@ -155,6 +160,8 @@ class Rule(Result):
         *,
         truth: str | None = None,
         versus: "str | Rule | None" = None,
+        taken: str | None = None,
+        propensity: str | None = None,
         weight: str | None = None,
         group: str | None = None,
         prior: Prior | None = None,
@@ -174,9 +181,11 @@ class Rule(Result):
         `truth`, `weight` and `group` are by default the columns that the rule was fitted with. `versus` is a column of
         actions or another rule. A `prior` corrects both the probabilities and the cases' weights. With `keep_actions`
         it only reweighs the cases. `by` names columns for whose values to give the figures as well. With `gains`
-        or `let`, the rule's present actions are judged under those other costs. `count` is as in `fit`.
+        or `let`, the rule's present actions are judged under those other costs. `count`, `taken` and
+        `propensity` are as in `fit`, and by default the rule's own.
         """
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
+        options |= {"taken": taken, "propensity": propensity}
         options["gains"] = stressed(self._data.table, None if gains is None else table_of(gains), let)
         with checking(None if gains is None else options["gains"], accept) as notes:
             rows = self._counted(cases, count)
@@ -196,6 +205,9 @@ class Rule(Result):
         by: str | Sequence[str] | None = None,
         draw: str | None = None,
         count: str | None = None,
+        taken: str | None = None,
+        propensity: str | None = None,
+        accept: Accept = None,
     ) -> Monitoring:
         """Is the feed intact, have the cases changed, and is the rule still earning? Outcomes are optional.
 
@@ -208,14 +220,17 @@ class Rule(Result):
             by: Columns for whose values to give the figures too.
             draw: A column of uniform numbers for a randomised rule.
             count: A column of how many cases each row stands for.
+            taken: Where the action changes the outcome, the action that each case got; by default the rule's column.
+            propensity: The chance that each case had of getting that action.
+            accept: Checks on those two to overrule.
         """
         with collecting() as notes:
             rows = table_for(self._data, self._counted(cases, count))
             earlier = None if reference is None else self._counted(reference, None, count)
         compared = None if earlier is None else TablePopulation(table_for(self._data, earlier))
-        found = monitor_rule(
-            self._data, TablePopulation(rows), rows.columns, compared, Watched(truth, time, every, by, draw)
-        )
+        watched = Watched(truth, time, every, by, draw, taken, propensity)
+        with accepting(self._data.safeguards.accept), accepting(accept):
+            found = monitor_rule(self._data, TablePopulation(rows), rows.columns, compared, watched)
         return Monitoring._of(replace(found, notes=(*notes, *found.notes)))
 
     def frontier(
@@ -265,6 +280,8 @@ class Rule(Result):
         count: str | None = None,
         group: str | None = None,
         versus: str | None = None,
+        taken: str | None = None,
+        propensity: str | None = None,
         by: str | Sequence[str] | None = None,
         let: Let | None = None,
         limit: Statements = None,
@@ -290,6 +307,7 @@ class Rule(Result):
             count: A column of how many cases each row stands for.
             group: A column whose rows stay together in intervals.
             versus: A column of actions to compare with, in place of this rule.
+            taken: As in `fit`, and by default the rule's own. So is `propensity`.
             by: Columns for whose values to give the validation's figures too.
             let: Named values to add or change.
             limit: Limits to add. One on the same thing as an old one takes its place.
@@ -301,14 +319,22 @@ class Rule(Result):
         old = self._data
         if cases is None and (prior == "estimate" or truth or weight or count or group or versus or by):
             raise InputError("--prior estimate, --truth, --weight, --count, --group, --versus and --by need cases.")
+        if (taken or propensity) and (cases is None or not old.table.changes_outcome):
+            raise InputError(
+                "--taken needs cases, and a rule that was fitted with --taken. To learn effects, fit again."
+            )
+        if prior is not None and old.table.changes_outcome:
+            raise InputError(NO_PRIOR)
         kept = NO_LIMITS if no_limits else old.policy.limits
-        kept = replace(kept, overrides=() if no_overrides else old.policy.limits.overrides)
+        kept = replace(kept, overrides=tuple(x for x in old.policy.limits.overrides if x.yields or not no_overrides))
         texts = [
             *texts_in(limit, always, never),
             *(limit.text for limit in kept.constraints),
             *(x.text for x in kept.overrides),
         ]
         table = old.table if gains is None else in_class_order_of(old.table, table_of(gains))
+        if old.table.changes_outcome:
+            table = cast(GainTable, stressed(old.table, table, None))
         # New gains take the rule's named values, unless they bring their own.
         used = table.names | names_in(texts)
         table = with_let(
@@ -321,7 +347,9 @@ class Rule(Result):
             safeguards = old.safeguards | Safeguards.of(table, otherwise, on_average)
             given = read_limits(table, at_most=at_most, limit=limit, always=always, never=never)
             limits = revised_limits(kept, table, given, confidence, minimax=minimax, has_prior=prior is not None)
-            roles = None if rows is None else outcome_roles(old, rows, truth, weight, group, versus, by)
+            roles = (
+                None if rows is None else outcome_roles(old, rows, truth, weight, group, versus, by, taken, propensity)
+            )
             # Outcomes show the class shares better than any estimate could.
             shares = None
             estimated = isinstance(prior, str) and prior == "estimate"

@@ -30,12 +30,15 @@ Check: TypeAlias = Literal[
     "override",
     "oversampled",
     "prior",
+    "propensity",
     "range",
     "spelling",
+    "taken",
     "token",
     "unencrypted",
     "unknown_outcomes",
     "untested",
+    "untried",
     "weights",
 ]
 # Each is a check's kind, or "kind:column".

@@ -36,10 +36,12 @@ def check_promise(findings: EvaluationFigures, validation: EvaluationFigures | N
     gap = abs(promised - gain.value)
     reach = gain.high - gain.value if promised > gain.value else gain.value - gain.low
     if gap > _CLEAR * reach and gap > _MATERIAL * max(abs(promised), abs(gain.value)):
+        cure = "whose class shares may have changed. To recalibrate the rule, revise it with these cases."
+        cure = "or the effects have changed. Fit again with these cases." if findings._effects else cure
         text = (
             f"The rule's probabilities promised that it {table.earns(promised)} a case, and it "
             f"{table.earns(gain.value)}: further apart than chance explains. The probabilities do not hold for these "
-            "cases, whose class shares may have changed. To recalibrate the rule, revise it with these cases."
+            f"cases, {cure}"
         )
         if promised > gain.value:
             warn(text, "promise")

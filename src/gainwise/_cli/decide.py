@@ -22,6 +22,7 @@ from gainwise._data.writing import beside, write_table
 from gainwise._explain.reasons import Reasons, check_count
 from gainwise._export.storage.rule_file import read_rule
 from gainwise._models.external.outputs import named_columns
+from gainwise._policies.exploring import read_rate
 from gainwise._report.blocks import as_text
 from gainwise._report.text.policy import limit_blocks
 from gainwise._rule.choice import Choice
@@ -60,6 +61,7 @@ def decide(
     prior: Annotated[str | None, o.option("CLASS=SHARE,...", "These cases' class shares, or: estimate.")] = None,
     trained_prior: o.TrainedPrior = None,
     count: o.Count = None,
+    explore: o.Explore = None,
     draw: o.Draw = None,
     seed: Annotated[int | None, o.option("N", "For a randomised rule's draws; by default the rule's own.")] = None,
     as_json: o.Json = False,
@@ -112,7 +114,13 @@ def decide(
             limit=limit,
             batch=True,
         )
-        run = Run(Runner(data.guarded(otherwise, on_average), draw, seed, further=limits), source, shares, batch=batch)
+        rate = read_rate(explore, data.policy)
+        run = Run(
+            Runner(data.guarded(otherwise, on_average), draw, seed, further=limits, explore=rate),
+            source,
+            shares,
+            batch=batch,
+        )
         why = None
         if reasons is not None:
             why = Reasons(run.rule, reason_codes, further=limits, columns=source.columns, reading=reading)

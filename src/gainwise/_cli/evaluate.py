@@ -31,6 +31,8 @@ def evaluate(
     losses: o.LossesPath = None,
     let: o.LetTexts = None,
     versus: o.Versus = None,
+    taken: o.Taken = None,
+    propensity: o.Propensity = None,
     versus_rule: Annotated[str | None, o.option("FILE", "Another saved rule, to compare with case by case.")] = None,
     prior: o.PriorText = None,
     keep_actions: Annotated[
@@ -77,6 +79,8 @@ def evaluate(
             count=count,
             truth=truth,
             versus=other,
+            taken=taken,
+            propensity=propensity,
             weight=weight,
             group=group,
             prior=shares,
@@ -94,6 +98,8 @@ def evaluate(
             "it goes with --rule",
             {"--versus-rule": versus_rule, "--draw": draw, "--otherwise": otherwise, "--on-average": on_average},
         )
+        if taken or propensity:
+            raise InputError("--taken needs a rule's model. Give --rule, and name a column of actions with --versus.")
         if keep_actions:
             refuse_beside("--keep-actions", "it would decide again", {"--trained-prior": trained_prior})
         table = o.load_gains(gains, losses, reading, o.classes_in(source, truth), let)

@@ -40,6 +40,11 @@ def fit(
     group: o.Group = None,
     time: o.Time = None,
     versus: o.Versus = None,
+    taken: o.Taken = None,
+    propensity: o.Propensity = None,
+    afterwards: Annotated[
+        o.Texts, o.option("COL", "A column in the gains that is known only after acting. Repeatable.")
+    ] = None,
     let: o.LetTexts = None,
     limit: o.LimitTexts = None,
     always: o.AlwaysTexts = None,
@@ -66,6 +71,7 @@ def fit(
 
     Examples:
       gainwise fit loans.csv --truth outcome --gains gains.csv -o rule.json
+      gainwise fit trial.csv --truth outcome --gains gains.csv --taken offer -o rule.json
       gainwise fit patients.csv --truth diagnosis --losses losses.csv --tests prices.csv -o plan.json
       gainwise fit scored.csv --truth outcome --gains gains.csv --probability 'p_{class}' -o rule.json
     """
@@ -91,6 +97,9 @@ def fit(
         group=group,
         time=time,
         versus=versus,
+        taken=taken,
+        propensity=propensity,
+        afterwards=o.column_names(afterwards, source),
         at_most=o.at_most_from(at_most),
         confidence=confidence,
         minimax=minimax,

@@ -34,6 +34,8 @@ def monitor(
     by: o.By = None,
     count: o.Count = None,
     draw: o.Draw = None,
+    taken: o.Taken = None,
+    propensity: o.Propensity = None,
     report: o.Report = None,
     as_json: o.Json = False,
     reading: ReadOptions,
@@ -51,7 +53,9 @@ def monitor(
         source = open_table(cases, reading)
         earlier = None if reference is None else open_table(reference, reading)
         roles: dict[str, Any] = {"truth": truth, "time": time, "by": o.column_names(by, source), "draw": draw}
-        result = load(rule).monitor(source, reference=earlier, every=every, count=count, **roles)
+        result = load(rule).monitor(
+            source, reference=earlier, every=every, count=count, taken=taken, propensity=propensity, **roles
+        )
     except InputError as error:
         # An earlier run's page would go on saying that all is well.
         if report is not None and Path(report).is_file():

@@ -44,6 +44,9 @@ By = Annotated[Texts, option("A,B", "Also give the figures for each value of the
 Time = Annotated[str | None, option("COL", "Validate on later cases, ordered by this column.")]
 Seed = Annotated[int, option("N", "The same seed gives the same result (0).")]
 Versus = Annotated[str | None, option("COL", "A column of today's actions, to compare with case by case.")]
+Taken = Annotated[str | None, option("COL", "The action that each case got, where that changes the outcome.")]
+Propensity = Annotated[str | None, option("COL", "The chance that each case had of getting that action.")]
+Explore = Annotated[str | None, option("SHARE", "Give this share of cases, such as 2%, another action at random.")]
 Draw = Annotated[str | None, option("COL", "Uniform random numbers from 0 to 1, for a randomised rule.")]
 AtMostTexts = Annotated[
     Texts, option("LIMIT", "review=10% of all cases, or ill:discharge=5% of one class. Repeatable.")

@@ -44,6 +44,8 @@ def revise(
     count: o.Count = None,
     group: o.Group = None,
     versus: o.Versus = None,
+    taken: o.Taken = None,
+    propensity: o.Propensity = None,
     by: o.By = None,
     report: o.Report = None,
     as_json: o.Json = False,
@@ -82,6 +84,8 @@ def revise(
         count=count,
         group=group,
         versus=versus,
+        taken=taken,
+        propensity=propensity,
         by=by if source is None else o.column_names(by, source),
     )
     write_report(new, report, inputs)

@@ -30,6 +30,7 @@ def serve(
     reason_codes: o.ReasonCodes = None,
     otherwise: o.Otherwise = None,
     on_average: o.OnAverage = False,
+    explore: o.Explore = None,
     as_json: o.Json = False,
 ) -> None:
     """Answer HTTP requests with a rule's decisions.
@@ -54,7 +55,13 @@ def serve(
         token = token_for(host)
         data = read_rule(rule)
     app = create_app(
-        data, token=token, draw=draw, reason_codes=reason_codes, otherwise=otherwise, on_average=on_average
+        data,
+        token=token,
+        draw=draw,
+        reason_codes=reason_codes,
+        otherwise=otherwise,
+        on_average=on_average,
+        explore=explore,
     )
     with listen(host, port) as listener:
         _note_policy(data, draw)

@@ -79,6 +79,9 @@ def fit_logistic(
 
 
 def softmax(scores: FloatMatrix) -> FloatMatrix:
+    """Over the last axis."""
+    if scores.ndim == 3:
+        return softmax(scores.reshape(-1, scores.shape[2])).reshape(scores.shape)
     probabilities = np.empty_like(scores)
     for rows in blocks(len(scores)):
         # With classes as rows, the reductions run along contiguous memory.

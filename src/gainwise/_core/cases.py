@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector, Rows, amounts_at
+from gainwise._core.assignment import Assignment
 from gainwise._core.gains import GainTable
+from gainwise._core.payoffs import following
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -18,6 +20,8 @@ class WeightedCases:
     truth: IntVector | None = None  # without it, a case counts toward each class by its probability
     weights: FloatVector | None = None  # their scale means nothing
     groups: IntVector | None = None  # the cases of one group are not independent
+    # Where the action changes the outcome. `truth` is then the class under the action taken, or 0 if that is unknown.
+    assignment: Assignment | None = None
 
     def __len__(self) -> int:
         return len(self.probabilities if self.truth is None else self.truth)
@@ -33,13 +37,38 @@ class WeightedCases:
 
     @cached_property
     def membership(self) -> FloatMatrix:
-        """How far each case belongs to each class."""
-        return self.probabilities if self.truth is None else np.eye(len(self.table.classes))[self.truth]
+        """How far each case belongs to each class, under each action if that matters."""
+        if self.truth is None:
+            return self.probabilities
+        return (
+            self.assignment.class_scores(self.truth) if self.assignment else np.eye(len(self.table.classes))[self.truth]
+        )
+
+    @cached_property
+    def realised(self) -> FloatMatrix:
+        """`[case, action]`: the gains by the outcomes, or without any, by the probabilities."""
+        return self.expected if self.truth is None else self.scores()[:, : len(self.table.actions)]
+
+    def scores(self, supposed: int | None = None) -> FloatMatrix:
+        """`realised`, and any further column that the assignment adds.
+
+        Every case may be `supposed` to be of one class.
+        """
+        table = self.table
+        truth = cast(IntVector, self.truth)
+        if supposed is None:
+            gains = table.in_hindsight.realised(truth, self.amounts)
+        else:
+            gains = table.realised(np.full(len(self), supposed), self.amounts)
+        if supposed is not None and table.afterwards:
+            real = table.in_hindsight.realised(truth, self.amounts)
+            gains = np.where((truth == supposed)[:, None] & np.isfinite(real), real, gains)
+        return self.assignment.gain_scores(self.table, self.amounts, gains) if self.assignment else gains
 
     @cached_property
     def class_shares(self) -> FloatVector:
         if self.truth is None:
-            return self.shares @ self.probabilities
+            return self.shares @ following(np.zeros(len(self), dtype=np.intp), self.probabilities)
         return np.bincount(self.truth, self.shares, len(self.table.classes)).astype(np.float64)
 
     @cached_property
@@ -58,14 +87,16 @@ class WeightedCases:
 
     def take(self, rows: Rows) -> Self:
         taken: dict[str, Any] = {name: array[rows] for name, array in self._arrays().items()}
-        return replace(self, amounts=amounts_at(self.amounts, rows), **taken)
+        assignment = self.assignment and self.assignment.take(rows)
+        return replace(self, amounts=amounts_at(self.amounts, rows), assignment=assignment, **taken)
 
     def __add__(self, other: Self) -> Self:
         arrays: dict[str, Any] = {name: np.concatenate([a, getattr(other, name)]) for name, a in self._arrays().items()}
         # The folds' trees ask about different columns, and only what all of them read is kept.
         shared = ((name, values) for name, values in self.amounts.items() if name in other.amounts)
         amounts = {name: np.concatenate([values, other.amounts[name]]) for name, values in shared}
-        return replace(self, amounts=amounts, **arrays)
+        assignment = self.assignment and other.assignment and self.assignment + other.assignment
+        return replace(self, amounts=amounts, assignment=assignment, **arrays)
 
     def _arrays(self) -> dict[str, Any]:
         values = {declared.name: getattr(self, declared.name) for declared in fields(self)}

@@ -134,7 +134,7 @@ class Constraint(ABC):
 
     @property
     def rate(self) -> Fraction | None:
-        """For a limit on a share that only outcomes can show: the most errors that it allows, for each trial."""
+        """For a limit on a share that outcomes can be counted for: the most errors that it allows, for each trial."""
         return None
 
     def trials(self, cases: WeightedCases, actions: IntVector) -> tuple[BoolVector, BoolVector]:
@@ -143,7 +143,7 @@ class Constraint(ABC):
 
     def standard_error(self, cases: WeightedCases, actions: IntVector) -> float:
         """Of the mean usage, as an estimate of that on new cases."""
-        used = np.einsum("nc,nc->n", cases.membership, self.usage.of_actions(actions, cases.amounts))
+        used = self.usage.mean_of(actions, cases.membership, cases.amounts)
         return spread_of_sum(cases.shares * (used - cases.shares @ used), cases.groups)
 
     def has_a_place(self, cases: WeightedCases) -> bool:
@@ -303,6 +303,11 @@ class Limits:
         )
 
     @property
+    def stated_overrides(self) -> tuple[Override, ...]:
+        """Those that the user gave."""
+        return tuple(override for override in self.overrides if not override.untried)
+
+    @property
     def go_beyond_shares(self) -> bool:
         return self.has_stated or bool(self.overrides)
 
@@ -389,7 +394,7 @@ class Limits:
         """
         count = len(cases.table.actions)
         closed = closed_actions(self.overrides, cases.amounts, count, len(cases))
-        gains = cases.shares[:, None] * cases.table.expected(cases.membership, cases.amounts)
+        gains = cases.shares[:, None] * cases.realised
         found = {
             a: first_open(np.full(len(cases), a), closed, order_of_fallbacks(gains, closed[a]))
             for a in range(count)

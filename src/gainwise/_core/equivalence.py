@@ -37,7 +37,9 @@ def _as_numbers(first: GainTable, second: GainTable) -> Iterator[tuple[FloatMatr
     for values in 10 ** random.uniform(-3, 9, (_PROBES if columns else 1, len(columns))):
         amounts = {name: np.full(len(first.classes), value) for name, value in zip(columns, values, strict=True)}
         amounts |= {key: np.full(len(first.classes), float(random.integers(2))) for key in readings}
-        mine, theirs = (table.realised(np.arange(len(table.classes)), amounts) for table in (first, second))
+        mine, theirs = (
+            table.in_hindsight.realised(np.arange(len(table.classes)), amounts) for table in (first, second)
+        )
         if np.isfinite(mine).all() and np.isfinite(theirs).all():
             yield mine, theirs
 

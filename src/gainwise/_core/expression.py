@@ -46,7 +46,13 @@ class IsOneOf:
     positions: frozenset[int]
 
 
-# A str is a column's name.
+class Estimated(str):
+    """The name of a number that the rule works out for each case, so that no column has to hold it."""
+
+    __slots__ = ()
+
+
+# Any other str is a column's name.
 Formula: TypeAlias = Fraction | str | Reading | IsOneOf | Operation | Call | Conditional
 
 ZERO = Fraction(0)
@@ -145,7 +151,7 @@ def columns_of(formula: Formula) -> Iterator[str]:
 
 def inputs_of(formula: Formula, needed_for: str | None) -> Iterator[Input]:
     """A column is needed where the formula has no value without it."""
-    if isinstance(formula, str):
+    if isinstance(formula, str) and not isinstance(formula, Estimated):
         yield Input(formula, needed_for=needed_for)
     elif isinstance(formula, Reading):
         yield Input(formula.column, "text", readings=(formula,))

@@ -4,19 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix
+from gainwise._base.arrays import BoolVector, FloatMatrix
 from gainwise._base.bounds import MAX_ACTIONS, MAX_CLASSES
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import collecting, note
 from gainwise._base.refusals import Accept, accepting, refuse
 from gainwise._base.text import file_name, number
-from gainwise._core.expression import Formula, UndefinedError, negated
+from gainwise._core.afterwards import in_expectation
+from gainwise._core.expression import Estimated, Formula, UndefinedError, negated
 from gainwise._core.formula import check_typed_numbers, names_in, parse_formula
+from gainwise._core.formula_text import formula_text
 from gainwise._core.labels import Label, LabelIndex, as_label
 from gainwise._core.named_values import Let, NamedValue, mean_over, read_let
 from gainwise._core.payoffs import Payoffs
@@ -40,6 +42,8 @@ class GainTable(Payoffs):
     sense: Sense
     source: str = "the gain table"
     values: tuple[NamedValue, ...] = ()  # the cells hold them already, and for a range, the mean over it
+    afterwards: tuple[str, ...] = ()  # the columns that are known only after acting
+    changes_outcome: bool = False  # each action has its own probabilities
 
     @property
     def ranges(self) -> list[NamedValue]:
@@ -56,7 +60,11 @@ class GainTable(Payoffs):
         rows = {
             name: dict(zip(self.actions, row, strict=True)) for name, row in zip(self.classes, self.texts, strict=True)
         }
-        return self if merged == self.values else parse_table(rows, self.sense, self.source, merged)
+        return self if merged == self.values else parse_table(rows, self.sense, self.source, merged).like(self)
+
+    def like(self, other: "GainTable") -> "GainTable":
+        """With the other's account of what is known when, and of whether actions change the outcome."""
+        return replace(self, afterwards=other.afterwards, changes_outcome=other.changes_outcome)
 
     @cached_property
     def class_index(self) -> LabelIndex:
@@ -68,9 +76,52 @@ class GainTable(Payoffs):
 
     @cached_property
     def formulas(self) -> tuple[tuple[int, int, Formula], ...]:  # type: ignore[override]
-        """(class, action, formula) for each cell that depends on the case."""
-        cells = ((c, a, cell) for c, row in enumerate(self.cells) for a, cell in enumerate(row))
-        return tuple(entry for entry in cells if not isinstance(entry[2], Fraction))
+        """(class, action, formula) for each cell that depends on the case, as it is known when deciding."""
+        return self._expectations[0]
+
+    @property
+    def expectations(self) -> dict[Estimated, tuple[Formula, int, int | None]]:
+        """What `formulas` need estimated: each part's expected value in a class, and perhaps under an action."""
+        return self._expectations[1]
+
+    @cached_property
+    def _expectations(
+        self,
+    ) -> tuple[tuple[tuple[int, int, Formula], ...], dict[Estimated, tuple[Formula, int, int | None]]]:
+        found: dict[Estimated, tuple[Formula, int, int | None]] = {}
+
+        def expected(c: int, a: int, part: Formula) -> Formula:
+            under = f" after {self.actions[a]}" * self.changes_outcome
+            name = Estimated(f"expected {formula_text(part)} if {self.classes[c]}{under}")
+            found[name] = part, c, a if self.changes_outcome else None
+            return name
+
+        formulas = tuple(
+            (c, a, in_expectation(cell, self.afterwards, partial(expected, c, a)) if self.afterwards else cell)
+            for c, row in enumerate(self.cells)
+            for a, cell in enumerate(row)
+            if not isinstance(cell, Fraction)
+        )
+        return formulas, found
+
+    @cached_property
+    def in_hindsight(self) -> "GainTable":
+        """With every column at its real value."""
+        return replace(self, afterwards=()) if self.afterwards else self
+
+    @cached_property
+    def needs_outcome(self) -> BoolVector:
+        """By action, whether its gain is unknown until the outcome is."""
+        cells = {(c, a): formula for c, a, formula in self.formulas}
+        rows = [[cells.get((c, a), cell) for a, cell in enumerate(row)] for c, row in enumerate(self.cells)]
+        return np.array([len(set(column)) > 1 for column in zip(*rows, strict=True)])
+
+    @property
+    def outcome_names(self) -> list[Label]:
+        """What a case's probabilities are of, in their order."""
+        if not self.changes_outcome:
+            return list(self.classes)
+        return [f"{name}_if_{action}" for action in self.actions for name in self.classes]
 
     @cached_property
     def constants(self) -> FloatMatrix:  # type: ignore[override]
@@ -79,7 +130,7 @@ class GainTable(Payoffs):
 
     @cached_property
     def remarks(self) -> tuple[str, ...]:
-        idle = () if self.formulas else never_best(self.constants)
+        idle = () if self.formulas or self.changes_outcome else never_best(self.constants)
         return tuple(
             f"In {self.title}, {quoted(self.actions[a])} is never better than all other actions, "
             "whatever the probabilities."
@@ -133,7 +184,7 @@ def check_gains(table: GainTable) -> None:
         note(remark)
     if totals := [name for name in (*table.classes, *table.actions) if is_total(name)]:
         refuse(f"In {table.title}, {quoted(totals[0])} looks like a spreadsheet's sum. Remove it.", "gains")
-    if all(looks_reversed(table.classes, table.actions, cells) for cells in _examples(table)):
+    if all(looks_reversed(table.classes, table.actions, cells) for cells in _examples(table.in_hindsight)):
         meant, flag = (
             ("losses", "--losses (Gains.from_losses") if table.sense == "gain" else ("gains", "--gains (Gains")
         )

@@ -8,7 +8,7 @@ import numpy as np
 from gainwise._base.arrays import Amounts, FloatMatrix, IntVector, amounts_at, for_each_block
 from gainwise._core.expression import compute
 from gainwise._core.overrides import closed_actions
-from gainwise._core.payoffs import Payoffs
+from gainwise._core.payoffs import Payoffs, side_by_side
 
 # An action's expected gain is trusted to this share of the terms that it sums. Actions whose ranges overlap tie.
 TIE_TOLERANCE = 1e-12
@@ -28,6 +28,8 @@ def best_actions(
     probabilities: FloatMatrix, gains: Payoffs, amounts: Amounts, *, sum_tolerance: float | None = None
 ) -> IntVector:
     """Each case's best action. With `sum_tolerance`, checks the probabilities in the same pass."""
+    if probabilities.ndim == 3:
+        return best_actions(side_by_side(probabilities), gains.by_own_outcomes, amounts)
     constants = gains.constants
     last = gains.constants.shape[1] - 1
     # Actions as rows keep every step on contiguous memory; a row of ones yields each case's total.

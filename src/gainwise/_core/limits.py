@@ -8,7 +8,7 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._core.constraints import Constraint, Limits, ShareLimit
 from gainwise._core.formula import check_typed_numbers
 from gainwise._core.gains import GainTable
-from gainwise._core.overrides import Override
+from gainwise._core.overrides import Override, in_order
 from gainwise._core.rational import exact, share
 from gainwise._core.statements import parse_limit, parse_override
 
@@ -72,9 +72,7 @@ def checked_limits(
     minimax: bool,
     has_prior: bool,
 ) -> Limits:
-    ordered = tuple(
-        sorted({(x.always, x.action, x.condition): x for x in overrides}.values(), key=lambda x: not x.always)
-    )
+    ordered = in_order({(x.always, x.action, x.condition): x for x in overrides}.values())
     if minimax and (stated := [limit for limit in constraints if limit.parts]):
         raise InputError(f"--minimax cannot keep {quoted(stated[0].text)}, since that depends on the prior. Drop one.")
     if minimax and has_prior:

@@ -1,13 +1,15 @@
 """Overrides close actions to a case, before gains or prices are compared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, IntMatrix, IntVector
 from gainwise._base.errors import quoted
-from gainwise._core.expression import Formula, columns_of, compute
+from gainwise._core.expression import Estimated, Formula, Operation, columns_of, compute
+from gainwise._core.labels import Label
 
 NO_ACTION_LEFT = "the overrides leave no action"
 
@@ -18,6 +20,13 @@ class Override:
     always: bool  # or else never
     action: int
     condition: Formula
+    # The fit added it, since no past case shows what another action would do here. Exploring may pass it.
+    untried: bool = False
+
+    @property
+    def yields(self) -> bool:
+        """Whether it leaves its action open where the others have closed all the rest. These come last."""
+        return self.untried and not self.always
 
     @property
     def name(self) -> str:
@@ -46,6 +55,8 @@ def closed_actions(overrides: Sequence[Override], amounts: Amounts, actions: int
         if override.always:
             closed[np.arange(actions) != override.action] |= matches & ~settled
             settled |= matches
+        elif override.yields:
+            closed[override.action] |= matches & ((~closed).sum(axis=0) > 1)
         else:
             closed[override.action] |= matches
     return closed
@@ -94,3 +105,18 @@ def no_action_left(overrides: Sequence[Override]) -> str:
 def given_actions(closed: BoolVector, fallbacks: Sequence[int]) -> IntMatrix:
     """By case and the action that a policy names, what the case gets once the overrides have had their say."""
     return np.column_stack([first_open(np.full(closed.shape[1], a), closed, fallbacks) for a in range(len(closed))])
+
+
+def in_order(overrides: Iterable[Override]) -> tuple[Override, ...]:
+    """Those that say always, then those that say never, and last those that yield."""
+    return tuple(sorted(overrides, key=lambda override: (not override.always, override.yields)))
+
+
+def chance_of(action: Label) -> Estimated:
+    """The name of a case's estimated propensity for an action."""
+    return Estimated(f"past chance of {action}")
+
+
+def untried_override(actions: Sequence[Label], action: int, below: float) -> Override:
+    condition = Operation("<", chance_of(actions[action]), Fraction(below))
+    return Override(f"{actions[action]} where cases like this never got it", False, action, condition, untried=True)

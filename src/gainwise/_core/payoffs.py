@@ -1,5 +1,9 @@
-"""A figure for each class and action, which may vary by case."""
+"""A figure for each class and action, which may vary by case.
 
+Probabilities are by case and class or, where the action changes the outcome, by case, action and class.
+"""
+
+import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -47,10 +51,24 @@ class Payoffs:
 
     def expected(self, probabilities: FloatMatrix, amounts: Amounts) -> FloatMatrix:
         """`[case, action]`: the sum over c of P(c | case) * cell(c, action)."""
+        if probabilities.ndim == 3:
+            return self.by_own_outcomes.expected(side_by_side(probabilities), amounts)
         result = probabilities @ self.constants
         for c, a, formula in self.formulas:
             result[:, a] += probabilities[:, c] * compute(formula, amounts)
         return result
+
+    @cached_property
+    def by_own_outcomes(self) -> "Payoffs":
+        """With a row for each action and class, for probabilities that are `side_by_side`."""
+        classes, actions = self.constants.shape
+        constants = np.eye(actions)[:, None, :] * self.constants
+        formulas = ((a * classes + c, a, formula) for c, a, formula in self.formulas)
+        return Payoffs(constants.reshape(-1, actions), formulas, self.overrides)
+
+    def mean_of(self, actions: IntVector, probabilities: FloatMatrix, amounts: Amounts) -> FloatVector:
+        """By case, the expected figure of its action."""
+        return np.asarray(np.einsum("nc,nc->n", following(actions, probabilities), self.of_actions(actions, amounts)))
 
     def realised(self, truth: IntVector, amounts: Amounts) -> FloatMatrix:
         """`[case, action]`, given each case's true class."""
@@ -68,6 +86,8 @@ class Payoffs:
 
     def by_action(self, probabilities: FloatMatrix, amounts: Amounts) -> dict[int, FloatVector]:
         """The columns of `expected` that are not all zero. Most constraints touch few actions."""
+        if probabilities.ndim == 3:
+            return self.by_own_outcomes.by_action(side_by_side(probabilities), amounts)
         found = {
             a: probabilities @ column if np.ptp(column) else np.broadcast_to(column[0], len(probabilities))
             for a, column in enumerate(self.constants.T)
@@ -98,3 +118,13 @@ class Payoffs:
 
     def __add__(self, other: "Payoffs") -> "Payoffs":
         return Payoffs(self.constants + other.constants, (*self.formulas, *other.formulas))
+
+
+def side_by_side(probabilities: FloatMatrix) -> FloatMatrix:
+    """One row for each case, in the order of `GainTable.outcome_names`."""
+    return probabilities.reshape(len(probabilities), math.prod(probabilities.shape[1:]))
+
+
+def following(actions: IntVector, probabilities: FloatMatrix) -> FloatMatrix:
+    """By case and class, the probabilities that follow from each case's action."""
+    return probabilities if probabilities.ndim == 2 else probabilities[np.arange(len(actions)), actions]

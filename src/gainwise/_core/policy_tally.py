@@ -21,12 +21,12 @@ def part_sums(limits: Limits, cases: WeightedCases, actions: IntVector) -> Float
     for rows in blocks(len(cases) if limits.has_stated else 0, 100_000):
         some = cases.take(rows)
         known = dict[object, float]()
-        weighed = some.membership * (len(cases) * cases.shares[rows, None])
+        weights = len(cases) * cases.shares[rows]
         for at, limit in enumerate(limits.constraints):
             for place, part in enumerate(limit.parts):
                 # A ratio's pairs share their groups' parts.
                 if (key := (part.constants.tobytes(), part.formulas)) not in known:
-                    known[key] = float((weighed * part.of_actions(actions[rows], some.amounts)).sum())
+                    known[key] = float(weights @ part.mean_of(actions[rows], some.membership, some.amounts))
                 sums[at, place] += known[key]
     return sums
 

@@ -88,7 +88,7 @@ class StatedLimit(Constraint):
 
     def _values(self, cases: WeightedCases, actions: IntVector) -> list[FloatVector]:
         """What each case adds to each of the parts."""
-        return [np.einsum("nc,nc->n", cases.membership, part.of_actions(actions, cases.amounts)) for part in self.parts]
+        return [part.mean_of(actions, cases.membership, cases.amounts) for part in self.parts]
 
     @property
     def _sign(self) -> Fraction:
@@ -183,7 +183,9 @@ class ShareAmong(StatedLimit):
 
     @property
     def rate(self) -> Fraction | None:
-        return None if not self.by_class else 1 - self.target if self.floor else self.target
+        if not self.by_class or self.table.changes_outcome:
+            return None
+        return 1 - self.target if self.floor else self.target
 
     def trials(self, cases: WeightedCases, actions: IntVector) -> tuple[BoolVector, BoolVector]:
         counted, among = (values > 0.5 for values in self._values(cases, actions))
@@ -225,9 +227,11 @@ class GroupRatio(StatedLimit):
         shares = np.zeros(2)
         for rows in blocks(len(cases), 500_000):
             some = cases.take(rows)
-            among = (part.of_actions(np.zeros(len(some), dtype=np.intp), some.amounts) for part in self.parts[1::2])
+            among = (
+                x.mean_of(np.zeros(len(some), dtype=np.intp), some.membership, some.amounts) for x in self.parts[1::2]
+            )
             weight = len(some) / len(cases) if cases.weights is None else cases.shares[rows].sum()
-            shares += [weight * some.shares @ np.einsum("nc,nc->n", some.membership, included) for included in among]
+            shares += [weight * some.shares @ included for included in among]
         return replace(self, shares=(float(shares[0]), float(shares[1])))
 
     @cached_property

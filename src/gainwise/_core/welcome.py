@@ -25,7 +25,11 @@ def welcome_of(table: GainTable, typical: Mapping[str, float]) -> Welcome | None
     classes = len(table.classes)
     amounts = {x.name: np.full(classes, typical.get(x.name, 1.0)) for x in table.inputs("")}
     amounts |= {reading.key: np.zeros(classes) for x in table.inputs("") for reading in x.readings}
+    amounts |= {name: np.full(classes, typical.get(name, 1.0)) for name in table.expectations}
     gains = np.nan_to_num(table.expected(np.eye(classes), amounts))
+    if table.changes_outcome and table.needs_outcome.all():
+        # An offer or a treatment is nothing that a case applies for.
+        return None
     # Losses often make each class's right action free. Of two classes, the one with the cheaper mistakes is better off.
     for worth in (gains.max(axis=1), *[gains.mean(axis=1)] * (classes == 2)):
         if len(best := np.flatnonzero(worth == worth.max())) == 1:

@@ -13,7 +13,9 @@ from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._data.table import Table
 
 _FIRST_ADDED = re.compile(r"action(_input)*")
-_ADDED = re.compile(r"(next_test|problem|points|expected_gain|p_.+|reason_[0-9]+|tests|test_cost|fold)(_input)*")
+_ADDED = re.compile(
+    r"(next_test|propensity|problem|points|expected_gain|p_.+|reason_[0-9]+|tests|test_cost|fold)(_input)*"
+)
 
 
 def added_by_decide(columns: Sequence[str]) -> list[str]:

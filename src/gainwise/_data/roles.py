@@ -29,18 +29,58 @@ def read_amounts(cases: Cases, table: GainTable) -> Amounts:
             raise InputError(f"{error} {cure}", column=error.column) from None
     amounts = {x.name: cases.numbers(x.name, needed_for=x.needed_for) for x in inputs if x.kind == "number"}
     amounts |= read_answers(cases, inputs)
+    # An estimate always has a value.
+    checked = amounts | {name: np.ones(len(cases)) for name in table.expectations}
     for c, a, formula in table.formulas:
-        require_value(cases, formula, amounts, f"the formula {quoted(table.texts[c][a])}")
+        require_value(cases, formula, checked, f"the formula {quoted(table.texts[c][a])}")
     return amounts
 
 
-def require_value(cases: Cases, formula: Formula, amounts: Amounts, what: str) -> None:
+def read_afterwards(cases: Cases, table: GainTable, truth: IntVector, taken: IntVector | None) -> Amounts:
+    """The columns that are known only after acting. Each case needs those that its class, and any action, reads."""
+    if not table.afterwards:
+        return {}
+    inputs = table.in_hindsight.inputs("")
+    for column in inputs:
+        try:
+            cases.find(column.name)
+        except InputError as error:
+            raise InputError(f"{error} What a case really earned depends on it.", column=error.column) from None
+    amounts = {x.name: cases.numbers(x.name) for x in inputs if x.kind == "number"} | read_answers(cases, inputs)
+    for c, a, formula in table.in_hindsight.formulas:
+        rows = (truth == c) & (True if taken is None else taken == a)
+        what = f"the formula {quoted(table.texts[c][a])} for the class {quoted(table.classes[c])}"
+        require_value(cases, formula, amounts, what, rows)
+    return amounts
+
+
+def read_taken(cases: Cases, column: str, table: GainTable) -> IntVector:
+    taken = cases.labels(column, table.action_index)
+    if (gaps := taken < 0).any():
+        cure = "If it got none, write the name that the gains have for doing nothing."
+        raise cases.error(column, int(gaps.argmax()), f"the action that the case got is missing. {cure}")
+    return taken
+
+
+def read_propensities(cases: Cases, column: str) -> FloatVector:
+    chances = cases.numbers(column, needed_for="--propensity")
+    if (outside := (chances <= 0) | (chances > 1)).any():
+        raise cases.error(
+            column,
+            row := int(outside.argmax()),
+            f"{chances[row]:g} cannot be the chance that the case had of getting the action that it got. "
+            "Give a number above 0 and at most 1, or leave out --propensity to have it estimated.",
+        )
+    return chances
+
+
+def require_value(cases: Cases, formula: Formula, amounts: Amounts, what: str, rows: BoolVector | bool = True) -> None:
     """Rejects the cases for which the formula has no finite value."""
-    if (finite := np.isfinite(compute(formula, amounts))).all():
+    if (finite := np.isfinite(compute(formula, amounts)) | ~np.asarray(rows)).all():
         return
     undefined = ~np.asarray(finite)
     for leaf in leaves_of(formula):
-        if isinstance(leaf, str | Reading):
+        if any(columns_of(leaf)):
             cases.reject(gap(next(columns_of(leaf)), undefined & np.isnan(compute(leaf, amounts)), what))
     cause = f"{what} divides by zero or overflows, or a log or a power in it is undefined"
     cases.reject(CaseProblem(next(columns_of(formula)), undefined, cause, "Guard it with max(...)."))

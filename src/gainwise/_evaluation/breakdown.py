@@ -152,9 +152,10 @@ def segment_figures(column: str, value: str, tally: Tally, scale: FloatVector) -
     def shares(weights: FloatVector, classes: slice) -> tuple[Interval, ...]:
         return share_intervals(weights, sums.effective_cases(classes))
 
-    rates = tuple(shares(row, slice(c, c + 1)) if row.any() else None for c, row in enumerate(confusion))
+    counted = tally.untried is None
+    rates = tuple(shares(row, slice(c, c + 1)) if counted and row.any() else None for c, row in enumerate(confusion))
     advantage = tally.advantage.reweighed(scale).interval(None) if tally.advantage else None
-    actions = shares(confusion.sum(axis=0), slice(None))
+    actions = shares(confusion.sum(axis=0).clip(0), slice(None))
     return SegmentFigures(
         column, value, tally.cases, sums.effective_cases(), actions, sums.interval(None), rates, advantage
     )

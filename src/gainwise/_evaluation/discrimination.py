@@ -27,7 +27,7 @@ class Discrimination(Figures):
 def discrimination_of(judged: EvaluationCases) -> Discrimination | None:
     """None unless there are two classes, each with cases. A prior makes no difference."""
     counts = np.bincount(judged.truth, minlength=2)
-    if len(judged.table.classes) != 2 or not judged.has_probabilities or not counts.all():
+    if len(judged.table.classes) != 2 or not judged.has_probabilities or not counts.all() or judged.assignment:
         return None
     rare = int(counts.argmin())
     sides = split(judged.truth == rare, judged.truth != rare, judged.weights)

@@ -18,6 +18,7 @@ from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._evaluation.breakdown import (
     Breakdown,
+    SegmentFigures,
     SegmentNames,
     large_enough,
     rows_by_segment,
@@ -26,6 +27,7 @@ from gainwise._evaluation.breakdown import (
 )
 from gainwise._evaluation.calibration import CalibrationFigures, assess_calibration
 from gainwise._evaluation.discrimination import Discrimination, discrimination_of
+from gainwise._evaluation.effects import EffectFigures, effects_of
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases, Tally, class_scale
@@ -40,6 +42,7 @@ from gainwise._evaluation.testing import (
     TestingFigures,
 )
 from gainwise._evaluation.unknown import AdvantageBounds, UnknownOutcomes, bounds_of
+from gainwise._models.effects.propensity import Design
 from gainwise._policies.policy import Policy
 
 T = TypeVar("T")
@@ -75,6 +78,7 @@ class Setting:
     by: SegmentNames = ()
     offered: Offered | None = None  # under a plan of tests
     open_actions: tuple[int, ...] | None = None  # where only the cases can show which actions all of them could get
+    design: Design | None = None  # where the action changes the outcome
 
     @property
     def unlimited_actions(self) -> list[int]:
@@ -86,7 +90,8 @@ class Setting:
         if not (allowed := self.unlimited_actions):
             return " if there were no limits"
         limited = bool(self.limits.constraints) and len(allowed) < len(self.table.actions)
-        return " within the limits" * limited + " wherever the overrides allow it" * bool(self.limits.overrides)
+        overridden = bool(self.limits.overrides) and self.design is None
+        return " within the limits" * limited + " wherever the overrides allow it" * overridden
 
     @property
     def limits(self) -> Limits:
@@ -120,6 +125,21 @@ class EvaluationFigures:
     discrimination: Discrimination | None = None
     score_psi: float | None = None  # against the rule's training cases
     _bin_counts: tuple[BinCounts, ...] = ()  # of these cases, on a scorecard
+    _effects: EffectFigures | None = None
+
+    @property
+    def effects(self) -> dict[Label, Interval | None] | None:
+        """Where the action changes the outcome: what giving everyone an action earns more than the first action."""
+        return (
+            None
+            if self._effects is None
+            else dict(zip(self._setting.table.actions[1:], self._effects.effects, strict=True))
+        )
+
+    @property
+    def hidden_cause(self) -> float | None:
+        """How many times a cause outside the columns would have to change an action's odds, to undo the advantage."""
+        return self._effects.hidden_cause if self._effects else None
 
     @property
     def _known_gain(self) -> Interval:
@@ -165,6 +185,8 @@ class EvaluationFigures:
 
 def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | None = None) -> EvaluationFigures:
     """The notes are left for the caller to add, once it has checked the figures."""
+    if setting.design is not None:
+        return _conclude_on_effects(sums, setting, setting.design)
     table = setting.table
     prior = setting.prior
     tally = sums.tally
@@ -191,7 +213,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         weights = case_weights(kept.truth, kept.weights, scale * class_weights)
         singles = setting.limits.single_actions(replace(kept, weights=weights))
         setting = replace(setting, open_actions=tuple(singles))
-        realised = table.realised(kept.truth, kept.amounts)
+        realised = kept.realised
         for a, given in singles.items():
             single[a] += weights @ (realised[np.arange(len(kept)), given] - realised[:, a])
     best = max(setting.unlimited_actions or range(len(single)), key=lambda a: single[a])
@@ -205,14 +227,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
     if differences is not None and differences.unknown_weight and tally.advantage is not None:
         worse = int((tally.single_action.max(axis=1) / np.where(class_weights > 0, class_weights, np.inf)).argmin())
         bounds = bounds_of(differences, tally.advantage.interval(real), table, worse)
-    members = dict(rows_by_segment(kept.segments))
-    segments = [
-        replace(
-            segment_figures(setting.by[at][0], setting.by[at][1][code], segment_tally, scale),
-            discrimination=discrimination_of(kept.take(members.get((at, code), slice(0)))),
-        )
-        for (at, code), segment_tally in large_enough(sums.segments, lambda tally: tally.gain.units)
-    ]
+    segments = _segments(sums, kept, setting, scale)
     swaps = swaps_of(tally, differences, class_scale(class_weights, real))
     return EvaluationFigures(
         cases=tally.cases,
@@ -234,6 +249,48 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         discrimination=discrimination_of(kept),
         _testing=_testing(tally, setting, scale),
     )
+
+
+def _conclude_on_effects(sums: SampledTally, setting: Setting, design: Design) -> EvaluationFigures:
+    """Counts, calibration and discrimination are of a class that stays the same whatever is done, so there are none."""
+    table = setting.table
+    tally = sums.tally
+    weights = tally.gain.totals[0]
+    scale = class_scale(weights, None)
+    kept = sums.sample()
+    effects = effects_of(tally, kept, design)
+    gain = tally.gain.interval(None)
+    allowed = replace(setting.limits, overrides=()).single_actions(kept)
+    best = min(allowed or range(len(table.actions)), key=lambda a: (effects.tried[a] == 0, effects.leads[a].value))
+    # An estimated share can be negative.
+    confusion = tally.confusion.clip(0)
+    confusion *= tally.confusion.sum(axis=0).clip(0) / confusion.sum(axis=0).clip(1e-300) / weights.sum()
+    return EvaluationFigures(
+        cases=tally.cases,
+        unknown_outcomes=sums.unknown,
+        gain=gain,
+        promised_gain=None if tally.promised is None else float(scale @ tally.promised),
+        best_single_action=SingleAction(table.actions[best], gain.value - effects.leads[best].value),
+        advantage=tally.advantage.interval(None) if tally.advantage else None,
+        confusion=by_class_and_action(table, confusion.tolist()),
+        calibration=None,
+        notes=(),
+        _setting=replace(setting, open_actions=tuple(allowed)),
+        _judged=kept,
+        _breakdown=Breakdown.of(_segments(sums, kept, setting, scale)),
+        _effects=effects,
+    )
+
+
+def _segments(sums: SampledTally, kept: EvaluationCases, setting: Setting, scale: FloatVector) -> list[SegmentFigures]:
+    members = dict(rows_by_segment(kept.segments))
+    return [
+        replace(
+            segment_figures(setting.by[at][0], setting.by[at][1][code], segment_tally, scale),
+            discrimination=discrimination_of(kept.take(members.get((at, code), slice(0)))),
+        )
+        for (at, code), segment_tally in large_enough(sums.segments, lambda tally: tally.gain.units)
+    ]
 
 
 def _testing(tally: Tally, setting: Setting, scale: FloatVector) -> TestingFigures | None:

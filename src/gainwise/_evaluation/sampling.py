@@ -62,7 +62,7 @@ class SampledTally:
         if len(kept) == self.tally.cases:
             return kept
         note(f"Calibration is measured on a random sample of {counted(len(kept), 'case')}.")
-        shortfall = self.tally.confusion.sum(axis=1)[kept.truth] / kept.class_shares[kept.truth]
+        shortfall = self.tally.gain.totals[0][kept.truth] / kept.class_shares[kept.truth]
         return replace(kept, weights=kept.shares * shortfall)
 
 

@@ -61,18 +61,18 @@ class ScenarioCases(EvaluationCases):
 
     def single_action_gain(self) -> float:
         """The most that one action for every case earns. Actions that a limit rations count only if all are."""
-        realised = self.table.realised(self.truth, self.amounts)
+        realised = self.realised
         singles = self.limits.single_actions(self).values()
         gains = [self.shares @ realised[np.arange(len(self)), given] for given in singles]
         return float(max(gains or self.shares @ realised))
 
     def perfect_gain(self) -> float:
         """What knowing each case's class would earn."""
-        return float(self.shares @ self.table.realised(self.truth, self.amounts).max(axis=1))
+        return float(self.shares @ self.realised.max(axis=1))
 
     def stakes(self) -> FloatMatrix:
         """How much each cell of the table weighs in the rule's gain."""
-        earned = self.table.realised(self.truth, self.amounts)[np.arange(len(self.truth)), self.actions]
+        earned = self.realised[np.arange(len(self.truth)), self.actions]
         cells = self.truth.astype(np.intp) * len(self.table.actions) + self.actions
         sums = np.bincount(cells, np.abs(earned) * self.shares, self.table.constants.size)
         return sums.reshape(self.table.constants.shape).astype(np.float64)
@@ -97,7 +97,7 @@ class ScenarioCases(EvaluationCases):
 
     def scenario(self, value: float, given: "ScenarioCases", tolerance: float = math.inf) -> Scenario:
         """`given` is the population before it was changed."""
-        realised = self.table.realised(self.truth, self.amounts)
+        realised = self.scores()
         actions = self.table.actions
         present = self._outcome(realised, self.actions)
         best = self._best(realised)
@@ -128,7 +128,7 @@ class ScenarioCases(EvaluationCases):
         if self.exact or other.actions is None:
             return True
         # The class shares are supposed, so only the cases within each class are left to chance.
-        shares = self.class_shares if self.class_shares.all() else None
+        shares = self.class_shares if self.class_shares.all() and not self.assignment else None
         paired = advantage_of(replace(self, actions=other.actions, versus=self.actions), shares)
         return paired.low is not None and lead > paired.value - paired.low
 

@@ -46,7 +46,7 @@ def score_bands(judged: EvaluationCases, true_class: int, prior: FloatVector | N
             last = below
     bins = len(edges) - np.searchsorted(edges, predicted, side="right")
     members = judged.truth == true_class
-    earned = judged.table.realised(judged.truth, judged.amounts)[np.arange(len(judged)), judged.actions]
+    earned = judged.realised[np.arange(len(judged)), judged.actions]
     earned = earned if judged.costs is None else earned - judged.costs
     caught = np.bincount(bins, weights * members).cumsum() / (weights @ members or 1)
     bands = []

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntMatrix, IntVector, sums_by
 from gainwise._base.sums import Sums
 from gainwise._core.cases import WeightedCases, case_weights
 from gainwise._evaluation.group_sums import GroupSums, products_by_group
@@ -26,6 +27,15 @@ class EvaluationCases(WeightedCases):
     costs: FloatVector | None = None  # paid for tests
     versus_costs: FloatVector | None = None  # paid by the other policy; None if it had the same results
     testing: FloatMatrix | None = None  # under a plan, each case's record; testing.py names the columns
+
+    @property
+    def as_done(self) -> IntVector:
+        """For `versus`: what was done, which the last column of the scores is for."""
+        return np.full(len(self), len(self.table.actions))
+
+    @property
+    def compares_actions(self) -> bool:
+        return self.versus is not None and bool((self.versus < len(self.table.actions)).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +148,11 @@ class Tally(Sums):
     testing: FloatMatrix | None = None  # weight x record, by class
     leads: tuple[MeanSums, ...] = ()  # over a plan's baselines
     exposures: Mapping[str, FloatMatrix] = field(default_factory=dict)
+    # Where the action changes the outcome, for each action: the lead over giving it to everyone for whom it was tried;
+    # its effect against the first, where both were tried; and the weight of the cases that get it untried.
+    over_single: tuple[MeanSums, ...] = ()
+    effects: tuple[MeanSums, ...] = ()
+    untried: FloatVector | None = None
 
     @classmethod
     def of(cls, judged: EvaluationCases) -> "Tally":
@@ -147,12 +162,14 @@ class Tally(Sums):
         classes = len(table.classes)
         positions = np.arange(len(truth))
         weights = np.ones(len(truth)) if judged.weights is None else judged.weights
-        realised = table.realised(truth, judged.amounts)
+        realised = judged.scores()
         cells = truth * len(table.actions) + actions
         counts, confusion = (
             np.bincount(cells, summed, table.constants.size).reshape(classes, -1) for summed in (None, weights)
         )
-        single_action = np.array([np.bincount(truth, weights * column, classes) for column in realised.T], np.float64).T
+        single_action = np.array(
+            [np.bincount(truth, weights * column, classes) for column in realised.T[: len(table.actions)]], np.float64
+        ).T
 
         def sums(versus: IntVector | None) -> MeanSums:
             values = _difference(realised, actions, versus) - _paid(judged, versus)
@@ -165,6 +182,7 @@ class Tally(Sums):
         advantage = moves = None
         if judged.versus is not None:
             advantage = sums(judged.versus)
+        if judged.versus is not None and judged.compares_actions:
             size = len(table.actions)
             pairs = judged.versus.astype(np.intp) * size + actions
             lead = _difference(realised, actions, judged.versus)
@@ -177,6 +195,8 @@ class Tally(Sums):
             len(truth), counts, confusion.astype(np.float64), single_action, sums(None), promised, advantage, moves
         )
         tally = replace(tally, exposures=exposures_of(judged))
+        if judged.assignment is not None:
+            return _with_effects(tally, judged, judged.assignment.tried, weights)
         if judged.testing is None:
             return tally
         net = realised[positions, actions] - _paid(judged, None)
@@ -194,8 +214,10 @@ class Tally(Sums):
 
     def closed(self) -> "Tally":
         advantage = self.advantage and self.advantage.closed()
-        leads = tuple(lead.closed() for lead in self.leads)
-        return replace(self, gain=self.gain.closed(), advantage=advantage, leads=leads)
+        parts: dict[str, Any] = {
+            name: tuple(sums.closed() for sums in getattr(self, name)) for name in ("leads", "over_single", "effects")
+        }
+        return replace(self, gain=self.gain.closed(), advantage=advantage, **parts)
 
     def action_shares(self, prior: FloatVector | None) -> FloatVector:
         class_weights = self.confusion.sum(axis=1)
@@ -204,9 +226,30 @@ class Tally(Sums):
         return shares / (shares.sum() or 1)
 
 
+def _with_effects(tally: Tally, judged: EvaluationCases, tried: BoolVector, weights: FloatVector) -> Tally:
+    """Nobody sees which class follows from an action that was not taken, so the confusion matrix is an estimate too."""
+    count = len(judged.table.actions)
+    supposed = [judged.scores(c) for c in (None, *range(len(judged.table.classes)))]
+
+    def lead(actions: IntVector, versus: IntVector, among: BoolVector | bool = True) -> MeanSums:
+        real, *others = (_difference(scores, actions, versus) * among for scores in supposed)
+        extremes = np.min(others, axis=1, initial=np.inf), np.max(others, axis=1, initial=-np.inf)
+        return MeanSums.of(real, judged, weights * among, extremes)
+
+    everyone = [np.full(len(judged), a) for a in range(count)]
+    own = np.arange(len(judged)), judged.actions
+    return replace(
+        tally,
+        confusion=sums_by(judged.actions, weights[:, None] * judged.membership[own], count).T,
+        over_single=tuple(lead(judged.actions, np.where(tried[:, a], a, judged.as_done)) for a in range(count)),
+        effects=tuple(lead(everyone[a], everyone[0], tried[:, a] & tried[:, 0]) for a in range(1, count)),
+        untried=np.bincount(judged.actions, weights * ~tried[own], count).astype(np.float64),
+    )
+
+
 def exposures_of(judged: EvaluationCases) -> dict[str, FloatMatrix]:
     """Each amount that the gains read, summed by the other policy's action and this one's."""
-    if judged.versus is None:
+    if judged.versus is None or not judged.compares_actions:
         return {}
     size = len(judged.table.actions)
     pairs = judged.versus.astype(np.intp) * size + judged.actions
@@ -222,7 +265,7 @@ def class_scale(class_weights: FloatVector, prior: FloatVector | None) -> FloatV
 
 def advantage_of(judged: EvaluationCases, prior: FloatVector | None = None) -> Interval:
     """The paired gain of `judged.actions` over `judged.versus`."""
-    values = _difference(judged.table.realised(judged.truth, judged.amounts), judged.actions, judged.versus)
+    values = _difference(judged.scores(), judged.actions, judged.versus)
     values = values - _paid(judged, judged.versus)
     weights = case_weights(judged.truth, judged.weights, None)
     possible = _possible(judged, judged.versus)
@@ -246,8 +289,7 @@ def _possible(judged: EvaluationCases, versus: IntVector | None) -> tuple[FloatV
     """The extremes that these cases' values would have had in each class."""
     extremes = []
     for true_class in range(len(judged.table.classes)):
-        realised = judged.table.realised(np.full(len(judged), true_class), judged.amounts)
-        values = _difference(realised, judged.actions, versus) - _paid(judged, versus)
+        values = _difference(judged.scores(true_class), judged.actions, versus) - _paid(judged, versus)
         extremes.append((values.min(initial=np.inf), values.max(initial=-np.inf)))
     lowest, highest = np.array(extremes).T
     return lowest, highest

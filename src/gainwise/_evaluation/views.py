@@ -22,6 +22,7 @@ from gainwise._evaluation.scenarios import ScenarioCases
 from gainwise._evaluation.score_bands import ScoreBand, score_bands
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
 from gainwise._evaluation.what_if import Basis, WhatIfFigures, main_what_ifs
+from gainwise._policies.policy import Policy
 
 # Every scenario decides all the cases again, so what-if figures use a sample: fewer cases the larger the table,
 # and the fewest where limits have to be priced again.
@@ -38,7 +39,13 @@ def regions_of(evaluation: EvaluationFigures) -> RegionFigures:
     judged = evaluation._judged
     if policy is None or not policy.by_probability:
         raise InputError("These actions were not chosen from probabilities, so they have no regions. Fit a rule.")
+    if not has_regions(policy):
+        raise InputError("No cut-off on one probability decides here. To see why a case gets its action, use explain.")
     return find_regions(policy, evaluation._shares.sum(axis=1), {} if judged is None else judged.amounts)
+
+
+def has_regions(policy: Policy) -> bool:
+    return policy.by_probability and not (policy.table.changes_outcome or policy.table.afterwards)
 
 
 def basis_of(evaluation: EvaluationFigures) -> Basis:
@@ -72,6 +79,9 @@ def population_of(judged: EvaluationCases, confusion: FloatMatrix, limits: Limit
     """The cases or a sample of them, weighted to the confusion matrix's shares."""
     table = judged.table
     most = max(_FEWEST_CASES, 0 if limits else _MOST_NUMBERS // (len(table.classes) + len(table.actions)))
+    if judged.assignment:
+        # Doubly robust scores are noisy, so they need many cases, and no cell of the confusion matrix holds a case.
+        return replace(_for_scenarios(judged.take(slice(None, None, -(-len(judged) // (5 * most))))), limits=limits)
     cells = judged.truth.astype(np.intp) * len(table.actions) + judged.actions
     if len(judged) > most:
         rows = _sample(cells, judged, most)
@@ -104,6 +114,8 @@ def advantage_over(evaluation: EvaluationFigures, action: Label) -> Interval | N
     """The paired gain over giving every case the action; None without cases."""
     if (judged := evaluation._judged) is None:
         return None
+    if evaluation._effects:
+        return evaluation._effects.leads[judged.table.actions.index(action)]
     at = judged.table.actions.index(action)
     weights = case_weights(judged.truth, judged.weights, evaluation._setting.prior)
     singles = Limits(overrides=evaluation._setting.limits.overrides).single_actions(replace(judged, weights=weights))
@@ -117,6 +129,8 @@ def roc_of(evaluation: EvaluationFigures, positive: object = None) -> ScoreCurve
     table = judged.table
     if not judged.has_probabilities:
         raise InputError("These actions came without probabilities, so they have no curve. For a score, use gw.roc.")
+    if judged.assignment:
+        raise InputError("The action changes the outcome, so there is no fixed class for an ROC curve to find.")
     if positive is None and len(shares) > 2:
         raise InputError(f"Say which class to set against the rest: positive= one of {listed(table.classes)}.")
     c = of_interest(shares) if positive is None else table.class_index.find(positive, "positive")
@@ -132,7 +146,7 @@ def rocs_of(evaluation: EvaluationFigures) -> dict[Label, ScoreCurve]:
     """The curves that exist: one for two classes, and otherwise those of the commonest classes."""
     judged = evaluation._judged
     shares = evaluation._shares.sum(axis=1)
-    if judged is None or not judged.has_probabilities or np.count_nonzero(shares) < 2:
+    if judged is None or not judged.has_probabilities or judged.assignment or np.count_nonzero(shares) < 2:
         return {}
     chosen = [of_interest(shares)] if len(shares) == 2 else sorted(np.argsort(-shares, kind="stable")[:_MOST_CURVES])
     return {judged.table.classes[c]: roc_of(evaluation, judged.table.classes[c]) for c in chosen if shares[c]}
@@ -195,9 +209,8 @@ def _on_hull(best: BestCuts) -> FloatMatrix:
 
 def _classes_that_matter(judged: EvaluationCases, shares: FloatVector, among: Container[Label]) -> list[int]:
     """Those where the choice of action changes a case's gain most. A majority is only what the others differ from."""
-    table = judged.table
     names = judged.table.classes
-    spread = np.ptp(table.realised(judged.truth, judged.amounts), axis=1)
+    spread = np.ptp(judged.realised, axis=1)
     stakes = np.bincount(judged.truth, spread, len(names)) / np.bincount(judged.truth, None, len(names)).clip(1)
     found = [c for c in np.argsort(-stakes, kind="stable").tolist() if names[c] in among]
     return ([c for c in found if shares[c] <= 0.5] or found)[:_MOST_DRAWN]
@@ -232,7 +245,7 @@ def review(findings: EvaluationFigures) -> Review:
     return Review(
         findings,
         lead,
-        regions_of(findings) if policy and policy.by_probability and (has_cases or not policy.inputs) else None,
+        regions_of(findings) if policy and has_regions(policy) and (has_cases or not policy.inputs) else None,
         main_what_ifs(basis_of(findings)) if has_cases else None,
         curves,
         names,

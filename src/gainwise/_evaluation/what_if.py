@@ -59,6 +59,8 @@ def what_if(basis: Basis, true_class: object, action: object = None) -> WhatIfFi
     table = basis.population.table
     c = table.class_index.find(true_class, "what_if")
     a = None if action is None else table.action_index.find(action, "what_if")
+    if a is None and basis.population.assignment:
+        raise InputError("The action changes the outcome, so the class shares depend on the rule. Name an action too.")
     if a is None and not _can_vary(basis.population.class_shares[c]):
         raise InputError(f"The share of {quoted(true_class)} cannot be varied without cases both in it and outside it.")
     if a is not None and table.cells[c][a] == 0:
@@ -77,7 +79,10 @@ def main_what_ifs(basis: Basis) -> list[WhatIfFigures]:
     stakes = population.stakes()
     classes = [of_interest(shares)] if len(shares) == 2 else np.argsort(-stakes.sum(axis=1), kind="stable").tolist()
     cells = [divmod(at, len(table.actions)) for at in np.argsort(-stakes, axis=None, kind="stable").tolist()]
-    of_shares = [_vary(basis, c, None) for c in [c for c in classes if _can_vary(shares[c])][:MOST_SHARES]]
+    of_shares = [
+        _vary(basis, c, None)
+        for c in [c for c in classes if _can_vary(shares[c]) and not population.assignment][:MOST_SHARES]
+    ]
     return of_shares + [
         _vary(basis, c, a) for c, a in [(c, a) for c, a in cells if table.cells[c][a] != 0][:MOST_CELLS]
     ]

@@ -10,6 +10,7 @@ from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector
 from gainwise._core.calibrator import softmax
 from gainwise._core.kernel import TIE_TOLERANCE, best_actions, slack_of
 from gainwise._core.overrides import Override, closed_actions, in_force
+from gainwise._core.payoffs import Payoffs
 from gainwise._policies.policy import Flip, Policy
 
 Direction: TypeAlias = Literal["below", "above"]
@@ -19,14 +20,14 @@ Direction: TypeAlias = Literal["below", "above"]
 class CaseGains:
     policy: Policy
     action: int
-    probabilities: FloatVector
+    probabilities: FloatVector  # in the order of the table's `outcome_names`
     amounts: Amounts
     draw: float | None  # None unless the policy is randomised
 
     @cached_property
     def gains(self) -> FloatMatrix:
         """The gain table with this case's amounts in its formulas."""
-        return self.policy.table.expected(np.eye(len(self.probabilities)), self.amounts)
+        return self._cells(self.policy.table)
 
     @cached_property
     def priced(self) -> FloatMatrix:
@@ -34,7 +35,13 @@ class CaseGains:
         if not self.policy.by_probability:
             return self.gains
         branch = 0 if self.draw is None else self.policy.branch_of(np.array([self.draw]))[0]
-        return self.policy.payoffs[branch].expected(np.eye(len(self.probabilities)), self.amounts)
+        return self._cells(self.policy.payoffs[branch])
+
+    def _cells(self, payoffs: Payoffs) -> FloatMatrix:
+        return self._by_outcome(payoffs).expected(np.eye(len(self.probabilities)), self.amounts)
+
+    def _by_outcome(self, payoffs: Payoffs) -> Payoffs:
+        return payoffs.by_own_outcomes if self.policy.table.changes_outcome else payoffs
 
     @cached_property
     def overrides(self) -> list[Override]:
@@ -90,6 +97,12 @@ class CaseGains:
 
     def contending_classes(self) -> tuple[int, int]:
         """The classes that speak most for the action, and most for the runner-up."""
+        if self.policy.table.changes_outcome:
+            # The best and the worst class, under the first of the two actions for which the class matters.
+            actions = len(self.policy.table.actions)
+            own = [self.priced.reshape(actions, -1, actions)[a, :, a] for a in (self.action, self.runner_up)]
+            order = np.argsort(-own[0] if np.ptp(own[0]) else own[1], kind="stable")
+            return int(order[0]), int(order[-1])
         support = self.probabilities * (self.priced[:, self.action] - self.priced[:, self.runner_up])
         order = np.argsort(-support, kind="stable")
         return int(order[0]), int(order[-1])
@@ -101,7 +114,7 @@ class CaseGains:
         case = self.probabilities[None, :]
         if not policy.by_probability:
             return np.eye(len(policy.table.actions))[self.action, :]
-        actions = [best_actions(case, gains, self.amounts)[0] for gains in policy.payoffs]
+        actions = [best_actions(case, self._by_outcome(gains), self.amounts)[0] for gains in policy.payoffs]
         return np.bincount(actions, policy.branch_shares, len(policy.table.actions)).astype(np.float64)
 
     @property

@@ -75,7 +75,11 @@ class Reasoning:
 
     @property
     def probabilities(self) -> dict[Label, float]:
-        return dict(zip(self._rule.table.classes, self._stakes.probabilities.tolist(), strict=True))
+        """By class, or by `<class>_if_<action>` for each action under which outcomes were seen."""
+        named = enumerate(zip(self._rule.table.outcome_names, self._stakes.probabilities.tolist(), strict=True))
+        return dict(
+            pair for at, pair in named if at // len(self._rule.table.classes) not in self._rule.source.unobserved
+        )
 
     @property
     def for_class(self) -> Label:
@@ -89,7 +93,11 @@ class Reasoning:
 
     @property
     def log_odds(self) -> float:
-        """The natural log of P(`for_class`) / P(`against_class`)."""
+        """The natural log of P(`for_class`) / P(`against_class`).
+
+        Where the action changes the outcome, it is the log of those odds under the action over those under the next
+        best.
+        """
         return self._between(self._scores)
 
     @property
@@ -142,11 +150,19 @@ class Reasoning:
         stakes = self._stakes
         if not rule.policy.by_probability:
             return rule.policy.flips(stakes.amounts)
+        if rule.table.changes_outcome:
+            return []
         moving = self._pair[:1] if len(rule.table.classes) == 2 else self._pair
         return [flip for c in moving for flip in probability_flips(self._scores, stakes.open_gains, stakes.action, c)]
 
     def _between(self, by_class: FloatVector) -> float:
-        return float(by_class[self._pair[0]] - by_class[self._pair[1]])
+        by_action = by_class.reshape(-1, len(self._rule.table.classes))
+        odds = by_action[:, self._pair[0]] - by_action[:, self._pair[1]]
+        if not self._rule.table.changes_outcome:
+            return float(odds[0])
+        # Where one of the two actions needs no outcome, only the other's odds matter.
+        own, other = (odds * self._rule.table.needs_outcome)[[self._stakes.action, self._stakes.runner_up]]
+        return float(own - other if self._rule.table.needs_outcome[self._stakes.action] else other)
 
 
 def explain_row(rule: RuleData, table: Table, row: int, *, prior: Prior | str | None, draw: str | None) -> Reasoning:
@@ -187,8 +203,8 @@ def explain_case(runner: Runner, case: Cases, *, in_file: bool = False, earlier_
         advice = advice_for(rule.policy, planner, encoded, choice.amounts, int(choice.orders.next_tests[0]))
     return Reasoning(
         rule,
-        CaseGains(rule.policy, int(choice.actions[0]), choice.probabilities[0], choice.amounts, drawn),
-        rule.source.scores(encoded)[0],
+        CaseGains(rule.policy, int(choice.actions[0]), choice.probabilities[0].ravel(), choice.amounts, drawn),
+        rule.source.scores(encoded)[0].ravel(),
         {column.name: _value(case, column) for column in rule.source.inputs},
         frozenset(choice.tally().unknown),
         baseline,

@@ -22,7 +22,7 @@ def read_features(
     cases: Cases, table: GainTable, roles: Roles, kind_of: Callable[[str], Kind]
 ) -> tuple[list[Feature], list[str]]:
     """The columns to learn from, and those that hold dates."""
-    kinds, dates = _feature_kinds(cases, roles, kind_of)
+    kinds, dates = _feature_kinds(cases, table, roles, kind_of)
     features = [read_feature(cases, name, kind) for name, kind in kinds.items()]
     if roles.source is None and roles.score is None and roles.features is None:
         amounts = {name_key(name) for name in (*table.columns, *roles.measured)}
@@ -50,10 +50,9 @@ def _is_dated(cases: Cases, name: str, kind_of: Callable[[str], Kind]) -> bool:
 
 
 def _feature_kinds(
-    cases: Cases, roles: Roles, kind_of: Callable[[str], Kind]
+    cases: Cases, table: GainTable, roles: Roles, kind_of: Callable[[str], Kind]
 ) -> tuple[dict[str, InputKind], list[str]]:
-    jobs = {"--truth": roles.truth, "--weight": roles.weight, "--group": roles.group, "--time": roles.time}
-    taken = {cases.find(name): job for job, name in (jobs | {"--versus": roles.versus}).items() if name is not None}
+    taken = set(map(cases.find, (*roles.jobs.values(), *table.afterwards)))
     truth = cases.find(roles.truth)
     ignored = {cases.find(name) for name in roles.ignore}
     if roles.score is not None and (roles.features is not None or ignored):
@@ -75,6 +74,9 @@ def _feature_kinds(
     names = [name for name in cases.columns if name not in taken] if asked is None else [*map(cases.find, asked)]
     if truth in names:
         raise InputError(f"{quoted(truth)} is the true class, which is unknown when deciding. It cannot be a feature.")
+    for name in filter(None, (roles.taken, roles.propensity, *table.afterwards)):
+        if cases.find(name) in names:
+            raise InputError(f"{quoted(name)} is known only after acting, so it cannot be a feature. Leave it out.")
     # A column that one reports or balances by, such as sex, must not sway decisions unasked.
     ratios = roles.limits.group_columns
     for name in map(cases.find, [*(segmenter.bins.name for segmenter in roles.by), *ratios]) if asked is None else ():

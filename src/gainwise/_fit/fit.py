@@ -14,11 +14,14 @@ from gainwise._checks.score_profile import ScoreProfile
 from gainwise._core.cases import case_weights
 from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.gains import GainTable
+from gainwise._core.overrides import in_order
 from gainwise._data.policy_columns import with_groups
 from gainwise._data.population import Population, TablePopulation
 from gainwise._data.writing import Output
+from gainwise._fit.afterwards import check_afterwards
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.learners.base import Learner
+from gainwise._fit.learners.effects import check_limits
 from gainwise._fit.loading import Loaded, load_cases, tell_of_sample
 from gainwise._fit.memory import Memory
 from gainwise._fit.options import of_one_model
@@ -48,18 +51,20 @@ def fit_rule(
         reading = replace(learner.roles(roles, table), further=formula_inputs(table, limits), limits=limits)
         return load_cases(population, table, reading, learner, keep=decisions is not None, memory=memory, in_full=True)
 
+    check_combination(table, limits)
     with refusing_together():
         loaded = load(limits := with_groups(replace(limits, margin=not safeguards.on_average), population))
     # Where no outcome was ever seen, the model could only guess.
     if cautious := overrides_for_the_unseen(population, loaded.training, roles.truth, limits):
-        overrides = sorted((*limits.overrides, *cautious), key=lambda override: not override.always)
-        loaded = load(limits := replace(limits, overrides=tuple(overrides)))
+        loaded = load(limits := replace(limits, overrides=in_order((*limits.overrides, *cautious))))
 
     tell_of_sample(loaded)
     fitted = replace(learner, options=replace(learner.options, folds=loaded.folds)).fit(loaded.training, limits)
 
     recipe = _recipe(population, loaded, learner, fitted)
-    rule = RuleData(fitted.source, fitted.policy, recipe, fitted.report, safeguards=safeguards)
+    rule = RuleData(
+        fitted.source, fitted.policy, recipe, fitted.report, safeguards=safeguards, estimates=fitted.training.estimates
+    )
     validation = validate(rule, fitted, loaded, notes, decisions=decisions)
     rule = learner.described(rule, fitted)
 
@@ -73,13 +78,19 @@ def fit_rule(
     return replace(rule, validation=validation, notes=tuple(notes), profile=profile)
 
 
+def check_combination(table: GainTable, limits: Limits) -> None:
+    check_afterwards(table, limits)
+    if table.changes_outcome:
+        check_limits(limits)
+
+
 def _recipe(population: Population, loaded: Loaded, learner: Learner, fitted: Fitted) -> Recipe:
     roles = loaded.roles
     sample = fitted.training.sample
     table = fitted.training.table
     numbers = [feature for feature in sample.features if isinstance(feature, NumberFeature)]
     cases = len(sample)
-    checksum = fingerprint_of(fitted.source, sample)
+    checksum = fingerprint_of(fitted.source, fitted.training.with_outcomes)
     if loaded.sampling is not None:
         cases = loaded.total
         checksum = OutcomeReader(table, roles.truth, roles.weight).fingerprint(fitted.source, population)
@@ -95,6 +106,8 @@ def _recipe(population: Population, loaded: Loaded, learner: Learner, fitted: Fi
         weight=roles.weight,
         group=roles.group,
         time=roles.time,
+        taken=roles.taken,
+        propensity=roles.propensity,
         prior_given=roles.prior is not None,
         fingerprint=checksum,
         held_out=fitted.held_out,
@@ -126,7 +139,7 @@ def profile_for(rule: RuleData, training: TrainingCases) -> Profile:
 def _score_profile(fitted: Fitted) -> ScoreProfile | None:
     """A flexible model is surer of its own cases than of new ones, so its scores are taken out of fold."""
     training = fitted.training
-    if len(training.table.classes) != 2 or fitted.policy.plan:
+    if len(training.table.classes) != 2 or fitted.policy.plan or training.table.changes_outcome:
         return None
     if fitted.out_of_fold and not (
         fitted.keeps_order or fitted.source.additive_form() or not fitted.policy.by_probability

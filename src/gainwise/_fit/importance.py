@@ -10,6 +10,7 @@ from gainwise._models.attribution import Attribution
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, Bins
 from gainwise._models.model import Model
 from gainwise._models.sample import Feature, Sample
+from gainwise._models.source import Source
 from gainwise._models.terms import Tree
 from gainwise._rule.data import Effect, Importance
 
@@ -43,6 +44,18 @@ def column_importance(model: Model, sample: Sample) -> tuple[Importance, ...]:
         for column in ranked[:_MOST_COLUMNS_WITH_EFFECTS]
     }
     return tuple(Importance(model.columns[column].name, sizes[column], effects.get(column, ())) for column in ranked)
+
+
+def column_sizes(source: Source, sample: Sample) -> tuple[Importance, ...]:
+    """Where the action changes the outcome: how far each column moves the log odds, under the action where it moves
+    them most.
+    """
+    sample = sample.take(_representative_rows(sample, 5 * _FEWEST_CASES))
+    shape = (-1, sample.class_count, len(sample))
+    parts = source.contributions(source.encode_sample(sample))[1]
+    sizes = [float(np.ptp(part.reshape(shape), axis=1).mean(axis=1).max()) for part in parts]
+    found = map(Importance, (column.name for column in source.inputs), sizes)
+    return tuple(sorted(found, key=lambda entry: -entry.evidence))
 
 
 def _representative_rows(sample: Sample, most: int) -> IntVector:

@@ -10,7 +10,7 @@ from gainwise._base.notes import muted, note
 from gainwise._core.gains import GainTable
 from gainwise._data.cases import Cases
 from gainwise._data.options import ReadOptions
-from gainwise._data.population import Population, TablePopulation
+from gainwise._data.population import Population, TablePopulation, random_rows
 from gainwise._fit.learners.base import Learner
 from gainwise._fit.memory import DEFAULT_MEMORY, Memory, Room
 from gainwise._fit.out_of_core.folds import FoldAssignment
@@ -70,6 +70,7 @@ def load_cases(
     validated = bool(folds) or not learner.only_counts
     in_full = in_full and not roles.measured
     reaches = in_full and roles.limits.confidence is None and not (roles.time and roles.group and folds)
+    reaches = reaches and not (table.afterwards or table.changes_outcome)
     room = _room(memory or Memory.of(DEFAULT_MEMORY), len(population.names), table, roles, learner)
     fills = in_full and not (reaches and learner.uses_all_cases)
     most = room.as_read if fills else min(room.as_read, MOST_CASES)
@@ -78,6 +79,12 @@ def load_cases(
         training, roles = prepare(cases := population.keep(None)[0], table, roles, validated=validated)
         return Loaded(population, cases if keep else None, cases.conventions.options, training, roles, folds)
 
+    if table.changes_outcome:
+        # Drawing by class would distort how the actions were chosen.
+        cases = population.keep(partial(random_rows, most / census[0].sum()))[0]
+        training, roles = prepare(cases, table, roles, population.kind, validated=validated)
+        sampling = Sampling(census[0], room, None)
+        return Loaded(population, cases if keep else None, cases.conventions.options, training, roles, folds, sampling)
     by_class, weights = census[:, :-1]
     cases, positions = population.keep(partial(outcomes.sampled, sampling_rates(by_class, most), seed))
     training, roles = prepare(cases, table, roles, population.kind, validated=validated)
@@ -120,7 +127,7 @@ def tell_of_sample(loaded: Loaded) -> None:
         return
     total = loaded.total
     sampled = len(loaded.training.sample)
-    part = f"a stratified sample of {sampled:,}"
+    part = f"a {'random' if loaded.roles.taken else 'stratified'} sample of {sampled:,}"
     more = sampling.room.cure if sampled > 0.9 * sampling.room.as_read else ""
     if sampling.assignment is None:
         note(f"There are {total:,} cases, so the rule was fitted and validated on {part}.{more}")

@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from gainwise._base.arrays import IntVector
+from gainwise._base.arrays import IntVector, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse, refusing_together
 from gainwise._base.text import name_key
 from gainwise._checks.copies import check_copies, is_original, with_copies_grouped
 from gainwise._checks.dates import outcomes_drift
+from gainwise._checks.experiment import check_no_actions, check_outcomes_by_action
 from gainwise._checks.figures import check_groups
 from gainwise._checks.outputs import screen_outputs
 from gainwise._checks.rows import bare_columns
@@ -22,11 +23,20 @@ from gainwise._core.gains import GainTable, check_gains
 from gainwise._data.cases import Cases
 from gainwise._data.kinds import Kind
 from gainwise._data.policy_columns import check_cases, check_spellings
-from gainwise._data.roles import read_groups, read_order, read_weights, usable
+from gainwise._data.roles import (
+    read_afterwards,
+    read_groups,
+    read_order,
+    read_propensities,
+    read_taken,
+    read_weights,
+    usable,
+)
 from gainwise._fit.features import directed, read_features
 from gainwise._fit.training_cases import Roles, TrainingCases
 from gainwise._models.binning.bins import read_inputs
 from gainwise._models.binning.special_codes import with_found_codes
+from gainwise._models.estimates import read_estimates
 from gainwise._models.sample import NumberFeature, Sample, TextFeature
 from gainwise._models.segmenting import read_segments
 
@@ -46,6 +56,8 @@ def prepare(
     with refusing_together():
         check_gains(table)
         training, dates = _read(cases, table, roles, kind_of or cases.kind)
+        everyone = training
+        training = training if training.known is None else training.take(training.known)
         training, roles = _checked(cases, training, roles, validated=validated)
     if not training.sample.features:
         raise InputError(
@@ -54,6 +66,12 @@ def prepare(
         )
     if validated and roles.time is None and not roles.revising:
         training, roles = _in_time_order(cases, training, roles, dates)
+    if everyone.known is not None:
+        training = _with_the_unknown(cases, everyone, training, roles)
+    if table.afterwards:
+        truth = cases.labels(roles.truth, table.class_index)
+        later = read_afterwards(cases, table, truth, read_taken(cases, roles.taken, table) if roles.taken else None)
+        training = replace(training, amounts={**amounts_at(later, np.asarray(training.rows)), **training.amounts})
     if (groups := training.sample.groups) is not None:
         features = (x.within(groups) if isinstance(x, TextFeature) else x for x in training.sample.features)
         training = replace(training, sample=replace(training.sample, features=tuple(features)))
@@ -70,7 +88,7 @@ def _read(
             f"A limit or an override reads {quoted(roles.truth)}, which is unknown when deciding. "
             f"In a limit, name the class itself: share({table.classes[-1]} if {table.actions[0]})."
         )
-    if name_key(roles.truth) in map(name_key, table.columns):
+    if name_key(roles.truth) in map(name_key, table.in_hindsight.columns):
         raise InputError(f"A formula in {table.source} reads {quoted(roles.truth)}, which is unknown when deciding.")
     weights = None if roles.weight is None else read_weights(cases, roles.weight)
     rows = usable(truth, weights)
@@ -87,7 +105,13 @@ def _read(
         None if roles.group is None else read_groups(cases, roles.group),
         None if roles.time is None else read_order(cases, roles.time),
     )
-    training = TrainingCases(table, sample, read_inputs(cases, table, roles.further), versus, int((truth < 0).sum()))
+    amounts = {**read_inputs(cases, table, roles.further), **read_estimates(roles.estimates, cases)}
+    training = TrainingCases(table, sample, amounts, versus, int((truth < 0).sum()), estimates=roles.estimates)
+    if roles.taken is not None:
+        training = _with_actions(cases, training, roles, roles.taken)
+        rows = usable(training.sample.truth, weights)
+    elif not roles.revising:
+        check_no_actions(features, table)
     check_cases(cases, table, roles.limits, training.amounts)
     check_spellings(cases, table, roles.limits)
     prior = None if roles.prior is None else tuple(roles.prior)
@@ -95,6 +119,43 @@ def _read(
         training, segments=read_segments(cases, roles.by), rows=np.arange(len(truth)), stated_prior=prior
     )
     return training if len(rows) == len(truth) else training.take(rows), dates
+
+
+def _with_actions(cases: Cases, training: TrainingCases, roles: Roles, column: str) -> TrainingCases:
+    """A case without an outcome still shows who got which action, and some actions need no outcome."""
+    truth = training.sample.truth
+    taken = read_taken(cases, column, training.table)
+    if not roles.revising:
+        check_outcomes_by_action(training.table, taken, truth >= 0, column)
+    as_done = roles.versus is None or cases.find(roles.versus) == cases.find(column)
+    return replace(
+        training,
+        sample=replace(training.sample, truth=truth.clip(0)),
+        versus=np.full(len(taken), len(training.table.actions)) if as_done else training.versus,
+        unknown=0,
+        taken=taken,
+        propensities=None if roles.propensity is None else read_propensities(cases, roles.propensity),
+        known=truth >= 0,
+    )
+
+
+def _with_the_unknown(cases: Cases, everyone: TrainingCases, checked: TrainingCases, roles: Roles) -> TrainingCases:
+    """All the cases again, with what the checks made of those that have outcomes."""
+    if len(checked.sample) == len(everyone.sample):
+        return checked
+    rows = np.asarray(everyone.rows)
+    groups = None if roles.group is None else read_groups(cases, roles.group)[rows]
+    if groups is None and (copies := checked.sample.groups) is not None:
+        groups = copies.max() + 1 + np.arange(len(rows))
+        groups[everyone.known] = copies
+    sample = replace(
+        everyone.sample,
+        features=tuple(everyone.sample.feature(feature.name) for feature in checked.sample.features),
+        groups=groups,
+        order=None if roles.time is None else read_order(cases, roles.time)[rows],
+        grouped_by=checked.sample.grouped_by,
+    )
+    return replace(everyone, sample=sample)
 
 
 def _checked(cases: Cases, training: TrainingCases, roles: Roles, *, validated: bool) -> tuple[TrainingCases, Roles]:
@@ -123,7 +184,7 @@ def _checked(cases: Cases, training: TrainingCases, roles: Roles, *, validated: 
         )
     names = {cases.find(feature.name) for feature in training.sample.features}
     amounts = [column for name, column in training.columns.items() if cases.find(name) not in names]
-    jobs = (roles.truth, roles.weight, roles.group, roles.time, roles.versus, *training.columns)
+    jobs = (*roles.jobs.values(), *table.afterwards, *training.columns)
     others = partial(bare_columns, cases, rows, {cases.find(name) for name in jobs if name is not None})
     # A model's outputs are meant to tell the class, and have checks of their own. So is a test that one pays for.
     exempt = [*roles.measured, *(feature.name for feature in sample.features if roles.outputs)]

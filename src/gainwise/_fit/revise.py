@@ -21,6 +21,7 @@ from gainwise._data.policy_columns import check_spellings, with_groups
 from gainwise._data.population import TablePopulation
 from gainwise._data.table import Table
 from gainwise._evaluation.testing import COST
+from gainwise._fit.fit import check_combination
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.learners.choosing import learner_of
 from gainwise._fit.learners.frozen import FrozenLearner
@@ -57,6 +58,8 @@ def revise_rule(
     table = changes.table
     prior = changes.prior
     limits = changes.limits
+    check_combination(table, limits)
+    parent.require_estimates(table)
     recipe = replace(parent.recipe, prior_given=parent.recipe.prior_given or prior is not None)
     source = parent.source if prior is None else parent.source.with_prior(prior)
     limits = limits if cases is None else with_groups(limits, TablePopulation(cases))
@@ -66,8 +69,10 @@ def revise_rule(
         require_columns(parent, cases)
         outcomes = OutcomeReader(table, roles.truth, roles.weight)
         census = TablePopulation(cases).total(outcomes.census, outcomes.columns)[0]
-        same = is_training_set(parent, cases, int(census[:-1].sum()), roles.truth, roles.weight)
-        if not same:
+        same = is_training_set(
+            parent, cases, int(census[: None if roles.taken else -1].sum()), roles.truth, roles.weight
+        )
+        if not (same or roles.taken):
             shift, keeps_prior = _recalibration(parent, source, changes, cases, roles, int(census.sum()))
             recipe = replace(recipe, prior_given=keeps_prior)
     if same and roles and not parent.policy.by_probability:
@@ -82,6 +87,7 @@ def revise_rule(
     if not policy.by_probability and (table.cells != parent.table.cells or not np.allclose(factors, 1)):
         note("The rule keeps its cuts, and each cell gets its best action. One fitted afresh may earn more.")
     rule = RuleData(source, policy, recipe, importance=parent.importance, bin_counts=parent.bin_counts)
+    rule = replace(rule, estimates=parent.estimates)
     profile = _kept_profile(parent, rule, cases)
     rule = replace(rule, safeguards=changes.safeguards, profile=profile and profile.with_odds_times(factors))
     said = [
@@ -197,6 +203,7 @@ def _validated(
         source=rule.source,
         further=(*parent.policy.inputs, *rule.policy.inputs),
         limits=limits,
+        estimates=rule.estimates,
         prior=rule.source.prior if recipe.prior_given else None,
     )
     loaded = load_cases(
@@ -216,7 +223,11 @@ def _validated(
         _check_feed(parent, cases)
     fitted = learner.fit(loaded.training, limits)
     before = None
-    if roles.versus is None and (compared := _with_old_actions(parent, rule, fitted, same=same)):
+    if (
+        roles.versus is None
+        and roles.taken is None
+        and (compared := _with_old_actions(parent, rule, fitted, same=same))
+    ):
         fitted = compared
         before = Runner(parent)
     rule = replace(rule, policy=fitted.policy, report=fitted.report)

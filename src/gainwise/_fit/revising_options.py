@@ -17,6 +17,7 @@ from gainwise._models.segmenting import read_segmenters
 from gainwise._rule.changes import carried_limits
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import carried_roles
+from gainwise._rule.past_actions import action_roles
 from gainwise._rule.safeguards import Safeguards
 
 
@@ -51,6 +52,8 @@ def outcome_roles(
     group: str | None,
     versus: str | None,
     by: str | Sequence[str] | None,
+    taken: str | None,
+    propensity: str | None,
 ) -> Roles | None:
     """None if the cases have no outcomes. Columns keep the jobs that they had in `fit`."""
     recipe = rule.recipe
@@ -66,8 +69,11 @@ def outcome_roles(
     elif any((chunk.labels(name, rule.table.class_index) >= 0).any() for chunk in cases.chunks([name])):
         weight, group = carried_roles(recipe, cases.columns, weight, group)
         time = recipe.time if recipe.time and name_key(recipe.time) in present else None
+        taken, propensity = action_roles(rule, cases.columns, taken, propensity)
         return Roles(
             name,
+            taken=taken,
+            propensity=propensity,
             revising=True,
             weight=weight,
             group=group,

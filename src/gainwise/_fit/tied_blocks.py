@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, IntVector
+from gainwise._core.payoffs import side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class TiedBlocks:
 
     @classmethod
     def of(cls, probabilities: FloatMatrix) -> "TiedBlocks":
-        fingerprints = sum(np.sqrt(2 + at) * column for at, column in enumerate(probabilities.T))
+        fingerprints = sum(np.sqrt(2 + at) * column for at, column in enumerate(side_by_side(probabilities).T))
         order = np.argsort(fingerprints, kind="stable")
         _, starts, sizes = np.unique(np.take(fingerprints, order), return_index=True, return_counts=True)
         large = sizes >= max(2, np.sqrt(len(order)))

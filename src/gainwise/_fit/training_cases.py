@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatVector, IntMatrix, IntVector, Rows, amounts_at
+from gainwise._core.assignment import Assignment
 from gainwise._core.cases import WeightedCases, case_weights
 from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
@@ -16,6 +17,8 @@ from gainwise._data.roles import read_answers
 from gainwise._data.table import open_table
 from gainwise._evaluation.tally import EvaluationCases
 from gainwise._evaluation.testing import COST
+from gainwise._models.effects.propensity import Design
+from gainwise._models.estimates import Estimate
 from gainwise._models.external.outputs import Outputs
 from gainwise._models.members import AllCases
 from gainwise._models.out_of_fold import OutOfFold
@@ -48,11 +51,20 @@ class Roles:
     prior: FloatVector | None = None  # as the user stated it
     outputs: Outputs | None = None  # the source, if it is another model's outputs
     revising: bool = False  # the source is fixed, and so are its columns
+    taken: str | None = None  # the column of actions, where they change the outcome
+    propensity: str | None = None
+    estimates: tuple[Estimate, ...] = ()  # of a rule that is revised
+
+    @property
+    def jobs(self) -> dict[str, str]:
+        """By flag, the columns that are no features unless they are named so."""
+        flags = ("truth", "weight", "group", "time", "versus", "taken", "propensity")
+        return {f"--{flag}": name for flag in flags if (name := getattr(self, flag)) is not None}
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingCases:
-    """The past cases that have a known class and a weight above zero."""
+    """The past cases that have a weight above zero, and a known class unless the action changes it."""
 
     table: GainTable
     sample: Sample
@@ -67,6 +79,17 @@ class TrainingCases:
     stated_prior: tuple[float, ...] | None = None
     sampled_from: tuple[float, ...] | None = None  # if these are a sample drawn by class, the class shares of all
     more: AllCases | None = None  # the cases that these are a sample of
+    estimates: tuple[Estimate, ...] = ()  # `amounts` hold their values out of fold
+    # Where the action changes the outcome. A case without one then stands as class 0, and is not `known`.
+    taken: IntVector | None = None
+    propensities: FloatVector | None = None  # if they were stated
+    known: BoolVector | None = None
+    assignment: Assignment | None = None
+    design: Design | None = None
+
+    @property
+    def with_outcomes(self) -> Sample:
+        return self.sample if self.known is None else self.sample.take(self.known)
 
     @property
     def prior(self) -> FloatVector | None:
@@ -98,15 +121,17 @@ class TrainingCases:
         arrays: dict[str, Any] = {
             name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)
         }
+        arrays["assignment"] = self.assignment and self.assignment.take(rows)
         return replace(self, sample=self.sample.take(rows), amounts=amounts_at(self.amounts, rows), **arrays)
 
     @property
     def columns(self) -> dict[str, Feature]:
         """The features, and the further columns that the policy reads."""
+        estimated = {name for estimate in self.estimates for name in estimate.names}
         amounts = {
             name: NumberFeature(name, "number", values)
             for name, values in self.amounts.items()
-            if not name.startswith(READING)
+            if not (name.startswith(READING) or name in estimated)
         }
         return {**amounts, **{feature.name: feature for feature in self.sample.features}}
 
@@ -120,6 +145,7 @@ class TrainingCases:
             truth=sample.truth,
             weights=case_weights(sample.truth, sample.weights, self.prior),
             groups=sample.groups,
+            assignment=self.assignment and self.assignment.take(predictions.rows),
         )
 
     def judged(self, predictions: OutOfFold, actions: IntVector) -> EvaluationCases:
@@ -133,6 +159,7 @@ class TrainingCases:
             weights=sample.weights,
             actions=actions,
             groups=sample.groups,
+            assignment=self.assignment and self.assignment.take(rows),
             versus=None if self.versus is None else self.versus[rows],
             segments=None if self.segments is None else self.segments[rows],
             widening=predictions.widening,

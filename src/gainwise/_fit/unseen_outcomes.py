@@ -7,7 +7,7 @@ the condition on one or two columns that holds for the most cases without an out
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ from gainwise._base.refusals import is_accepted, overruling
 from gainwise._base.text import percent
 from gainwise._checks.rows import is_missing
 from gainwise._core.constraints import Limits
+from gainwise._core.expression import compute
 from gainwise._core.formula_text import formula_text, name_text
 from gainwise._core.inputs import Reading
 from gainwise._core.overrides import Override
@@ -57,19 +58,29 @@ def overrides_for_the_unseen(
     kinds = ((x.name, "text" if isinstance(x, TextFeature) else x.kind) for x in training.sample.features)
     features = [read_feature(cases, name, kind) for name, kind in kinds]
     features = sorted(features, key=lambda feature: -_association(feature, unknown))[:_MOST_COLUMNS]
-    amounts = read_amounts(cases, table)
+    amounts = {**read_amounts(cases, table), **{name: np.full(len(cases), x) for name, x in _usual(training).items()}}
     allowed = limits.open_actions(table) or [*range(len(table.actions))]
     worst = np.min([table.realised(np.full(len(cases), c), amounts) for c in range(len(table.classes))], axis=0)
     found = []
     for condition in _kinds(features, unknown):
         action = table.actions[max(allowed, key=lambda a: worst[condition.rows, a].mean())]
-        found.append(parse_override(f"{name_text(str(action))} if {condition.text}", table, always=True))
+        override = parse_override(f"{name_text(str(action))} if {condition.text}", table, always=True)
+        found.append(replace(override, untried=True))
         note(
             f"No outcome was ever seen where {condition.text}, in {percent(condition.rows.mean())} of "
             f"the cases. Such cases get {quoted(action)}, whose worst gain is best. To trust the model there, add "
             f"{overruling('unknown_outcomes')}."
         )
     return found
+
+
+def _usual(training: TrainingCases) -> dict[str, float]:
+    """The mean of each part of the gains that comes afterwards."""
+    parts = training.table.expectations.items()
+    values = (
+        (name, np.asarray(compute(part, training.amounts))[training.sample.truth == c]) for name, (part, c, _) in parts
+    )
+    return {name: float(np.nansum(some) / max(1, np.isfinite(some).sum())) for name, some in values}
 
 
 def _association(feature: Feature, unknown: BoolVector) -> float:

@@ -14,6 +14,7 @@ import polars as pl
 from gainwise._base.errors import quoted
 from gainwise._base.notes import note
 from gainwise._base.text import counted
+from gainwise._checks.experiment import check_tried
 from gainwise._core.overrides import open_questions
 from gainwise._data.cases import Cases
 from gainwise._data.writing import Output, write_table
@@ -28,6 +29,7 @@ from gainwise._models.segmenting import segment_names
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import ActionColumn, Evaluator
+from gainwise._rule.past_actions import AS_DONE
 from gainwise._rule.played import offered_by, refuse_unknown_outcomes, tell_of_testing
 from gainwise._rule.runner import Runner
 from gainwise._rule.undecided import is_waived
@@ -52,7 +54,9 @@ def validate(
         return None
     other = before if roles.versus is None else ActionColumn(rule.table, roles.versus)
     name = quoted(roles.versus) if roles.versus is not None else "the rule before" if before else None
-    setting = Setting(rule.table, roles.prior, found.method, name, rule.policy, rule.report)
+    if training.versus is not None and training.versus.min() == len(rule.table.actions):
+        name = AS_DONE
+    setting = Setting(rule.table, roles.prior, found.method, name, rule.policy, rule.report, design=training.design)
     setting = replace(setting, by=segment_names(roles.by), offered=offered_by(rule.plan))
     evaluator = Evaluator(setting, roles.truth, Runner(rule), other, roles.weight)
 
@@ -75,6 +79,8 @@ def validate(
         setting = replace(setting, prior=training.prior, sampled_from=shares)
         frames = _decisions(loaded, fitted, judged, decisions)
     findings = conclude(sums, setting, unknown)
+    if findings._effects and roles.revising:
+        check_tried(findings._effects.untried, rule.table)
     tell_of_testing(findings._testing, name if rule.plan and roles.versus else None)
     if decisions is not None:
         if skipped := (training.unknown + loaded.total if rules else len(loaded.cases or ())) - findings.cases:
@@ -102,7 +108,9 @@ def _judged(rule: RuleData, fitted: Fitted, *, paid_by_column: bool) -> Evaluati
 
 def _decisions(loaded: Loaded, fitted: Fitted, judged: EvaluationCases, path: Output) -> Iterator[pl.DataFrame]:
     found = fitted.predictions
-    decided = Choice(judged.table, judged.actions, judged.probabilities, judged.amounts).frame()
+    decided = Choice(
+        judged.table, judged.actions, judged.probabilities, judged.amounts, unobserved=fitted.source.unobserved
+    ).frame()
     if (plan := fitted.policy.plan) and found.testing is not None:
         ordered = [", ".join(compress(plan.prices.names, flags)) for flags in found.testing[:, FIRST_TEST:]]
         decided = decided.with_columns(tests=pl.Series(ordered, dtype=pl.String), test_cost=found.testing[:, COST])

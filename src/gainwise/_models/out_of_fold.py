@@ -13,6 +13,7 @@ from gainwise._core.calibrator import softmax
 from gainwise._core.priors import shifted
 from gainwise._models.folds import Fold
 from gainwise._models.ordering import Shuffled
+from gainwise._models.sample import Sample
 from gainwise._models.source import Source
 
 # Each case also trains the models that judge the others, and the final model is none of those, so the usual interval
@@ -76,23 +77,31 @@ def gather_folds(
 
     sample = mixed.sample
     reported = [k for k, fold in enumerate(plan) if fold.reported]
-    scores = np.empty((len(sample), sample.class_count))
+    by_fold = [*map(scores_of or by_source, reported)]
+    scores = np.empty((len(sample), *by_fold[0].shape[1:]))
     numbers = np.full(len(sample), -1)
     for number, k in enumerate(reported):
         rows = mixed.rows[plan[k].held]
-        scores[rows] = (scores_of or by_source)(k)
+        scores[rows] = by_fold[number]
         numbers[rows] = number
-    if len(reported) < asked:
-        units = "times" if sample.order is not None else "cases" if sample.groups is None else "groups"
-        note(f"There are too few {units} for {asked} folds, so validation used {len(reported)}.")
-    together = " on whole groups" if sample.grouped_by == "groups" else " with copies kept together"
-    method = f"{len(reported)}-fold cross-validation" + ("" if sample.groups is None else together)
-    if sample.order is not None:
-        last = plan[-1]
-        groups = sample.groups if sample.grouped_by == "groups" else None
-        later = "cases" if groups is None or np.isin(groups[last.held], groups[last.training]).any() else "groups"
-        method = f"validation on later {later}, in {counted(len(reported), 'period')}"
+    method = method_of(sample, plan, asked)
     rows = np.flatnonzero(numbers >= 0)
     return OutOfFold(
         rows, softmax(scores[rows]), numbers[rows], method, LUCK_OF_TRAINING, lambda n: source_of(reported[n])
     )
+
+
+def method_of(sample: Sample, plan: Sequence[Fold], asked: int) -> str:
+    """It completes "Measured by ..."."""
+    count = sum(fold.reported for fold in plan)
+    if count < asked:
+        units = "times" if sample.order is not None else "cases" if sample.groups is None else "groups"
+        note(f"There are too few {units} for {asked} folds, so validation used {count}.")
+    together = " on whole groups" if sample.grouped_by == "groups" else " with copies kept together"
+    method = f"{count}-fold cross-validation" + ("" if sample.groups is None else together)
+    if sample.order is not None:
+        last = plan[-1]
+        groups = sample.groups if sample.grouped_by == "groups" else None
+        later = "cases" if groups is None or np.isin(groups[last.held], groups[last.training]).any() else "groups"
+        method = f"validation on later {later}, in {counted(count, 'period')}"
+    return method

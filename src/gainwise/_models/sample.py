@@ -86,6 +86,11 @@ class Sample:
             folds=None if self.folds is None else self.folds[rows],
         )
 
+    def undirected(self) -> "Sample":
+        """Without the stated directions, for learning something other than the class."""
+        features = (replace(x, favours=None) if isinstance(x, NumberFeature) else x for x in self.features)
+        return replace(self, features=tuple(features))
+
     def feature(self, name: str) -> Feature:
         return self._by_name[name]
 

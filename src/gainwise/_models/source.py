@@ -39,6 +39,9 @@ class Source(ABC):
     """Columns in; probabilities, and each column's contribution to them, out."""
 
     prior: FloatVector  # the class shares that the probabilities assume; all above zero
+    unobserved: tuple[
+        int, ...
+    ] = ()  # the actions under which no outcome was seen, where each has its own probabilities
 
     @property
     @abstractmethod

@@ -147,9 +147,10 @@ class Alarms:
             known_gap = max(0.0, validation.promised_gain - validation._known_gain.value)
         gap = promised - gain.value
         least = _FOR_A_CHANGE * self.appraiser.worth
-        shares = self._changed_shares(found)
+        shares = None if found._effects else self._changed_shares(found)
         lost = found.calibration.gain_lost if found.calibration else None
         cause = "The columns no longer tell the classes apart as they did."
+        cause = "The risks, or the actions' effects on them, have changed." if found._effects else cause
         cure = "Fit again on recent cases."
         if shares:
             cause = shares

@@ -12,6 +12,7 @@ from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import collecting, muted, note, progress, warn
 from gainwise._base.text import counted, name_key
 from gainwise._checks.drift import ColumnDrift, drift_of
+from gainwise._checks.experiment import MOST_UNTRIED
 from gainwise._checks.feed import feed_faults
 from gainwise._checks.profile import Profile, profile_of
 from gainwise._checks.score_profile import ScoreProfile
@@ -22,13 +23,14 @@ from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, large_enou
 from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.intervals import Interval, Z
 from gainwise._models.sample import NumberFeature
-from gainwise._models.segmenting import Segmenter, read_segmenters, segment_names
+from gainwise._models.segmenting import read_segmenters, segment_names
 from gainwise._monitoring.alarms import Alarm, Alarms
 from gainwise._monitoring.broken_feed import feed_alarms
 from gainwise._monitoring.periods import check_span, period_name, read_every
 from gainwise._monitoring.tallies import Expectation, Watch, Watcher
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import carried_roles
+from gainwise._rule.past_actions import AS_DONE, PastActions, action_roles
 from gainwise._rule.runner import Runner, note_unknown, sample_of
 from gainwise._rule.samples import as_cases
 from gainwise._rule.screening import screen
@@ -49,6 +51,8 @@ class Watched:
     every: str | None = None
     by: str | Sequence[str] | None = None
     draw: str | None = None
+    taken: str | None = None
+    propensity: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +91,8 @@ def monitor_rule(
         by = read_segmenters(cases, options.by)
         runner = Runner(rule.unchecked(), options.draw, stops=False)
         watcher = Watcher(runner, truth, options.time, every, by, *carried_roles(rule.recipe, names))
+        if truth is not None and (roles := action_roles(rule, names, options.taken, options.propensity))[0]:
+            watcher = replace(watcher, past=PastActions.learn(rule, cases, truth, roles[0], roles[1], watcher.weight))
         absent = absent_from(names, rule.measured)
         watches = cases.total(watcher, [name for name in watcher.columns if name not in absent]).by_period
         if not watches:
@@ -96,11 +102,11 @@ def monitor_rule(
         # Searching every period must not multiply the false alarms.
         looks = len(watches) + (len(watches) > 1)
         everything = reduce(operator.add, watches.values())
-        whole = _figures(rule, everything, watcher.by, looks)
+        whole = _figures(rule, everything, watcher, looks)
         periods = dict[str, BatchFigures | None]()
         for number in range(min(watches), max(watches) + 1) if options.time else ():
             progress("Checking periods", len(periods), max(watches) + 1 - min(watches))
-            period = _figures(rule, watches[number], watcher.by, looks) if number in watches else None
+            period = _figures(rule, watches[number], watcher, looks) if number in watches else None
             periods[period_name(number, every)] = period
         whole = _over_periods(whole, periods)
         _remark(rule, everything, whole, periods)
@@ -122,13 +128,13 @@ def _profile(rule: RuleData, reference: Population | None) -> Profile:
         raise InputError("--reference has no cases. Give some from a time when all was well.")
     features = {name: NumberFeature(name, "number", values) for name, values in sample.values.items()}
     profile = profile_of(rule.inputs, list(features), features, None, slice(None))
-    if len(rule.table.classes) != 2 or rule.plan:
+    if len(rule.table.classes) != 2 or rule.plan or rule.table.changes_outcome:
         return profile
     encoded = screen(rule, as_cases(sample.values, rule.inputs)).encoded
     return replace(profile, score=ScoreProfile.of(rule.source.probabilities(encoded), None))
 
 
-def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) -> BatchFigures:
+def _figures(rule: RuleData, watch: Watch, watcher: Watcher, looks: int) -> BatchFigures:
     if (profile := rule.profile) is None:
         raise TypeError("monitoring needs a profile")
     drifts = {
@@ -142,12 +148,16 @@ def _figures(rule: RuleData, watch: Watch, by: Sequence[Segmenter], looks: int) 
         for limit, price, sums in zip(rule.policy.limits.constraints, prices, watch.usage, strict=True)
     )
     outcomes = None
-    names = segment_names(by)
+    names = segment_names(watcher.by)
     if watch.outcomes is not None and watch.outcomes.tally.cases:
+        setting = Setting(rule.table, policy=rule.policy, report=rule.report, by=names)
+        if watcher.past:
+            setting = replace(setting, design=watcher.past.policy.design, versus=AS_DONE)
         with muted():
-            outcomes = conclude(
-                watch.outcomes.closed(), Setting(rule.table, policy=rule.policy, report=rule.report, by=names)
-            )
+            outcomes = conclude(watch.outcomes.closed(), setting)
+        if outcomes._effects and outcomes._effects.untried > MOST_UNTRIED:
+            note("Where too few cases got the rule's actions and have outcomes, what it delivered is not shown.")
+            outcomes = None
     judged = {(segment.column, segment.value): segment for segment in outcomes._breakdown.segments} if outcomes else {}
     segments = []
     for (at, code), expected in large_enough(watch.segments, lambda expected: expected.cases):

@@ -14,9 +14,10 @@ from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVecto
 from gainwise._base.sums import Sums
 from gainwise._checks.feed import watched
 from gainwise._core.cases import WeightedCases
+from gainwise._core.payoffs import following
 from gainwise._core.policy_tally import part_sums
 from gainwise._data.cases import Cases
-from gainwise._data.roles import has_gains, read_group_keys, read_weights
+from gainwise._data.roles import has_gains, read_afterwards, read_group_keys, read_taken, read_weights
 from gainwise._evaluation.breakdown import SegmentKey, rows_by_code, rows_by_segment
 from gainwise._evaluation.group_sums import GroupSums
 from gainwise._evaluation.sampling import SampledTally
@@ -24,6 +25,7 @@ from gainwise._evaluation.tally import EvaluationCases
 from gainwise._models.segmenting import Segmenter, read_segments
 from gainwise._monitoring.periods import check_span, period_numbers
 from gainwise._rule.choice import Choice, DecisionTally
+from gainwise._rule.past_actions import PastActions
 from gainwise._rule.runner import Runner
 from gainwise._rule.samples import ValueSample
 
@@ -100,6 +102,7 @@ class Watcher:
     by: tuple[Segmenter, ...]
     weight: str | None = None
     group: str | None = None
+    past: PastActions | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -109,9 +112,15 @@ class Watcher:
             self.group,
             self.time,
             self.runner.draw,
+            *self._with_outcomes,
             *(segmenter.bins.name for segmenter in self.by),
         )
         return [*self.runner.rule.columns, *filter(None, jobs)]
+
+    @property
+    def _with_outcomes(self) -> list[str]:
+        """The further columns that judging needs."""
+        return [*self.runner.rule.table.afterwards, *(self.past.columns if self.past else ())] if self.truth else []
 
     def __call__(self, cases: Cases) -> Watches:
         if not len(cases):
@@ -150,6 +159,7 @@ class Watcher:
     def _typed(self, cases: Cases) -> Cases:
         """The columns that a period needs, read once, since reading text again for each period takes longest."""
         others = [*filter(None, [self.truth, self.weight, self.group]), *(segmenter.bins.name for segmenter in self.by)]
+        others += self._with_outcomes
         if self.truth is not None:
             cases.labels(self.truth, self.runner.rule.table.class_index)  # for an error with its row's number
         columns = {name: cases.frame[name] for name in map(cases.find, [*self.runner.rule.columns, *others])}
@@ -166,7 +176,8 @@ class Watcher:
 
     def _watch(self, cases: Cases, choice: Choice) -> Watch:
         rule = self.runner.rule
-        chances = choice.distributions()
+        membership = choice.distributions()
+        chances = following(choice.actions, membership)
         segments = read_segments(cases, self.by)
         by_class = rule.table.of_actions(choice.actions, choice.amounts)
         gains = np.einsum("nc,nc->n", chances, by_class)
@@ -190,16 +201,16 @@ class Watcher:
             return Expectation(len(counted), counts, *sums, by_group)
 
         outcomes = None
-        membership = chances
         pending = Pending(np.zeros(chances.shape[1]), np.zeros(chances.shape[1]), 0.0)
         if self.truth is not None:
             truth = cases.labels(self.truth, rule.table.class_index)
             if choice.undecided:
                 truth = np.where(has_gains(cases, rule.table) & ~choice.undecided.stuck, truth, -1)
+            taken = read_taken(cases, self.past.taken, rule.table) if self.past else None
             judged = EvaluationCases(
                 table=rule.table,
-                amounts=choice.amounts,
-                probabilities=chances,
+                amounts={**read_afterwards(cases, rule.table, truth, taken), **choice.amounts},
+                probabilities=membership,
                 truth=truth,
                 actions=choice.actions,
                 segments=segments,
@@ -207,11 +218,15 @@ class Watcher:
                 weights=stated,
                 groups=groups,
                 scattered=True,
-            ).take(np.flatnonzero(truth >= 0))
+            )
+            if self.past:
+                judged = self.past.judged(cases, judged)
+                truth = judged.truth if (truth >= 0).any() else truth
+            judged = judged.take(np.flatnonzero(truth >= 0))
             outcomes = SampledTally.of(judged, len(cases) - len(judged), cases.start, most=_MOST_CALIBRATED)
             awaited = weights * ((truth < 0) & choice.awaits_outcome())
             pending = Pending((weights * (truth >= 0)) @ chances, awaited @ chances, float(awaited @ headroom))
-            if rule.policy.limits.by_class:
+            if rule.policy.limits.by_class and not self.past:
                 membership = np.where(truth[:, None] >= 0, truth[:, None] == np.arange(chances.shape[1]), chances)
         return Watch(
             self.runner.tally(cases, replace(choice, undecided=None)),
@@ -251,7 +266,7 @@ class Watcher:
         """A case's class counts where it is known, and its probabilities where it is not."""
         sums = []
         for limit in self.runner.rule.policy.limits.constraints:
-            used = np.einsum("nc,nc->n", membership, limit.usage.of_actions(choice.actions, choice.amounts))
+            used = limit.usage.mean_of(choice.actions, membership, choice.amounts)
             scope = weights.sum() if limit.true_class is None else weights @ membership[:, limit.true_class]
             sums.append((scope, weights @ used, weights @ used**2))
         chances = membership.astype(np.float64)

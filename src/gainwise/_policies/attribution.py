@@ -4,6 +4,7 @@ An unwelcome action is set against the one that the case wanted, and any other a
 Some classes speak for the action and some for that rival. The action wins where the expected gain from the
 first outweighs the expected loss from the second. A column's attribution is what it adds to the log of that ratio.
 With two classes that is its weight of evidence. With more, each class counts by its part in the gain or the loss.
+Where the action changes the outcome, the attribution is what the column adds to the action's lead in expected gain.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector,
 from gainwise._core.constraints import Constraint, Limits
 from gainwise._core.kernel import best_actions
 from gainwise._core.overrides import closed_actions
-from gainwise._core.payoffs import Payoffs
+from gainwise._core.payoffs import Payoffs, following, side_by_side
 from gainwise._core.welcome import Welcome
 from gainwise._policies.policy import Policy
 
@@ -67,16 +68,31 @@ class Contest:
 
     def class_weights(self) -> FloatMatrix:
         """`[class, case]`: the slope of the log ratio in each class's score; zero where the classes play no part."""
+        if self.probabilities.ndim == 3:
+            return self._slopes()
         stakes = self._stakes
         (gain, loss) = _sides(self._stakes)
         matters = (gain > 0) & (loss > 0) & self._heeded
         weights: FloatMatrix = stakes / np.where(matters, np.where(stakes > 0, gain, loss), np.inf)
         return weights
 
+    def _slopes(self) -> FloatMatrix:
+        """Where each action has its own probabilities: the slope of the action's lead in each of their scores."""
+        slopes = np.zeros(self.probabilities.shape)
+        for sign, actions in ((1, self.actions), (-1, self.rivals)):
+            cells = self._gains.of_actions(actions, self.amounts) - self._expected[self._cases, actions, None]
+            slopes[self._cases, actions] += sign * following(actions, self.probabilities) * cells
+        return np.asarray(side_by_side(slopes).T * self._heeded)
+
     def of_amount(self, column: str, typical: float) -> FloatVector:
         """For a column that the gains read: against the same case with a typical value there."""
-        if column not in self._gains.columns:
+        if column not in (*self._gains.columns, *self.policy.table.expectations):
             return np.zeros(len(self.actions))
+        if self.probabilities.ndim == 3:
+            moves = self._expected - self._gains.expected(
+                self.probabilities, {**self.amounts, column: np.full(len(self.actions), typical)}
+            )
+            return np.asarray((moves[self._cases, self.actions] - moves[self._cases, self.rivals]) * self._heeded)
         with np.errstate(all="ignore"):
             usual = self._stakes_at({**self.amounts, column: np.full(len(self.actions), typical)})
             (gain, loss) = _sides(self._stakes)

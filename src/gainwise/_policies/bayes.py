@@ -49,7 +49,7 @@ class BayesPolicy(Policy):
     ) -> Grounds:
         welcome = welcome_of(self.table, typical)
         rivals = np.empty(len(actions), dtype=np.intp)
-        weights = np.empty(cases.probabilities.shape[::-1])
+        weights = np.empty((len(self.table.outcome_names), len(actions)))
         found: dict[str, FloatVector] = defaultdict(lambda: np.zeros(len(actions)))
         for branch, rows in enumerate(self._rows_by_branch(draws)):
             amounts = amounts_at(cases.amounts, rows)

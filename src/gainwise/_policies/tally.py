@@ -37,7 +37,7 @@ def override_sums(policy: Policy, cases: WeightedCases) -> FloatMatrix:
     for at, override in enumerate(overrides):
         unknown = np.broadcast_to(np.isnan(compute(override.condition, amounts)), len(cases))
         sums[at, [0, 4]] = weights @ override.matches(amounts, len(cases)), unknown.sum()
-    luck = cases.table.expected(cases.membership - cases.probabilities, amounts)
+    luck = cases.realised - cases.expected
     for share, branch in policy.deterministic_parts():
         values = branch.payoffs[0].expected(cases.probabilities, amounts) + luck
         stages = (branch.with_overrides(overrides[:count]) for count in range(len(overrides) + 1))

@@ -156,6 +156,8 @@ class TreePolicy(CellPolicy):
         return self.probabilities
 
     def reprice(self, change: Change) -> Self:
+        if self.table.changes_outcome:
+            return CellPolicy.reprice(self, change)
         masses = self.probabilities * change.factors
         totals = masses.sum(axis=1)
         moved = replace(
@@ -216,5 +218,5 @@ def _merged(leaves: Sequence[Leaf], depth: int) -> Iterator[Leaf]:
             yield from _merged(list(side), depth + 1)
         return
     shares = np.array([leaf.share for leaf in leaves])
-    probabilities = shares @ np.array([leaf.probabilities for leaf in leaves]) / shares.sum()
+    probabilities = np.tensordot(shares, np.array([leaf.probabilities for leaf in leaves]), 1) / shares.sum()
     yield Leaf(leaves[0].route[:depth], leaves[0].action, float(shares.sum()), probabilities)

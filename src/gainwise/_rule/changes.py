@@ -28,7 +28,10 @@ def in_class_order_of(old: GainTable, new: GainTable) -> GainTable:
         )
     order = [row for row in rows if row is not None]
     return replace(
-        new, classes=old.classes, cells=tuple(new.cells[c] for c in order), texts=tuple(new.texts[c] for c in order)
+        new.like(old),
+        classes=old.classes,
+        cells=tuple(new.cells[c] for c in order),
+        texts=tuple(new.texts[c] for c in order),
     )
 
 
@@ -41,7 +44,8 @@ def stressed(old: GainTable, new: GainTable | None, let: Let | None) -> GainTabl
     if not len(set(order)) == len(old.actions) == len(new.actions):
         raise InputError(
             f"{new.source} has the actions {listed(new.actions)}, but the rule takes {listed(old.actions)}. "
-            "Give those actions a column each or, to change the actions, use revise."
+            "Give those actions a column each or, to change the actions, "
+            f"{'fit again' if old.changes_outcome else 'use revise'}."
         )
     cells, texts = (tuple(tuple(row[at] for at in order) for row in rows) for rows in (new.cells, new.texts))
     new = replace(new, actions=old.actions, cells=cast(Any, cells), texts=cast(Any, texts))
@@ -62,7 +66,10 @@ def carried_limits(limits: Limits, table: GainTable) -> Limits:
             constraints.append(share_limit(table, action if true_class is None else (true_class, action), limit.bound))
     try:
         constraints += [parse_limit(limit.text, table) for limit in limits.stated if limit.written]
-        overrides = tuple(parse_override(override.text, table, always=override.always) for override in limits.overrides)
+        overrides = tuple(
+            x if x.yields else replace(parse_override(x.text, table, always=x.always), untried=x.untried)
+            for x in limits.overrides
+        )
     except InputError as error:
         raise InputError(f"The rule's own {error} Or start afresh with --no-limits or --no-overrides.") from None
     return Limits(tuple(constraints), overrides=overrides)

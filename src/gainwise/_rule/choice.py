@@ -22,7 +22,9 @@ from gainwise._checks.feed import FeedTally
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.payoffs import side_by_side
 from gainwise._models.source import Encoded
+from gainwise._policies.exploring import Exploration
 from gainwise._policies.policy import Orders, Policy
 
 _FEW_LABELS = range(2, 5)  # choosing among so few by masks is several times as fast as gathering
@@ -37,6 +39,7 @@ class DecisionTally(Sums):
     feed: FeedTally = field(default_factory=FeedTally)
     next_tests: Counter[str] = field(default_factory=Counter)
     problems: Counter[str] = field(default_factory=Counter)  # by cause, the cases that got --otherwise
+    explored: FloatVector = field(default_factory=lambda: np.zeros(2))  # the cases, and the cost that was expected
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +92,8 @@ class Choice:
     undecided: Undecided | None = None
     shows_problems: bool = False  # with --otherwise
     testing: FloatMatrix | None = None  # where a plan was played through, each case's record of tests
+    unobserved: tuple[int, ...] = ()  # the actions whose own probabilities rest on no outcome
+    exploration: Exploration | None = None
 
     def problems(self) -> pl.Series:
         if self.undecided is None:
@@ -107,7 +112,14 @@ class Choice:
 
     def distributions(self, rows: slice = slice(None)) -> FloatMatrix:
         block = self.probabilities[rows]
-        return block / (block @ np.ones(block.shape[1]))[:, None]
+        return block / (block @ np.ones(block.shape[-1]))[..., None]
+
+    def named_probabilities(self, rows: slice = slice(None)) -> FloatMatrix:
+        """By case and `table.outcome_names`; NaN under an action of which nothing is known."""
+        block = self.distributions(rows)
+        if self.unobserved:
+            block[:, self.unobserved] = np.nan
+        return side_by_side(block)
 
     def expected_gains(self, rows: slice = slice(None)) -> FloatMatrix:
         return self.table.expected(self.distributions(rows), amounts_at(self.amounts, rows))
@@ -150,7 +162,8 @@ class Choice:
         counts = np.bincount(self.actions, minlength=len(self.table.actions))
         waiting = self.orders.counts() if self.orders else Counter()
         problems = self.undecided.counts() if self.undecided else Counter()
-        return DecisionTally(counts, +unknown, next_tests=waiting, problems=problems)
+        explored = self.exploration.sums(self.actions) if self.exploration else np.zeros(2)
+        return DecisionTally(counts, +unknown, next_tests=waiting, problems=problems, explored=explored)
 
     def frame(self) -> pl.DataFrame:
         """The columns that `decide` adds to a table."""
@@ -160,13 +173,14 @@ class Choice:
         columns = [
             actions,
             *([self.orders.series()] if self.orders else []),
+            *([pl.Series("propensity", self.exploration.propensities(self.actions))] if self.exploration else []),
             *([self.problems()] if self.shows_problems else []),
         ]
-        shares = zip(self.table.classes, self.distributions().T, strict=True)
+        shares = zip(self.table.outcome_names, self.named_probabilities().T, strict=True)
         figures = [
             *([] if self.points is None else [pl.Series("points", self.points)]),
             pl.Series("expected_gain", self.expected_gain()),
-            *(pl.Series(f"p_{name}", column) for name, column in shares),
+            *(pl.Series(f"p_{name}", column, nan_to_null=bool(self.unobserved)) for name, column in shares),
         ]
         return pl.DataFrame([*columns, *map(self.shown, figures)])
 

@@ -53,7 +53,7 @@ def cutoffs_under(card: PointsCard, payoffs: Payoffs, case: dict[str, float]) ->
 
 def example_cutoffs(card: PointsCard, profile: Profile | None) -> dict[str, tuple[Cutoff, ...]]:
     """Under the likeliest prices. Where the gains read columns, by example case; else under the key ""."""
-    if card.favoured is None:
+    if card.favoured is None or card.policy.table.afterwards:
         return {}
     payoffs = card.policy.payoffs[int(card.policy.branch_shares.argmax())]
     found = {words: cutoffs_under(card, payoffs, case) for words, case in _examples(payoffs.inputs(""), profile)}

@@ -30,6 +30,8 @@ from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Interval
 from gainwise._models.binning.bins import read_inputs
+from gainwise._models.effects.source import NO_PRIOR
+from gainwise._models.estimates import Estimate, read_estimates
 from gainwise._models.external.outputs import OutputColumns, Outputs
 from gainwise._models.source import Encoded, Source
 from gainwise._policies.bayes import BayesPolicy
@@ -63,6 +65,8 @@ class Recipe:
     options: dict[str, Any] = field(default_factory=dict)  # the learner's other options, where they were given
     special: tuple[tuple[str, tuple[float, ...]], ...] = ()  # each column's stated codes
     count: str | None = None  # the column that said how many cases each row stood for
+    taken: str | None = None  # the column of actions, where they change the outcome
+    propensity: str | None = None
 
 
 _MOST_REPRICED = 200_000  # cases
@@ -129,6 +133,7 @@ class RuleData:
     bin_counts: tuple[BinCounts, ...] = ()  # for each of an additive model's columns
     safeguards: Safeguards = field(default_factory=Safeguards)
     bins_cost: Interval | None = None  # what the automatic card earns more than one with stated bins
+    estimates: tuple[Estimate, ...] = ()  # for the gains and the overrides
     # That of the file it was opened from, by which revised rules name it in every release. `replace` drops it.
     fingerprint: str | None = field(default=None, init=False)
 
@@ -160,8 +165,12 @@ class RuleData:
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
         """Every column that deciding reads."""
-        inputs = merged_inputs([*self.source.inputs, *self.policy.inputs])
+        inputs = merged_inputs([*self.source.inputs, *self.policy.inputs, *self.estimated_from])
         return tuple(replace(column, optional=True) if column.name in self.measured else column for column in inputs)
+
+    @property
+    def estimated_from(self) -> list[Input]:
+        return [column for estimate in self.estimates for column in estimate.inputs]
 
     @property
     def measured(self) -> tuple[str, ...]:
@@ -173,7 +182,15 @@ class RuleData:
         """A middling training value of each number that the gains or the limits read."""
         names = (*self.table.columns, *(x.name for limit in self.policy.limits.constraints for x in limit.inputs))
         known = self.profile.columns if self.profile else {}
-        return {name: known[name].median for name in names if name in known and known[name].medians}
+        estimated = {name: x for estimate in self.estimates for name, x in estimate.typical.items()}
+        typical = {name: known[name].median for name in names if name in known and known[name].medians}
+        return typical | {name: estimated[name] for name in self.table.expectations}
+
+    def require_estimates(self, table: GainTable) -> None:
+        """For other gains than its own."""
+        known = {name for estimate in self.estimates for name in estimate.names}
+        if lacking := [name for name in table.expectations if name not in known]:
+            raise InputError(f"These gains need the {listed(lacking)}, which the rule has not learned. Fit it again.")
 
     def columns_among(self, names: Sequence[str]) -> list[str]:
         """What to read of a table with these columns."""
@@ -217,7 +234,7 @@ class RuleData:
     def possible_values(self) -> dict[str, PossibleValues]:
         """For each column of numbers that can sway a decision, what a value can be if it is not an error."""
         idle = {entry.column for entry in self.importance if entry.evidence < _NO_EVIDENCE}
-        idle -= {column.name for column in self.policy.inputs}
+        idle -= {column.name for column in (*self.policy.inputs, *self.estimated_from)}
         found = {column.name: profiled.possible for column, profiled in watched(self.profile, self.inputs)}
         if self.profile is None or self.profile.cases < FEWEST_CASES:
             found = {}
@@ -253,6 +270,8 @@ class RuleData:
         """With `batch`, capacities will be priced again on the cases themselves."""
         if prior is None:
             return self
+        if self.table.changes_outcome:
+            raise InputError(NO_PRIOR)
         shares = prior if isinstance(prior, np.ndarray) else read_prior(prior, self.table.class_index)
         recipe = replace(self.recipe, prior_given=True)
         if np.allclose(shares, self.source.prior, rtol=1e-9, atol=0):
@@ -285,12 +304,12 @@ class RuleData:
 
         def sample() -> tuple[Encoded, Amounts]:
             further = replace(self.policy, table=table, limits=limits).inputs
-            inputs = merged_inputs([*source.inputs, *further])
+            inputs = merged_inputs([*source.inputs, *further, *self.estimated_from])
             some = None
             if cases is not None:
                 some = cases.keep(partial(random_rows, _MOST_REPRICED / max(cases.total(len, None), 1)))[0]
             some = some.with_empty(self.measured) if some else simulated(self.profile, inputs, source)
-            return source.encode(some), read_inputs(some, table, further)
+            return source.encode(some), {**read_inputs(some, table, further), **read_estimates(self.estimates, some)}
 
         return self.policy.reprice(Change(table, limits, source, factors, sample))
 

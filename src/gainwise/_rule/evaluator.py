@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import note, progress
 from gainwise._base.refusals import accepting, refusing_together
 from gainwise._base.sums import Sums
-from gainwise._base.text import percent
+from gainwise._base.text import name_key, percent
+from gainwise._checks.experiment import check_tried
 from gainwise._checks.figures import check_groups, check_promise, differ_in_shares
 from gainwise._checks.outputs import screen_outputs
 from gainwise._checks.sketch import Overlap, refuse_overlap
@@ -25,13 +26,23 @@ from gainwise._core.policy_tally import came_to, measured_uses
 from gainwise._core.priors import Prior, read_prior
 from gainwise._data.cases import Cases, absent_from
 from gainwise._data.population import Population, TablePopulation
-from gainwise._data.roles import has_gains, read_amounts, read_group_keys, read_groups, read_weights, usable
+from gainwise._data.roles import (
+    has_gains,
+    read_afterwards,
+    read_amounts,
+    read_group_keys,
+    read_groups,
+    read_taken,
+    read_weights,
+    usable,
+)
 from gainwise._data.table import Table
 from gainwise._evaluation.bin_counts import as_bin_counts, bin_tables
 from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases, Tally
 from gainwise._evaluation.unknown import UnknownOutcomes
+from gainwise._models.effects.source import NO_PRIOR
 from gainwise._models.external.outputs import Outputs
 from gainwise._models.outcomes import OutcomeReader
 from gainwise._models.segmenting import Segmenter, read_segmenters, read_segments, segment_names
@@ -39,6 +50,7 @@ from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.tally import PolicyTally, override_uses
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.data import Recipe, RuleData
+from gainwise._rule.past_actions import AS_DONE, PastActions, action_roles
 from gainwise._rule.played import offered_by, refuse_unknown_outcomes, tell_of_testing
 from gainwise._rule.runner import Runner, check_new_cases, note_capacities, require_columns, table_for
 
@@ -64,7 +76,7 @@ class EvaluationTally(Sums):
 
     outcomes: SampledTally
     decisions: DecisionTally
-    unknown: UnknownOutcomes
+    unknown: UnknownOutcomes | None
     overlaps: tuple[Overlap, ...]  # for each of the evaluator's rules
     scores: FloatVector | None = None  # the weight in each band of the score's profile
     bins: tuple[FloatMatrix, ...] = ()  # for a scorecard, as `bin_tables` gives them
@@ -81,6 +93,7 @@ class Evaluator:
     by: tuple[Segmenter, ...] = ()
     scattered: bool = False  # a group's cases may lie in several chunks
     widening: float = 1.0  # of the intervals, where the cases also trained the models
+    past: PastActions | None = None  # where the action changes the outcome
 
     def __post_init__(self) -> None:
         for role, runner in (("actor", self.actor), ("versus", self.versus)):
@@ -90,6 +103,23 @@ class Evaluator:
     def broken_down(self, population: Population, by: str | Sequence[str] | None) -> "Evaluator":
         segmenters = read_segmenters(population, by)
         return replace(self, by=segmenters, setting=replace(self.setting, by=segment_names(segmenters)))
+
+    def with_actions(self, population: Population, taken: str | None, propensity: str | None) -> "Evaluator":
+        """For cases in which the outcome followed from the action taken, if they or the rule say so."""
+        rule = cast(Runner, self.actor).rule
+        taken, propensity = action_roles(rule, population.names, taken, propensity)
+        if taken is None:
+            return self
+        if self.setting.prior is not None:
+            raise InputError(NO_PRIOR)
+        if rule.plan or rule.policy.limits.error_rates:
+            raise InputError("--taken cannot judge a plan of tests, or a limit on a share of one class. Leave it out.")
+        past = PastActions.learn(rule, population, self.truth, taken, propensity, self.weight)
+        as_done = self.versus is None or (
+            isinstance(self.versus, ActionColumn) and name_key(self.versus.column) == name_key(taken)
+        )
+        setting = replace(self.setting, design=past.policy.design, versus=AS_DONE if as_done else self.setting.versus)
+        return replace(self, setting=setting, past=past, versus=None if as_done else self.versus)
 
     def _with_runners(self, change: Callable[[Runner], Runner]) -> "Evaluator":
         actor, versus = (change(side) if isinstance(side, Runner) else side for side in (self.actor, self.versus))
@@ -110,8 +140,10 @@ class Evaluator:
         outcomes = SampledTally.of(judged.take(rows), unknown, cases.start, rates)
         known = cases if len(rows) == len(cases) else cases.take(rows)
         overlaps = tuple(runner.overlap(known) for runner in self._runners.values())
-        tally = EvaluationTally(outcomes, self.actor.tally(cases, choice), UnknownOutcomes.of(judged), overlaps)
-        if not isinstance(self.actor, Runner):
+        tally = EvaluationTally(
+            outcomes, self.actor.tally(cases, choice), None if self.past else UnknownOutcomes.of(judged), overlaps
+        )
+        if self.past or not isinstance(self.actor, Runner):
             return tally
         rule = self.actor.rule
         if rule.source.card:
@@ -137,6 +169,8 @@ class Evaluator:
         amounts = choice.amounts
         if table is not choice.table:
             amounts = {**read_amounts(cases.noting([]) if choice.undecided else cases, table), **amounts}
+        taken = read_taken(cases, self.past.taken, table) if self.past else None
+        amounts = {**read_afterwards(cases, table, truth, taken), **amounts}
         if choice.undecided and (unpriced := choice.undecided.unread & ~has_gains(cases, table)).any():
             note("Left out: the cases whose gains cannot be worked out, for want of an amount.")
             weights = np.where(unpriced, 0.0, 1.0 if weights is None else weights)
@@ -161,7 +195,7 @@ class Evaluator:
                 raise cases.error(None, int(gaps.argmax()), "the action is missing. Fill it in, or remove the row.")
         if judged.versus_costs is not None and (truth < 0).any():
             refuse_unknown_outcomes()
-        return judged, choice
+        return self.past.judged(cases, judged) if self.past else judged, choice
 
     def _groups(self, cases: Cases) -> IntVector | None:
         if self.group is None:
@@ -213,6 +247,8 @@ class Evaluator:
         if isinstance(actor, Runner) and not actor.rule.batch_limits:
             note_capacities(self.setting.policy, tally.action_shares(self.setting.prior))
         findings = conclude(totals.outcomes, self.setting, totals.unknown)
+        if findings._effects:
+            check_tried(findings._effects.untried, self.setting.table)
         _note_policy(findings)
         check_groups(tally.gain.units, self.group)
         planned = any(runner.rule.plan for runner in self._runners.values())
@@ -254,12 +290,15 @@ def _note_policy(findings: EvaluationFigures) -> None:
     judged = findings._judged
     if judged is None or setting.policy is None or not setting.limits.go_beyond_shares:
         return
-    cases = replace(judged, weights=case_weights(judged.truth, judged.weights, findings._shares.sum(axis=1)))
+    shares = None if judged.assignment else findings._shares.sum(axis=1)
+    cases = replace(judged, weights=case_weights(judged.truth, judged.weights, shares))
     tally = PolicyTally.of(setting.policy, cases, judged.actions)
     where = "On these cases" if len(cases) == findings.cases else f"On a sample of {len(cases):,} of these cases"
     if uses := measured_uses(setting.limits, tally.parts, tally.cases):
         note(f"{where}, {came_to(uses)}.")
     for use in override_uses(setting.limits, tally.overrides, tally.cases, observed=True):
+        if use.override.yields:
+            continue
         note(
             f"{where}, {quoted(use.override.name)} changed {percent(use.changed)} of the actions, "
             f"and cost {use.priced} a case."
@@ -300,6 +339,8 @@ def evaluate_rule(
     *,
     versus: str | RuleData | None,
     by: str | Sequence[str] | None,
+    taken: str | None = None,
+    propensity: str | None = None,
     **options: Any,
 ) -> EvaluationFigures:
     """`notes` is the list being collected."""
@@ -311,6 +352,7 @@ def evaluate_rule(
         evaluator = rule_evaluator(rule, cases.columns, versus=versus, **options).broken_down(
             TablePopulation(cases), by
         )
+        evaluator = evaluator.with_actions(TablePopulation(cases), taken, propensity)
         totals = evaluator.over(cases)
         same = is_training_set(rule, cases, totals.outcomes.tally.cases, evaluator.truth, evaluator.weight)
         return evaluator.findings(totals, TablePopulation(cases), notes, training_set=same)
@@ -332,6 +374,7 @@ def rule_evaluator(
     """Everything that an evaluation needs before it sees a case. `gains` judge the actions, in place of the rule's."""
     table = gains or rule.table
     if gains is not None:
+        rule.require_estimates(gains)
         if rule.plan:
             raise InputError("A plan's baselines would choose other tests under other gains. Revise it with them.")
         note("These are the actions that the rule takes now, under other gains. To see it adapt to them, use revise.")

@@ -52,7 +52,7 @@ def _at_the_ends(cases: WeightedCases, actions: IntVector) -> Iterator[str]:
 
     def earns(name: str, value: Fraction) -> str:
         table = cases.table.with_values([NamedValue(name, value, value)])
-        gain = cases.shares @ np.einsum("nc,nc->n", cases.membership, table.of_actions(actions, cases.amounts))
+        gain = cases.shares @ replace(cases, table=table).realised[np.arange(len(actions)), actions]
         return f"{table.earns(float(gain))} a case if {name} is {brief(value)}"
 
     for named in cases.table.ranges:

@@ -12,12 +12,13 @@ from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, compact, 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note, progress
 from gainwise._base.refusals import accepting, refuse
-from gainwise._base.text import counted, percent
+from gainwise._base.text import counted, number, percent
 from gainwise._checks.feed import check_feed, tally_feed
 from gainwise._checks.label_shift import check_label_shift
 from gainwise._checks.sketch import Overlap
 from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import NO_LIMITS, Limits, formula_inputs
+from gainwise._core.draws import scramble, uniform_draws
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
 from gainwise._core.priors import Prior, estimated_prior
@@ -35,7 +36,9 @@ from gainwise._data.remembered import as_fitted, table_as_fitted
 from gainwise._data.roles import read_draws
 from gainwise._data.table import Table
 from gainwise._models.binning.bins import read_values
+from gainwise._models.effects.source import NO_PRIOR
 from gainwise._policies.batch import decide_batch, with_a_place
+from gainwise._policies.exploring import Exploration, Lottery, affordable, open_actions
 from gainwise._policies.policy import Policy
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.data import RuleData
@@ -58,6 +61,7 @@ class Allotment:
     probabilities: FloatMatrix
     report: LimitReport
     policy: Policy  # with the prices that these cases set
+    exploration: Exploration | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +76,7 @@ class Runner:
     further: Limits = NO_LIMITS  # for one table, besides the rule's own
     allotment: Allotment | None = None
     truth: str | None = None  # of past cases, on which a plan is played through and sees only what it asks for
+    explore: float = 0.0  # the share of cases that get another action at random
 
     def over(self, table: Table, *, batch: bool = False) -> "Runner":
         """The runner for this table, on which it keeps the limits exactly.
@@ -79,34 +84,48 @@ class Runner:
         With `batch` it does so even where the rule keeps them only on average, or the table is too small for a place.
         """
         rule = self.rule
-        batch = batch or bool(self.further)
+        batch = batch or bool(self.further) or bool(self.explore and rule.policy.limits)
         if not (batch or rule.batch_limits):
             return self
         if not len(first := next(table.chunks())):
             return self
         runner = replace(self, further=with_groups(self.further, TablePopulation(table), saved=False))
         check_new_spellings(first, runner.further.inputs, {})
-        cases, draws, pinned = runner._gathered(table)
+        cases, draws, pinned, lots = runner._gathered(table)
         note_strays(count_strays(runner.further, cases.amounts))
-        saved = [limit for limit in rule.policy.limits.constraints if limit.kept_in_batch]
+        saved = [limit for limit in rule.policy.limits.constraints if limit.kept_in_batch or self.explore]
         if not batch:
             saved = with_a_place(saved, cases)
             if not saved:
                 return self
+        lottery = None
+        if self.explore:
+            held = [*saved, *runner.further.constraints]
+            is_open = open_actions(rule.policy, cases, pinned) & affordable(held, cases, None)
+            lottery = Lottery.of(self.explore, is_open, lots).within(held, cases)
+            pinned = np.where(lottery.picks >= 0, lottery.picks, pinned)
         margins = not rule.safeguards.on_average
         actions, report, policy = decide_batch(
             cases, rule.policy, runner.further, draws, saved, pinned, margins=margins
         )
-        return replace(runner, allotment=Allotment(actions, cases.probabilities, report, policy))
+        exploration = None
+        if lottery:
+            usual = np.where(lottery.picks >= 0, policy.choose(cases.probabilities, cases.amounts, draws), actions)
+            exploration = lottery.settled(policy, cases, usual)[1]
+        return replace(runner, allotment=Allotment(actions, cases.probabilities, report, policy, exploration))
 
-    def _gathered(self, table: Table) -> tuple[WeightedCases, FloatVector, IntVector]:
-        """Only the figures that a batch needs: the cases, their draws, and any action that each has to keep."""
+    def _gathered(self, table: Table) -> tuple[WeightedCases, FloatVector, IntVector, FloatVector]:
+        """Only the figures that a batch needs: the cases, their draws, any action that each has to keep, and any lots
+        for exploring.
+        """
         probabilities = []
         draws = []
         pinned = []
+        lots = [np.empty(0)]
         amounts: dict[str, list[FloatVector]] = defaultdict(list)
         for cases in table.chunks():
-            choice = self.decide(cases)
+            choice = replace(self, explore=0).decide(cases)
+            lots += [self._lots(cases, choice)] if self.explore else []
             probabilities.append(choice.probabilities)
             draws.append(self._draws(cases))
             pinned.append(choice.pinned())
@@ -115,10 +134,17 @@ class Runner:
             progress("Sharing the places", cases.start + len(cases))
         whole = {name: drained(parts) for name, parts in amounts.items()}
         batch = WeightedCases(table=self.rule.table, amounts=whole, probabilities=drained(probabilities))
-        return batch, drained(draws), drained(pinned)
+        return batch, drained(draws), drained(pinned), drained(lots)
 
     def _draws(self, cases: Cases) -> FloatVector:
         return read_draws(cases, self.draw, self.rule.recipe.seed if self.seed is None else self.seed)
+
+    def _lots(self, cases: Cases, choice: Choice) -> FloatVector:
+        """Without a column of draws they also follow from the case, lest the same rows of every sorted file explore."""
+        keys = self._draws(cases).view(np.uint64)
+        for column in choice.encoded if self.draw is None else ():
+            keys = scramble(keys) ^ np.nan_to_num(column.astype(np.float64)).view(np.uint64)
+        return uniform_draws(~5, keys)
 
     def read(self, cases: Cases) -> Cases:
         """As the training cases were. A test whose columns are absent has not been done."""
@@ -146,8 +172,19 @@ class Runner:
             )
         choice = replace(choice, testing=testing)
         if allotment is None:
-            return choice
+            return self._explored(cases, choice) if self.explore else choice
+        choice = replace(choice, exploration=allotment.exploration and allotment.exploration.take(rows))
         return replace(choice, actions=allotment.actions[rows], report=allotment.report, policy=allotment.policy)
+
+    def _explored(self, cases: Cases, choice: Choice) -> Choice:
+        policy = self.rule.policy
+        some = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=choice.probabilities)
+        is_open = open_actions(policy, some, choice.pinned()) & affordable(
+            policy.limits.constraints, some, choice.actions
+        )
+        lottery = Lottery.of(self.explore, is_open, self._lots(cases, choice))
+        actions, exploration = lottery.settled(policy, some, choice.actions)
+        return replace(choice, actions=actions, exploration=exploration)
 
     def _sways(self, cases: Cases, problem: CaseProblem) -> bool:
         sample = ValueSample.of(self.rule.inputs, _MOST_APPRAISED, cases.take(np.flatnonzero(problem.rows)))
@@ -200,6 +237,16 @@ def note_undecided(tally: DecisionTally, otherwise: Label | None) -> None:
         note(f"{counted(tally.problems.total(), 'case')} could not be decided, and got {quoted(otherwise)}: {causes}.")
 
 
+def note_exploration(tally: DecisionTally) -> None:
+    explored, cost = tally.explored.tolist()
+    note(
+        f"{counted(int(explored), 'case')} got another action at random. By the rule's model, exploring is expected to "
+        f"cost {number(cost / max(1, tally.counts.sum()))} a case, or {number(cost)} in all. Keep the columns action "
+        "and "
+        "propensity with the outcomes, and give them to fit as --taken and --propensity."
+    )
+
+
 def sample_of(rule: RuleData, most: int, cases: Cases) -> ValueSample:
     return ValueSample.of(rule.inputs, most, Runner(rule).read(cases))
 
@@ -247,6 +294,8 @@ class Run:
             progress("Deciding", cases.start + len(cases))
         runner.check(self.tally, TablePopulation(self._cases))
         self.report = watch.report(self.report)
+        if runner.explore:
+            note_exploration(self.tally)
         if runner.allotment is None:
             note_capacities(policy, self.tally.counts)
         yield from waiting
@@ -308,6 +357,8 @@ def require_columns(rule: RuleData, cases: Table) -> None:
 def under_prior(rule: RuleData, cases: Table, prior: Prior | str | None, *, batch: bool = False) -> RuleData:
     if not isinstance(prior, str) or prior != "estimate":
         return rule.with_prior(prior, batch=batch)  # type: ignore[arg-type]
+    if rule.table.changes_outcome:
+        raise InputError(NO_PRIOR)
     shares = estimated_prior(spread_sample(rule, cases).probabilities, rule.source.prior, rule.table.classes)
     if rule.profile is not None:
         sample = TablePopulation(cases).total(

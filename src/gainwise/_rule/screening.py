@@ -15,6 +15,7 @@ from gainwise._data.cases import Cases
 from gainwise._data.policy_columns import check_cases
 from gainwise._data.problems import CaseProblem, rows_of
 from gainwise._models.binning.bins import UNSEEN_BIN, Bins, read_inputs
+from gainwise._models.estimates import read_estimates
 from gainwise._models.source import Encoded
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
@@ -51,6 +52,7 @@ def screen(
     )
     noting = cases.noting(unreadable)
     amounts = dict(read_inputs(noting, policy.table, [*policy.inputs, *further.inputs]))
+    amounts |= read_estimates(rule.estimates, noting)
     encoded = rule.source.encode(noting) if encoded is None else encoded
     for reading, categories in rule.closed_readings.items():
         if not is_accepted("category", reading.column):
@@ -76,7 +78,7 @@ def choice_for(
     choice = Choice(
         policy.table, actions, probabilities, amounts, unknown, draws, None, orders, policy, encoded, points
     )
-    return replace(choice, shows_problems=rule.otherwise is not None)
+    return replace(choice, shows_problems=rule.otherwise is not None, unobserved=source.unobserved)
 
 
 def _is_strange(cases: Cases, column: str, categories: tuple[str, ...]) -> BoolVector:

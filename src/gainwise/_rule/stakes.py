@@ -12,6 +12,7 @@ from gainwise._checks.feed import watched
 from gainwise._checks.profile import ColumnProfile, Zone
 from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.inputs import Input
+from gainwise._core.payoffs import following
 from gainwise._data.roles import read_draws
 from gainwise._models.binning.bins import as_positions
 from gainwise._rule.choice import Choice
@@ -58,7 +59,9 @@ class Appraiser:
         classes = range(len(table.classes))
         best = np.column_stack([table.realised(np.full(len(expected), c), now.amounts).max(axis=1) for c in classes])
         single = float(expected.mean(axis=0).max())
-        foresight = float((best * now.distributions()).sum(axis=1).mean())
+        foresight = float((best * following(now.actions, now.distributions())).sum(axis=1).mean())
+        if table.changes_outcome:
+            foresight = single + float(np.ptp(expected, axis=1).mean())
         if validation is not None:
             return max(
                 validation._known_gain.value - validation.best_single_action.gain,
@@ -71,7 +74,9 @@ class Appraiser:
         rule = self.rule
         profiled = {column.name: (column, trained) for column, trained in watched(rule.profile, rule.inputs)}
         amounts = {column.name for column in formula_inputs(rule.table, Limits(rule.policy.limits.constraints))}
-        if zone == "missing" and name not in amounts | {column.name for column in rule.source.inputs}:
+        if zone == "missing" and name not in amounts | {
+            column.name for column in (*rule.source.inputs, *rule.estimated_from)
+        }:
             # Only overrides read the column, and a case whose action its gap could change is left undecided.
             return False
         if name in amounts or name not in profiled or rule.plan is not None:

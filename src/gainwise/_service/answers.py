@@ -38,14 +38,17 @@ class PostedCases(Cases):
 
 
 class Answerer:
-    def __init__(self, rule: RuleData, draw: str | None, reason_codes: ReasonCodes | None = None) -> None:
+    def __init__(
+        self, rule: RuleData, draw: str | None, reason_codes: ReasonCodes | None = None, explore: float = 0.0
+    ) -> None:
         # The fields apply the rule's reading options, one value at a time.
         self._rule = replace(rule, recipe=replace(rule.recipe, missing=(), decimal=None))
-        self._draw = draw if rule.policy.randomised else None
+        self._explore = explore
+        self._draw = draw if rule.policy.randomised or explore else None
         self.fields = fields_of(rule, self._draw, rule.reading)
         self._reasons = Reasons(rule, reason_codes)
         self._random = None
-        if rule.policy.randomised and draw is None:
+        if (rule.policy.randomised or explore) and draw is None:
             self._random = np.random.default_rng()
             self._draw = "draw " + max(rule.columns, key=len)  # longer than any real column's name
 
@@ -60,7 +63,7 @@ class Answerer:
         cases = PostedCases(pl.DataFrame(columns), "the request")
         # Notes would go to the server's log. What a caller needs to know is in the answer.
         with muted():
-            runner = Runner(self._rule, self._draw, alone=True)
+            runner = Runner(self._rule, self._draw, alone=True, explore=self._explore)
             answers = self._answers(cases, runner.decide(cases, problems), reasons)
             for position, answer in enumerate(answers if explain else ()):
                 if answer["expected_gain"] is not None and not answer.get("problem"):
@@ -70,11 +73,11 @@ class Answerer:
     def _answers(self, cases: Cases, choice: Choice, reasons: int | None) -> list[Answer]:
         table = self._rule.table
         actions = [*map(str, table.actions)]
-        classes = [*map(str, table.classes)]
+        classes = [*map(str, table.outcome_names)]
         draws = [None] * len(cases) if choice.draws is None else choice.draws.tolist()
         odd = unusual_rows(self._rule.profile, self._rule.inputs, cases.noting([]))
         unknown, unusual = (_by_row(found, len(cases)) for found in (choice.unknown, odd))
-        figures = (choice.actions, choice.expected_gains(), choice.margin(), choice.distributions())
+        figures = (choice.actions, choice.expected_gains(), choice.margin(), choice.named_probabilities())
         answers = [
             {
                 "action": table.actions[action],
@@ -90,6 +93,9 @@ class Answerer:
                 *(figure.tolist() for figure in figures), unknown, unusual, draws, strict=True
             )
         ]
+        if choice.exploration is not None:
+            for answer, chance in zip(answers, choice.exploration.propensities(choice.actions).tolist(), strict=True):
+                answer["propensity"] = chance
         if choice.orders is not None:
             for answer, test in zip(answers, choice.orders.next_tests.tolist(), strict=True):
                 answer["next_test"] = None if test < 0 else choice.orders.names[test]

@@ -15,6 +15,7 @@ from gainwise._core.labels import Label
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import MOST_REASONS
 from gainwise._export.storage.rule_file import rule_fingerprint
+from gainwise._policies.exploring import read_rate
 from gainwise._rule.data import RuleData
 from gainwise._service.access import RequireToken
 from gainwise._service.answers import Answerer
@@ -40,12 +41,13 @@ def create_app(
     reason_codes: ReasonCodes | None = None,
     otherwise: Label | None = None,
     on_average: bool = False,
+    explore: float | str | None = None,
 ) -> FastAPI:
     """`draw` names the field that a randomised rule takes its uniform number from; without it, it draws afresh."""
     status = _status(rule)
     rule = rule.guarded(otherwise, on_average)
     rule.require_no_batch("The service")
-    answerer = Answerer(rule, draw, reason_codes)
+    answerer = Answerer(rule, draw, reason_codes, read_rate(explore, rule.policy))
     pool = Pool(answerer.answer)
     tests = rule.plan.prices.names if rule.plan else ()
     points = rule.source.card is not None

@@ -95,7 +95,7 @@ def _answer(table: GainTable, tests: Sequence[str], *, points: bool, problems: b
         "expected_gain": {"type": "number", "description": "That of the action. A loss is negative."},
         "expected_gains": _numbers(table.actions),
         "margin": {"type": "number", "description": "Expected gain over the best other action."},
-        "probabilities": _numbers(table.classes),
+        "probabilities": _numbers(table.outcome_names),
         "unseen": {
             "type": "array",
             "items": {"type": "string"},

@@ -107,6 +107,8 @@ def evaluate(
     action: str | None = None,
     gains: Gains | None = None,
     versus: str | Rule | None = None,
+    taken: str | None = None,
+    propensity: str | None = None,
     weight: str | None = None,
     group: str | None = None,
     prior: Prior | None = None,
@@ -146,12 +148,13 @@ def evaluate(
                 ),
                 [*data.columns_among(names), *columns, *([draw] if draw else [])],
                 by,
+                (taken, propensity),
             )
     if truth is None or action is None or gains is None:
         raise InputError("Give a rule, or truth= and action= (two columns) with gains=.")
     if isinstance(versus, Rule):
         raise InputError("To compare a rule with a column of actions, evaluate the rule with the column as versus=.")
-    _refuse_beside("action=", draw=draw)
+    _refuse_beside("action=", draw=draw, taken=taken, propensity=propensity)
     with checking(table_of(gains), accept):
         evaluator = column_evaluator(table_of(gains), truth, action, versus, weight, group, prior)
         return evaluate_partitions(partitions, lambda: evaluator, [action, *columns], by)
@@ -167,13 +170,15 @@ def monitor(
     every: str | None = None,
     by: str | Sequence[str] | None = None,
     draw: str | None = None,
+    taken: str | None = None,
+    propensity: str | None = None,
 ) -> Monitoring:
     """`Rule.monitor`, with the same options. Each partition tallies its own cases."""
     partitions = Partitions.of(cases)
     earlier = None if reference is None else SparkPopulation(Partitions.of(reference))
     # As opened from its file, the rule holds no training case that could travel.
     shipped = Shipped.of(data_of(rule)).opened()
-    options = Watched(truth, time, every, by, draw)
+    options = Watched(truth, time, every, by, draw, taken, propensity)
     return Monitoring._of(monitor_rule(shipped, SparkPopulation(partitions), partitions.names, earlier, options))
 
 

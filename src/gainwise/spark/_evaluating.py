@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
+import numpy as np
 import polars as pl
 
 from gainwise._api.evaluation import Evaluation, as_evaluation
@@ -22,12 +23,19 @@ _MOST_CHECKED = 20_000  # rows, for a customer who has several
 
 
 def evaluate_partitions(
-    cases: Partitions, make_judge: Callable[[], Evaluator], columns: list[str], by: str | Sequence[str] | None
+    cases: Partitions,
+    make_judge: Callable[[], Evaluator],
+    columns: list[str],
+    by: str | Sequence[str] | None,
+    actions: tuple[str | None, str | None] | None = None,
 ) -> Evaluation:
     """`columns` are those that the policies read. `make_judge` is called on the driver, and again on the executors."""
     with collecting() as notes:
         evaluator = make_judge().broken_down(SparkPopulation(cases), by)
+        evaluator = evaluator.with_actions(SparkPopulation(cases), *actions) if actions else evaluator
         segmenters = evaluator.by
+        past = evaluator.past
+        columns = [*columns, *(past.columns if past else ())]
         columns = [*columns, *(segmenter.bins.name for segmenter in evaluator.by)]
         given = cases
         outcomes = OutcomeReader(table := evaluator.setting.table, evaluator.truth, evaluator.weight)
@@ -36,9 +44,11 @@ def evaluate_partitions(
             truth = first.labels(evaluator.truth, evaluator.setting.table.class_index)
             evaluator = replace(evaluator, group=unit_among(first, truth >= 0, truth))
         cases = cases.only(
-            [*columns, *table.columns, *outcomes.columns, *([evaluator.group] if evaluator.group else [])]
+            [*columns, *table.in_hindsight.columns, *outcomes.columns, *([evaluator.group] if evaluator.group else [])]
         )
         rates = keeping_rates(SparkPopulation(cases).total(outcomes.census, outcomes.columns)[0, :-1])
+        rates = np.full(len(rates), rates.min()) if past else rates
+        as_done = evaluator.versus is None
         group = evaluator.group
         if evaluator.group:
             cases = _sorted_by_group(cases, evaluator.group)
@@ -46,7 +56,8 @@ def evaluate_partitions(
 
         def work(chunks: Iterator[Cases]) -> EvaluationTally:
             with muted():
-                local = replace(make_judge(), by=segmenters, group=group)
+                local = replace(make_judge(), by=segmenters, group=group, past=past)
+                local = replace(local, versus=None) if as_done else local
             return reduce(
                 operator.add, (local(chunk, rates) for chunk in (_with_whole_groups(chunks, key) if key else chunks))
             )

@@ -36,7 +36,8 @@ def best_action(steps: Steps, policy: BayesPolicy, probabilities: Sequence[str],
     tests = _branch_tests(steps, policy, draw)
     labels = action_labels(steps.dialect, policy.table)
     closed = closed_tests(steps, policy)
-    actions = [_best(steps, gains, probabilities, labels, closed) for gains in policy.payoffs]
+    payoffs = (gains.by_own_outcomes if policy.table.changes_outcome else gains for gains in policy.payoffs)
+    actions = [_best(steps, gains, probabilities, labels, closed) for gains in payoffs]
     return case(list(zip(tests, actions, strict=False)), actions[-1])
 
 
@@ -87,9 +88,12 @@ def closed_tests(steps: Steps, policy: Policy) -> dict[int, str]:
             formula_cells(steps, part)
     tests: dict[int, list[str]] = {}
     firsts: list[tuple[str, str]] = []
+    last = []
     for override in policy.limits.overrides:
         matches = f"coalesce({steps.let('condition', formula_sql(steps, override.condition))}, 0) = 1"
-        if override.always:
+        if override.yields:
+            last.append((override.action, matches))
+        elif override.always:
             firsts.append((matches, str(override.action)))
         else:
             tests.setdefault(override.action, []).append(matches)
@@ -97,4 +101,8 @@ def closed_tests(steps: Steps, policy: Policy) -> dict[int, str]:
         forced = steps.let("forced", case(firsts, "-1"))
         for a in range(len(policy.table.actions)):
             tests.setdefault(a, []).append(f"{forced} NOT IN (-1, {a})")
+    for action, matches in last:
+        others = [joined(tests.get(a, ["FALSE"]), " OR ") for a in range(len(policy.table.actions)) if a != action]
+        left = joined([f"NOT ({test})" for test in others], " OR ")
+        tests.setdefault(action, []).append(steps.let("untried", f"({matches} AND ({left}))"))
     return {a: joined(test, " OR ") for a, test in tests.items()}

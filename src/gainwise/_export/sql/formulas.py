@@ -6,7 +6,16 @@ constant even in a branch that is never taken.
 
 from fractions import Fraction
 
-from gainwise._core.expression import COMPARISONS, LARGEST_EXPONENT, Call, Conditional, Formula, IsOneOf, parts_of
+from gainwise._core.expression import (
+    COMPARISONS,
+    LARGEST_EXPONENT,
+    Call,
+    Conditional,
+    Estimated,
+    Formula,
+    IsOneOf,
+    parts_of,
+)
 from gainwise._core.inputs import Reading
 from gainwise._data.roles import categories_for
 from gainwise._export.sql.columns import bin_of, needed_number, optional_number
@@ -21,6 +30,8 @@ def formula_sql(steps: Steps, formula: Formula, depth: int = 0, *, needed: bool 
     """With `needed`, a case gets no action unless the formula has a value, which spares arithmetic its guards."""
     if isinstance(formula, Fraction):
         return steps.dialect.number(float(formula))
+    if isinstance(formula, Estimated):
+        return steps.estimates[formula]
     if isinstance(formula, str):
         return needed_number(steps, formula) if needed else optional_number(steps, formula)
     if isinstance(formula, Reading):

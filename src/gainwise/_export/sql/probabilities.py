@@ -10,6 +10,8 @@ from gainwise._export.sql.columns import bin_of, needed_number, optional_number
 from gainwise._export.sql.steps import Steps
 from gainwise._export.sql.syntax import case, joined
 from gainwise._models.binning.bins import FIRST_BIN, UNSEEN_BIN, Bins
+from gainwise._models.effects.source import ByAction
+from gainwise._models.estimates import Estimate
 from gainwise._models.external.outputs import LARGEST_LOGIT, Outputs, sum_tolerance
 from gainwise._models.model import Model
 from gainwise._models.network.network import Network
@@ -26,7 +28,9 @@ _RULED_OUT = -1e200
 
 def source_probabilities(steps: Steps, source: Source) -> list[str]:
     if isinstance(source, Model):
-        return _model_probabilities(steps, source)
+        return _softmax(steps, _model_scores(steps, source))
+    if isinstance(source, ByAction):
+        return _probabilities_by_action(steps, source)
     if isinstance(source, Outputs):
         return _outside_probabilities(steps, source)
     if isinstance(source, StatedKnowledge):
@@ -34,7 +38,30 @@ def source_probabilities(steps: Steps, source: Source) -> list[str]:
     raise InputError("SQL cannot compute this rule's probabilities. Use decide, serve or gainwise.spark.")
 
 
-def _model_probabilities(steps: Steps, model: Model) -> list[str]:
+def estimated_values(steps: Steps, estimate: Estimate) -> dict[str, str]:
+    chances = source_probabilities(steps, estimate.model) if estimate.model else [steps.dialect.number(1)]
+    sums = (steps.let("estimate", _weighed(steps, chances, values)) for values in estimate.values.T)
+    return dict(zip(estimate.names, sums, strict=True))
+
+
+def _probabilities_by_action(steps: Steps, source: ByAction) -> list[str]:
+    """Each action's, side by side. Any amount that all the model's scores lack cancels in the mixing."""
+    outputs = [steps.let("output", score) for score in _model_scores(steps, source.model)]
+    scores = [_weighed(steps, outputs, weights) for weights in source.mixing.T]
+    classes = len(source.prior)
+    return [
+        chance
+        for first in range(0, len(scores), classes)
+        for chance in _softmax(steps, scores[first : first + classes])
+    ]
+
+
+def _weighed(steps: Steps, names: Sequence[str], weights: FloatVector) -> str:
+    number = steps.dialect.number
+    return joined([f"{number(x)} * {name}" for name, x in zip(names, weights, strict=True) if x] or [number(0)], " + ")
+
+
+def _model_scores(steps: Steps, model: Model) -> list[str]:
     dialect = steps.dialect
     bins = {column: bin_of(steps, column_bins) for column, column_bins in enumerate(model.columns)}
     parts = [[dialect.number(value)] for value in model.intercept]
@@ -49,7 +76,7 @@ def _model_probabilities(steps: Steps, model: Model) -> list[str]:
     for true_class, class_terms in enumerate(parts):
         if trees := [term for term in model.terms if isinstance(term, Tree) and term.true_class == true_class]:
             class_terms.append(dialect.forest(trees, bins, steps.let))
-    return _softmax(steps, [joined(part, "\n    + ") for part in parts])
+    return [joined(part, "\n    + ") for part in parts]
 
 
 def _stated_probabilities(steps: Steps, stated: StatedKnowledge) -> list[str]:

@@ -15,7 +15,7 @@ from gainwise._export.sql.for_duckdb import DuckDb
 from gainwise._export.sql.for_postgres import Postgres
 from gainwise._export.sql.for_spark import Spark
 from gainwise._export.sql.for_sqlite import Sqlite
-from gainwise._export.sql.probabilities import source_probabilities
+from gainwise._export.sql.probabilities import estimated_values, source_probabilities
 from gainwise._export.sql.scorecard import card_probabilities, total_points
 from gainwise._export.sql.steps import Steps
 from gainwise._export.sql.syntax import case, joined
@@ -63,6 +63,8 @@ def rule_to_sql(
         steps = Steps(DIALECTS[dialect], reading)
         closed = rule.closed_readings.items()
         steps.closed_readings = {asked: known for asked, known in closed if not is_accepted("category", asked.column)}
+        for estimate in rule.estimates:
+            steps.estimates |= estimated_values(steps, estimate)
         chosen = _action(steps, rule, draw)
         further = []
         total = f"CAST({total_points(steps, rule.source)} AS BIGINT)" if isinstance(rule.source, PointsModel) else None

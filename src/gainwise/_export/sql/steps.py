@@ -36,6 +36,7 @@ class Steps:
         self.dialect = dialect
         self.reading = reading
         self.closed_readings: Mapping[Reading, tuple[str, ...]] = {}  # as `RuleData` defines them
+        self.estimates: dict[str, str] = {}  # the value of each by its name
         self._arrays: dict[tuple[str, int], _Array] = {}  # by expression and step
         self._values: dict[str, _Value] = {}
         self._by_expression: dict[str, str] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from itertools import pairwise
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, cast
 
 import numpy as np
 from msgspec import Meta, field
@@ -12,6 +12,7 @@ from gainwise._core.constraints import Constraint, Limits, ShareLimit
 from gainwise._core.gains import GainTable, parse_table
 from gainwise._core.limit_report import LimitReport, LimitUse, OverrideUse, RangeUse
 from gainwise._core.named_values import read_let
+from gainwise._core.overrides import Override, untried_override
 from gainwise._core.rational import share, written
 from gainwise._core.stated_limits import GroupRatio, StatedLimit
 from gainwise._core.statements import parse_limit, parse_override
@@ -37,6 +38,8 @@ class GainsRecord(Record):
     actions: list[LabelRecord]
     cells: list[list[str]]
     let: dict[str, str] = field(default_factory=dict)
+    afterwards: tuple[str, ...] = ()
+    changes_outcome: bool = False
 
 
 class ShareLimitRecord(Record, tag="share"):
@@ -58,6 +61,8 @@ class StatedLimitRecord(Record, tag="stated"):
 class OverrideRecord(Record):
     kind: Literal["always", "never"]
     text: str
+    untried: bool = False
+    below: tuple[Position, float] | None = None  # in place of a text to read: an action, and its least propensity
 
 
 class BranchRecord(Record):
@@ -109,15 +114,16 @@ class ReportRecord(Record):
 
 def gains_record(table: GainTable) -> GainsRecord:
     let = {value.name: value.text for value in table.values}
-    return GainsRecord(table.sense, list(table.classes), list(table.actions), [list(row) for row in table.texts], let)
+    cells = [list(row) for row in table.texts]
+    return GainsRecord(
+        table.sense, [*table.classes], [*table.actions], cells, let, table.afterwards, table.changes_outcome
+    )
 
 
 def policy_record(policy: Policy) -> PolicyRecord:
 
     limits = policy.limits
-    overrides = tuple(
-        OverrideRecord("always" if override.always else "never", override.text) for override in limits.overrides
-    )
+    overrides = tuple(map(_override_record, limits.overrides))
     stated = [_limit_record(limit, limits) for limit in limits.stated]
     rest = overrides, limits.confidence, limits.minimax
     if isinstance(policy, Bands):
@@ -134,9 +140,7 @@ def policy_record(policy: Policy) -> PolicyRecord:
 
 def policy_from(record: PolicyRecord, table: GainTable, source: Source) -> Policy:
     rows = tuple(row for limit in record.limits for row in _constraints_from(limit, table))
-    overrides = tuple(
-        parse_override(override.text, table, always=override.kind == "always") for override in record.overrides
-    )
+    overrides = tuple(_override_from(override, table) for override in record.overrides)
     limits = Limits(rows, record.confidence, record.minimax, overrides)
     if not isinstance(record, BayesRecord):
         fallbacks = record.fallbacks or tuple(range(len(table.actions)))
@@ -155,6 +159,19 @@ def policy_from(record: PolicyRecord, table: GainTable, source: Source) -> Polic
         Branch(branch.until, np.array(branch.prices), np.array(branch.class_weights)) for branch in record.branches
     )
     return BayesPolicy(table, limits, tuple(branches))
+
+
+def _override_record(override: Override) -> OverrideRecord:
+    below = (override.action, float(cast(Any, override.condition).right)) if override.yields else None
+    return OverrideRecord("always" if override.always else "never", override.text, override.untried, below)
+
+
+def _override_from(record: OverrideRecord, table: GainTable) -> Override:
+    if record.below is None:
+        always = record.kind == "always"
+        return replace(parse_override(record.text, table, always=always), untried=record.untried and always)
+    require(record.below[0] < len(table.actions), "an override names an action that is not there")
+    return untried_override(table.actions, *record.below)
 
 
 def report_record(report: LimitReport) -> ReportRecord:
@@ -217,4 +234,5 @@ def gains_from(record: GainsRecord) -> GainTable:
         name: dict(zip(record.actions, row, strict=True))
         for name, row in zip(record.classes, record.cells, strict=True)
     }
-    return parse_table(rows, record.sense, f"the rule's {record.sense} table", read_let(record.let))
+    table = parse_table(rows, record.sense, f"the rule's {record.sense} table", read_let(record.let))
+    return replace(table, afterwards=record.afterwards, changes_outcome=record.changes_outcome)

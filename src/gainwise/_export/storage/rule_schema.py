@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from gainwise._core.inputs import merged_inputs
+from gainwise._core.overrides import chance_of
 from gainwise._data.stated_bins import BinRow
 from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._export.storage.plan_schema import PlanRecord, plan_record, with_plan
@@ -23,7 +23,15 @@ from gainwise._export.storage.policy_schema import (
 )
 from gainwise._export.storage.profile_schema import ProfileRecord, profile_from, profile_record
 from gainwise._export.storage.record import Record, require
-from gainwise._export.storage.source_schema import Position, SourceRecord, source_from, source_record
+from gainwise._export.storage.source_schema import (
+    EstimateRecord,
+    Position,
+    SourceRecord,
+    estimate_from,
+    estimate_record,
+    source_from,
+    source_record,
+)
 from gainwise._export.storage.validation_schema import (
     IntervalRecord,
     NotesRecord,
@@ -65,6 +73,8 @@ class RecipeRecord(Record):
     options: dict[str, int | float | str | tuple[BinRow, ...]] = msgspec.field(default_factory=dict)
     special: tuple[tuple[str, tuple[float, ...]], ...] = ()
     count: str | None = None
+    taken: str | None = None
+    propensity: str | None = None
 
 
 class ImportanceRecord(Record):
@@ -111,6 +121,7 @@ class RuleRecord(Record):
     bin_counts: tuple[BinCountsRecord, ...] = ()
     safeguards: SafeguardsRecord | None = None
     bins_cost: IntervalRecord | None = None
+    estimates: tuple[EstimateRecord, ...] = ()
     checksum: str | None = None  # of all the rest but the notes
 
 
@@ -134,6 +145,7 @@ def rule_record(rule: RuleData) -> RuleRecord:
         bin_counts=tuple(BinCountsRecord(**vars(count)) for count in rule.bin_counts),
         safeguards=None if rule.safeguards == Safeguards() else SafeguardsRecord(**vars(rule.safeguards)),
         bins_cost=interval_record(rule.bins_cost) if rule.bins_cost else None,
+        estimates=tuple(map(estimate_record, rule.estimates)),
     )
 
 
@@ -146,6 +158,10 @@ def rule_from(record: RuleRecord) -> RuleData:
     if record.version < 3 and source.card:
         recipe = replace(recipe, options=_card_options(source.card.options))
     report = report_from(record.report, policy.limits) if record.report else None
+    estimates = tuple(map(estimate_from, record.estimates))
+    needed = {*table.expectations, *(chance_of(table.actions[x.action]) for x in policy.limits.overrides if x.yields)}
+    require(needed <= {name for estimate in estimates for name in estimate.names}, "an estimate is missing")
+    inputs = RuleData(source, policy, estimates=estimates).inputs
     return RuleData(
         source,
         policy,
@@ -156,11 +172,12 @@ def rule_from(record: RuleRecord) -> RuleData:
         tuple(_importance_from(entry, classes) for entry in record.importance),
         interval_from(record.calibration_worth) if record.calibration_worth else None,
         Revision(**msgspec.structs.asdict(record.revision)) if record.revision else None,
-        profile_from(record.profile, merged_inputs([*source.inputs, *policy.inputs])) if record.profile else None,
+        profile_from(record.profile, inputs) if record.profile else None,
         interval_from(record.readability_cost) if record.readability_cost else None,
         _bin_counts_from(record.bin_counts, source),
         Safeguards(**msgspec.structs.asdict(record.safeguards or SafeguardsRecord())),
         interval_from(record.bins_cost) if record.bins_cost else None,
+        estimates,
     )
 
 

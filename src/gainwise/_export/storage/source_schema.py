@@ -12,6 +12,8 @@ from gainwise._core.densities import LARGEST_PARAMETER, SMALLEST_DEVIATION
 from gainwise._core.gains import GainTable
 from gainwise._export.storage.record import Record, require
 from gainwise._models.binning.bins import FIRST_BIN, Bins
+from gainwise._models.effects.source import ByAction
+from gainwise._models.estimates import Estimate
 from gainwise._models.external.outputs import Outputs
 from gainwise._models.latent.mixture import LatentClasses
 from gainwise._models.model import Model
@@ -246,7 +248,41 @@ class MixtureRecord(Record, tag="mixture"):
     closing: ModelRecord | None = None
 
 
-SourceRecord = ModelRecord | ScorecardRecord | OutputsRecord | StatedRecord | MixtureRecord
+class ByActionRecord(Record, tag="by_action"):
+    model: ModelRecord
+    mixing: list[list[Weight]]  # by the model's output, and by action and class
+    prior: list[Annotated[float, Meta(gt=0, le=1)]]
+    unobserved: tuple[Position, ...] = ()
+
+
+class EstimateRecord(Record):
+    names: tuple[str, ...]
+    model: ModelRecord | None
+    values: list[list[Score]]  # by the model's class, and by name
+
+
+def estimate_record(estimate: Estimate) -> EstimateRecord:
+    return EstimateRecord(
+        estimate.names, model_record(estimate.model) if estimate.model else None, estimate.values.tolist()
+    )
+
+
+def estimate_from(record: EstimateRecord) -> Estimate:
+    levels = len(record.model.intercept) if record.model else 1
+    require(levels and record.names, "an estimate is empty")
+    model = model_from(record.model, levels) if record.model else None
+    return Estimate(record.names, model, _matrix(record.values, levels, len(record.names)))
+
+
+def _by_action_from(record: ByActionRecord, table: GainTable) -> ByAction:
+    fits = len(record.prior) == len(table.classes) and max(record.unobserved, default=0) < len(table.actions)
+    require(fits, "the model and the gains differ in their classes or actions")
+    model = model_from(record.model, len(record.mixing))
+    mixing = _matrix(record.mixing, len(record.mixing), len(table.outcome_names))
+    return ByAction(model, mixing, np.array(record.prior), record.unobserved)
+
+
+SourceRecord = ByActionRecord | ModelRecord | ScorecardRecord | OutputsRecord | StatedRecord | MixtureRecord
 
 
 def _mixture_record(source: LatentClasses) -> MixtureRecord:
@@ -292,6 +328,10 @@ def _stated_from(record: StatedRecord, classes: int) -> StatedKnowledge:
 
 
 def source_record(source: Source) -> SourceRecord:
+    if isinstance(source, ByAction):
+        return ByActionRecord(
+            model_record(source.model), source.mixing.tolist(), source.prior.tolist(), source.unobserved
+        )
     if isinstance(source, LatentClasses):
         return _mixture_record(source)
     if isinstance(source, StatedKnowledge):
@@ -312,6 +352,11 @@ def source_record(source: Source) -> SourceRecord:
 
 
 def source_from(record: SourceRecord, table: GainTable) -> Source:
+    require(
+        table.changes_outcome == isinstance(record, ByActionRecord), "the model and the gains are of different kinds"
+    )
+    if isinstance(record, ByActionRecord):
+        return _by_action_from(record, table)
     if isinstance(record, MixtureRecord):
         return _mixture_from(record, len(table.classes))
     if isinstance(record, StatedRecord):

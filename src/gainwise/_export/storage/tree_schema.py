@@ -34,19 +34,22 @@ NodeRecords = Annotated[list[QuestionRecord | LeafRecord], Meta(max_length=2 * M
 def node_records(leaves: Sequence[Leaf], table: GainTable) -> Iterator[QuestionRecord | LeafRecord]:
     for leaf in leaves:
         yield from (QuestionRecord(**vars(query)) for query, _ in leaf.route[leaf.last_turn :])
-        yield LeafRecord(table.actions[leaf.action], leaf.share, leaf.probabilities.tolist())
+        yield LeafRecord(table.actions[leaf.action], leaf.share, leaf.probabilities.ravel().tolist())
 
 
 def leaves_from(records: Sequence[QuestionRecord | LeafRecord], table: GainTable) -> tuple[Leaf, ...]:
     waiting: list[Route] = [()]
     leaves = []
+    shape = (len(table.actions), -1) if table.changes_outcome else (-1,)
     for record in records:
         require(waiting, "the tree's branches do not join up")
         route = waiting.pop()
         if isinstance(record, LeafRecord):
-            require(len(record.probabilities) == len(table.classes), "a leaf's probabilities have the wrong shape")
+            require(
+                len(record.probabilities) == len(table.outcome_names), "a leaf's probabilities have the wrong shape"
+            )
             action = table.action_index.find(record.action, "a leaf")
-            leaves.append(Leaf(route, action, record.share, np.array(record.probabilities)))
+            leaves.append(Leaf(route, action, record.share, np.array(record.probabilities).reshape(shape)))
         else:
             fits = bool(record.categories) == (record.asks == "among") and (record.categories or not record.or_missing)
             require(fits, "a question's categories do not fit what it asks")

@@ -1,7 +1,7 @@
 """A rule's validation in the rule file: the figures, never the cases."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, Swap
 from gainwise._evaluation.calibration import CalibrationFigures, ReliabilityPoint
 from gainwise._evaluation.discrimination import Discrimination
+from gainwise._evaluation.effects import EffectFigures
 from gainwise._evaluation.findings import EvaluationFigures, Observed, Setting, SingleAction, by_class_and_action
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.testing import TestingFigures
@@ -19,6 +20,7 @@ from gainwise._evaluation.unknown import AdvantageBounds
 from gainwise._export.storage.policy_schema import LabelRecord
 from gainwise._export.storage.record import Record, require
 from gainwise._export.storage.source_schema import Position
+from gainwise._models.effects.propensity import Basis
 from gainwise._policies.policy import Policy
 
 
@@ -97,6 +99,29 @@ class TestingRecord(Record):
     incomplete: float
 
 
+class DesignRecord(Record):
+    basis: Basis
+    columns: tuple[str, ...]
+
+
+class EffectBandRecord(Record):
+    action: Position
+    cases: int
+    predicted: float
+    observed: IntervalRecord
+
+
+class EffectsRecord(Record):
+    design: DesignRecord
+    effects: tuple[IntervalRecord | None, ...]
+    leads: tuple[IntervalRecord, ...]
+    tried: tuple[float, ...]
+    untried: float
+    hidden_cause: float | None
+    bands: tuple[EffectBandRecord, ...]
+    curve: tuple[tuple[float, IntervalRecord], ...]
+
+
 class ValidationRecord(Record):
     method: str | None
     versus: str | None
@@ -119,6 +144,7 @@ class ValidationRecord(Record):
     open_actions: tuple[Position, ...] | None = None
     gain_where_known: IntervalRecord | None = None
     discrimination: DiscriminationRecord | None = None
+    effects: EffectsRecord | None = None
 
 
 def validation_record(evaluation: EvaluationFigures) -> ValidationRecord:
@@ -152,6 +178,7 @@ def validation_record(evaluation: EvaluationFigures) -> ValidationRecord:
         swaps=convert(evaluation._breakdown.swaps, tuple[SwapRecord, ...] | None, from_attributes=True),
         testing=convert(evaluation._testing, TestingRecord | None, from_attributes=True),
         open_actions=setting.open_actions,
+        effects=convert(evaluation._effects, EffectsRecord | None, from_attributes=True),
         discrimination=convert(evaluation.discrimination, DiscriminationRecord | None, from_attributes=True),
         gain_where_known=interval_record(evaluation.gain_where_known) if evaluation.gain_where_known else None,
     )
@@ -174,6 +201,11 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
     bounds = record.advantage_bounds
     require(counts is None or [len(row) for row in counts] == [actions] * classes, "the counts have the wrong shape")
     require(observed is None or len(observed[1]) == classes, "the observed class shares have the wrong length")
+    effects = convert(record.effects, EffectFigures | None, from_attributes=True)
+    if effects:
+        fits = len(effects.effects) + 1 == len(effects.leads) == len(effects.tried) == actions
+        require(fits and all(band.action < actions for band in effects.bands), "the effects do not fit the gains")
+    setting = Setting(table, prior, record.method, record.versus, policy, report, open_actions=record.open_actions)
     return EvaluationFigures(
         cases=record.cases,
         unknown_outcomes=record.unknown_outcomes,
@@ -184,7 +216,8 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
         confusion=by_class_and_action(table, record.confusion),
         calibration=calibration,
         notes=notes_from(record.notes),
-        _setting=Setting(table, prior, record.method, record.versus, policy, report, open_actions=record.open_actions),
+        _setting=replace(setting, design=effects.design if effects else None),
+        _effects=effects,
         counts=None if counts is None else by_class_and_action(table, counts),
         observed=observed and Observed(interval_from(observed[0]), dict(zip(table.classes, observed[1], strict=True))),
         advantage_bounds=AdvantageBounds(*structs.astuple(bounds)) if bounds else None,

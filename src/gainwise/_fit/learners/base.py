@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from gainwise._base.errors import InputError
 from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
+from gainwise._fit.afterwards import with_estimates
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.holdout import held_out, with_guarantee
 from gainwise._fit.options import ModelOptions
@@ -63,8 +64,14 @@ class Learner(ABC):
     def learn(self, training: TrainingCases, limits: Limits) -> Fitted:
         """The source and the policy, and each fold's. Unless it gives a report, the limits have no prices yet."""
 
+    def estimated(self, training: TrainingCases) -> TrainingCases:
+        """With what to expect of the columns that come afterwards, unless that is known already."""
+        unknown = training.table.expectations.keys() - training.amounts.keys()
+        return with_estimates(training, self.options) if unknown else training
+
     def fit(self, training: TrainingCases, limits: Limits) -> Fitted:
         require_classes(training, limits)
+        training = self.estimated(training)
         if limits.confidence is not None:
             # A guarantee needs cases that the source never learns from.
             training, held = held_out(training, limits, self.options.seed)

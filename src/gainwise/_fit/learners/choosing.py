@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from gainwise._core.price_list import PriceList
 from gainwise._fit.learners.base import Learner
+from gainwise._fit.learners.effects import EffectLearner
 from gainwise._fit.learners.models import ModelLearner, OutputsLearner, ScorecardLearner, ScoreLearner
 from gainwise._fit.learners.plan import PlanLearner
 from gainwise._fit.learners.tree import TreeLearner
@@ -24,7 +25,10 @@ def learner_for(
     outputs: Outputs | None = None,
     calibrate: bool = True,
     prices: PriceList | None = None,
+    taken: bool = False,
 ) -> Learner:
+    if taken:
+        return EffectLearner(options)
     if prices is not None:
         return PlanLearner(options, prices)
     if outputs is not None:
@@ -42,4 +46,5 @@ def learner_of(rule: RuleData, folds: int) -> Learner:
             rule.table, {source.labels[c]: name for c, name in source.columns.items()}, logits=source.logits
         )
         return learner_for(options, outputs=raw, calibrate=source.calibration != "none")
-    return learner_for(options, score=recipe.model == "score", prices=rule.plan.prices if rule.plan else None)
+    prices = rule.plan.prices if rule.plan else None
+    return learner_for(options, score=recipe.model == "score", prices=prices, taken=rule.table.changes_outcome)

@@ -9,8 +9,10 @@ import numpy as np
 from gainwise._core.constraints import Limits
 from gainwise._core.draws import uniform_draws
 from gainwise._core.priors import shifted
+from gainwise._fit.afterwards import with_estimates
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.learners.base import Learner
+from gainwise._fit.learners.effects import past_policy, with_assignment
 from gainwise._fit.training_cases import TrainingCases
 from gainwise._rule.data import RuleData
 
@@ -20,6 +22,11 @@ class FrozenLearner(Learner):
     rule: RuleData
     # On the very cases that the rule was fitted on, its own learner has to predict them out of fold.
     original: Learner | None = None
+
+    def estimated(self, training: TrainingCases) -> TrainingCases:
+        return (
+            with_estimates(training, self.original.options) if self.original and training.table.afterwards else training
+        )
 
     def learn(self, training: TrainingCases, limits: Limits) -> Fitted:
         source = self.rule.source
@@ -31,8 +38,12 @@ class FrozenLearner(Learner):
             found = training.predicted(source, policy, seed)
             folds = uniform_draws(seed, found.rows if sample.groups is None else sample.groups) * self.options.folds
             found = replace(found, folds=folds.astype(np.intp))
+            if training.taken is not None:
+                past, chances = past_policy(training, seed)
+                training = with_assignment(training, past, chances, found.probabilities)
             return Fitted(training, source, policy, self.rule.recipe.description, found, seed)
         again = self.original.learn(training, limits)
         found = again.predictions
-        found = replace(found, probabilities=shifted(found.probabilities, again.source.prior, source.prior))
+        if training.taken is None:
+            found = replace(found, probabilities=shifted(found.probabilities, again.source.prior, source.prior))
         return replace(again, source=source, policy=policy, out_of_fold=found)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -153,11 +154,17 @@ class OutputsLearner(Learner):
 
 
 def with_importance(learner: Learner, rule: RuleData, fitted: Fitted) -> RuleData:
-    """For a rule that people can read, also how much more `auto` earns with the same folds, limits and overrides."""
     rule = replace(rule, importance=column_importance(cast(Model, rule.source), fitted.training.sample))
+    return with_readability_cost(learner, ModelLearner, rule, fitted)
+
+
+def with_readability_cost(
+    learner: Learner, rival: Callable[[ModelOptions], Learner], rule: RuleData, fitted: Fitted
+) -> RuleData:
+    """For a rule that people can read, how much more `auto` earns with the same folds, limits and overrides."""
     if not (learner.readable and fitted.out_of_fold):
         return rule
-    auto = ModelLearner(ModelOptions("auto", folds=learner.options.folds, seed=learner.options.seed))
+    auto = rival(ModelOptions("auto", folds=learner.options.folds, seed=learner.options.seed))
     return replace(rule, readability_cost=_lead_of(auto, "readability costs", rule, fitted))
 
 

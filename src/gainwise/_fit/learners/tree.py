@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gainwise._base.arrays import IntVector
+from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
 from gainwise._base.errors import InputError, listed, quoted, refuse_beside
 from gainwise._base.notes import note, progress
 from gainwise._base.threads import in_threads
 from gainwise._checks.values import note_rare_categories
 from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
+from gainwise._core.payoffs import side_by_side
 from gainwise._core.policy_tally import came_to, ratio_caveats
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.learners.base import Learner
@@ -21,9 +22,11 @@ from gainwise._fit.learners.models import with_importance
 from gainwise._fit.prices import report_of
 from gainwise._fit.training_cases import Roles, TrainingCases
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, Bins
+from gainwise._models.effects.source import ByAction
 from gainwise._models.folds import make_folds
 from gainwise._models.ordering import shuffled
 from gainwise._models.out_of_fold import OutOfFold, gather_folds
+from gainwise._models.source import Source
 from gainwise._models.tree.growing import Grown, grow_tree
 from gainwise._models.tree.structure import Node, Question
 from gainwise._optimize.margins import WITHOUT_MARGIN, require_enough_cases
@@ -36,6 +39,9 @@ _LEAVES = 8
 
 @dataclass(frozen=True, eq=False)
 class TreeLearner(Learner):
+    # Where the action changes the outcome: some rows' probabilities, by a model that learned from just those.
+    teacher: Callable[[IntVector], FloatMatrix] | None = None
+
     @property
     def _leaves(self) -> int:
         return self.options.max_leaves or _LEAVES
@@ -56,7 +62,8 @@ class TreeLearner(Learner):
         searched = replace(limits, confidence=None, minimax=False, margin=limits.margin and not priced_later)
 
         def grow(rows: IntVector) -> Grown:
-            cases = training.weighted(OutOfFold(mixed.rows[rows], np.empty((len(rows), 0)), rows, ""))
+            taught = self.teacher(mixed.rows[rows]) if self.teacher else np.empty((len(rows), 0))
+            cases = training.weighted(OutOfFold(mixed.rows[rows], taught, rows, ""))
             return grow_tree(mixed.sample.take(rows), cases, searched, self._leaves, seed)
 
         reported = [k for k, fold in enumerate(plan) if fold.reported]
@@ -66,8 +73,8 @@ class TreeLearner(Learner):
             trees.append(grown)
             progress("Searching for the tree", len(trees), len(trainings))
 
-        prior = training.sample.class_shares() if training.prior is None else training.prior
-        sources = [x.tree.model(x.probabilities, x.shares.tolist(), prior) for x in trees]
+        prior = training.with_outcomes.class_shares() if training.prior is None else training.prior
+        sources = [_source(grown, prior) for grown in trees]
         *by_fold, policy = (
             TreePolicy.of(training.table, limits, [*_leaves(x, x.tree.numbered, ())], x.fallbacks) for x in trees
         )
@@ -117,6 +124,14 @@ class TreeLearner(Learner):
         rough = "The prices are rough, since a tree moves in steps. They guided the search, and decide nothing."
         report = replace(report, sentences=(*report.sentences, kept, rough, *ratio_caveats(limits)))
         return replace(fitted, policy=fitted.policy.under(cases.table, pricing.limits), report=report)
+
+
+def _source(grown: Grown, prior: FloatVector) -> Source:
+    if grown.probabilities.ndim == 2:
+        return grown.tree.model(grown.probabilities, grown.shares.tolist(), prior)
+    count = grown.probabilities[0].size
+    model = grown.tree.model(side_by_side(grown.probabilities), grown.shares.tolist(), np.full(count, 1 / count))
+    return ByAction(model, np.eye(count), prior)
 
 
 def _leaves(grown: Grown, node: Node, route: Route) -> Iterator[Leaf]:

@@ -11,6 +11,7 @@ from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import Limits
 from gainwise._core.kernel import working_scale
 from gainwise._core.overrides import closed_actions, given_actions, order_of_fallbacks
+from gainwise._core.payoffs import side_by_side
 from gainwise._models.additive.fitting import fit_additive
 from gainwise._models.binning.placement import Binned, binned
 from gainwise._models.boosting.growing import Grower, Growth, growths_for
@@ -55,7 +56,10 @@ class Grown:
 
 
 def grow_tree(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: int, seed: int) -> Grown:
-    """`cases` are the sample's, in its shuffled order. Where no tree keeps the limits, this one comes nearest."""
+    """`cases` are the sample's, in its shuffled order, and any probabilities of theirs are the teacher's.
+
+    Where no tree keeps the limits, this one comes nearest.
+    """
     if not limits.with_margins:
         return _grown(sample, cases, limits, max_leaves, seed)
     # The search finds whichever tree is luckiest on its own cases, so only other cases can show what it truly uses.
@@ -70,9 +74,7 @@ def _with_safe_actions(grown: Grown, sample: Sample, cases: WeightedCases, limit
     leaves = tree.leaves([sample.feature(bins.name).binned(bins) for bins in tree.columns])
     classes = grown.probabilities[leaves]
     classes[held] = cases.membership[held]
-    masses = sums_by(leaves, cases.shares[:, None] * classes)
-    shares = masses.sum(axis=1)
-    probabilities = masses / shares[:, None]
+    shares, probabilities = _by_leaf(cases, leaves, classes)
     unseen = replace(cases, probabilities=probabilities[leaves]).take(held)
     closed = closed_actions(limits.overrides, unseen.amounts, len(grown.fallbacks), len(unseen))
     search = CellSearch(unseen, limits, leaves[held], given_actions(closed, grown.fallbacks), tuple(tree.actions))
@@ -84,11 +86,14 @@ def _with_safe_actions(grown: Grown, sample: Sample, cases: WeightedCases, limit
 
 def _grown(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: int, seed: int) -> Grown:
     data = binned(sample)
-    cases = replace(cases, probabilities=_taught(sample, data, cases.class_shares, seed))
+    if not cases.has_probabilities:
+        cases = replace(cases, probabilities=_taught(sample, data, cases.class_shares, seed))
     table = cases.table
     weights = len(cases) * cases.shares[:, None]
-    surprise = _trust(cases)[:, None] * (cases.membership - cases.probabilities)
-    blend = cases.probabilities + (1 - _TEACHER_SHARE) * surprise
+    surprise = _times(_trust(cases), cases.membership - cases.probabilities)
+    # An action's effect is so weak beside the luck of its outcomes that they would only lead the search astray.
+    heeded = surprise * (cases.assignment is None)
+    blend = cases.probabilities + (1 - _TEACHER_SHARE) * heeded
     gains = weights * table.expected(blend, cases.amounts)
     # A penalty that only forbids an action would drown the others in rounding.
     gains = np.maximum(gains, -_PROHIBITIVE * working_scale(gains))
@@ -117,7 +122,7 @@ def _grown(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: int
     if not limits.constraints:
         # Where a leaf has many cases, they know better than the teacher.
         leaves = tree.leaves(list(questions.codes))
-        values = as_given(weights * table.expected(_in_leaves(cases, leaves, surprise), cases.amounts))
+        values = as_given(weights * table.expected(_in_leaves(cases, leaves, heeded), cases.amounts))
         totals = sums_by(leaves, values)
         kept: BoolVector = totals[np.arange(len(totals)), tree.actions] >= totals.max(axis=1) - NEAR_TIE * np.ptp(
             totals
@@ -125,11 +130,23 @@ def _grown(sample: Sample, cases: WeightedCases, limits: Limits, max_leaves: int
         actions = np.where(kept, tree.actions, totals.argmax(axis=1))
         tree = replace(tree, root=collapsed(with_leaves(root, iter(actions.tolist()))))
     leaves = tree.leaves(list(questions.codes))
-    masses = sums_by(leaves, cases.shares[:, None] * _in_leaves(cases, leaves, cases.membership - cases.probabilities))
-    shares = masses.sum(axis=1)
-    return Grown(
-        tree.ready_for_gaps(list(questions.codes)).trimmed(), shares, masses / shares[:, None], fallbacks, prices
-    )
+    errors = (cases.membership - cases.probabilities) * (cases.assignment is None)
+    by_leaf = _by_leaf(cases, leaves, _in_leaves(cases, leaves, errors))
+    return Grown(tree.ready_for_gaps(list(questions.codes)).trimmed(), *by_leaf, fallbacks, prices)
+
+
+def _by_leaf(cases: WeightedCases, leaves: IntVector, classes: FloatMatrix) -> tuple[FloatVector, FloatMatrix]:
+    """Each leaf's share of the cases, and its probabilities."""
+    masses = sums_by(leaves, side_by_side(_times(cases.shares, classes))).reshape(-1, *classes.shape[1:])
+    shares = np.bincount(leaves, cases.shares).astype(np.float64)
+    if cases.assignment:
+        # A mean of doubly robust scores can be negative.
+        masses = np.maximum(masses, 1e-4 * shares[:, None, None])
+    return shares, masses / masses.sum(axis=-1, keepdims=True)
+
+
+def _times(by_case: FloatVector, values: FloatMatrix) -> FloatMatrix:
+    return (values.T * by_case).T
 
 
 def _taught(sample: Sample, data: Binned, shares: FloatVector, seed: int) -> FloatMatrix:
@@ -192,6 +209,6 @@ def _searched(questions: Questions, price: float, max_leaves: int, gains: FloatM
 def _in_leaves(cases: WeightedCases, leaves: IntVector, surprise: FloatMatrix) -> FloatMatrix:
     """The outcomes blended with the teacher's probabilities, which count for less the larger the case's leaf."""
     sizes = np.bincount(leaves, cases.shares)[leaves] ** 2 / np.bincount(leaves, cases.shares**2)[leaves]
-    taught = np.minimum(_TEACHER_SHARE, _TEACHER_CASES / (sizes + _TEACHER_CASES))[:, None]
-    blend: FloatMatrix = cases.probabilities + (1 - taught) * surprise
+    taught = np.minimum(_TEACHER_SHARE, _TEACHER_CASES / (sizes + _TEACHER_CASES))
+    blend: FloatMatrix = cases.probabilities + _times(1 - taught, surprise)
     return blend

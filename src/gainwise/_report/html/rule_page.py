@@ -6,6 +6,7 @@ from functools import partial
 
 from gainwise._base.errors import quoted
 from gainwise._base.text import counted
+from gainwise._evaluation.effects import EffectFigures
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.regions import RegionFigures
 from gainwise._evaluation.views import Review
@@ -18,13 +19,15 @@ from gainwise._report.html.plan_page import prices_section, testing_card, testin
 from gainwise._report.html.readable import card_panel, card_section, tree_panel
 from gainwise._report.html.sections import (
     breakdown_sections,
+    full_panels,
     limits_section,
     regions_section,
     source_of,
     stakes_section,
 )
 from gainwise._report.text.cells import cell_wording
-from gainwise._report.text.evaluation import calibration_sentences, plot_gains, revision_blocks
+from gainwise._report.text.effects import actions_grid, design_sentence, plot_bands, plot_curve, single_sentence
+from gainwise._report.text.evaluation import calibration_sentences, needs_sentence, plot_gains, revision_blocks
 from gainwise._report.text.importance import MOST_DRAWN, plot_effects, plot_ranking
 from gainwise._report.text.plans import plan_sentence
 from gainwise._report.text.readability import bins_sentences, readability_sentences
@@ -79,6 +82,12 @@ def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Pag
     chart = figure(partial(plot_gains, evaluation), caption, height=1)
     steps = "What it does after the tests" if evaluation._testing else "What to do" if is_rule else "What it does"
     sections = [*unknown_sections(evaluation, subject), stakes_section(table, evaluation.confusion, evaluation.counts)]
+    assumed = opening.assumptions(
+        table, evaluation._shares.sum(axis=1), limits, opening.cases_like(setting.prior is not None)
+    )
+    if effects := evaluation._effects:
+        sections = [_effects_section(evaluation, effects), stakes_section(table, None)]
+        assumed[0] = f"New cases resemble these. {design_sentence(effects)}"
     sections += [regions_section(regions, table)] if regions else []
     sections += [limits_section(setting.report, frontiers)] if setting.report else []
     sections += breakdown_sections(evaluation._breakdown, table, setting.versus)
@@ -98,13 +107,28 @@ def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Pag
             opening.among_known(opening.after_overrides(to_do, limits), evaluation),
             Panel(f"What it {table.verb}", [chart]),
         ],
-        opening.assumptions(
-            table, evaluation._shares.sum(axis=1), limits, opening.cases_like(setting.prior is not None)
-        ),
+        assumed,
         sections,
         evaluation.notes,
         _measurement(evaluation),
     )
+
+
+def _effects_section(evaluation: EvaluationFigures, effects: EffectFigures) -> Section:
+    table = evaluation._setting.table
+    panels = full_panels([actions_grid(evaluation, effects)])
+    if effects.curve:
+        caption = (
+            f"Cases are treated in the order of their predicted effect, against {quoted(table.actions[0])} for "
+            "everyone. "
+            "The band is a 95% interval, and the dotted line is the share that the rule treats. Limits are left out."
+        )
+        now = 1 - float(evaluation._shares[:, 0].sum())
+        panels.append(Panel("As more cases are treated", [figure(partial(plot_curve, table, effects, now), caption)]))
+    if effects.bands:
+        caption = "Each point is a band of cases, with its 95% interval. On the dotted line, effects are as predicted."
+        panels.append(Panel("Predicted and observed effects", [figure(partial(plot_bands, table, effects), caption)]))
+    return Section("Effects", "What each action changes", single_sentence(evaluation, effects), panels)
 
 
 def _unvalidated_page(data: RuleData, regions: RegionFigures | None) -> Page:
@@ -152,7 +176,7 @@ def _columns_section(data: RuleData) -> Section:
         panels.append(Panel(entry.column, [effect]))
     lead = (
         f"The rule leans most on {quoted(shown[0].column)}. The first chart shows how far each column moves the "
-        "probabilities, and the others show which way. These are associations, not causes."
+        f"probabilities{', and the others show which way' * (len(panels) > 1)}. These are associations, not causes."
     )
     return Section("Columns", "Which columns matter", lead, panels)
 
@@ -160,6 +184,7 @@ def _columns_section(data: RuleData) -> Section:
 def _recipe(data: RuleData) -> list[tuple[str, str]]:
     recipe = data.recipe
     roles = {"True class": recipe.truth, "Weights": recipe.weight, "Groups": recipe.group, "Time order": recipe.time}
+    roles |= {"Action taken": recipe.taken, "Propensity": recipe.propensity}
     size = f"{counted(recipe.cases - recipe.held_out, 'case')} and {counted(len(data.source.inputs), 'column')}"
     return [
         ("Model", recipe.description),
@@ -169,6 +194,7 @@ def _recipe(data: RuleData) -> list[tuple[str, str]]:
         *(("Revision", text) for text in revision_blocks(data) if isinstance(text, str)),
         ("Fitted on", f"{size}, by gainwise {recipe.version}"),
         *((role, f"the column {quoted(column)}") for role, column in roles.items() if column is not None),
+        ("Columns", needs_sentence(data)),
         ("Seed", str(recipe.seed)),
     ]
 

@@ -5,7 +5,7 @@ from typing import cast
 
 from matplotlib.axes import Axes as Axes
 
-from gainwise._base.errors import quoted
+from gainwise._base.errors import listed, quoted
 from gainwise._base.notes import warnings_among
 from gainwise._base.text import counted, number, percent
 from gainwise._core.gains import GainTable
@@ -18,6 +18,7 @@ from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.bars import draw_estimates
 from gainwise._report.text.breakdown import ranged, segment_blocks, swap_blocks
 from gainwise._report.text.cells import cell_wording
+from gainwise._report.text.effects import actions_grid, bands_grid, design_sentence, single_sentence
 from gainwise._report.text.plans import plan_sentence, spending_sentence, testing_grids
 from gainwise._report.text.policy import limit_blocks
 from gainwise._report.text.precision import digits_to_add_up
@@ -33,6 +34,10 @@ def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
     setting = evaluation._setting
     table = evaluation._setting.table
     blocks: list[Block] = [" ".join(_conclusion(evaluation, setting)), _comparison(evaluation, setting)]
+    if effects := evaluation._effects:
+        blocks[1:1] = [design_sentence(effects)]
+        blocks += [actions_grid(evaluation, effects), *([bands_grid(table, effects)] if effects.bands else [])]
+        return [*blocks, *segment_blocks(evaluation._breakdown, table), table.sentence()]
     blocks += testing_grids(evaluation._testing, table, evaluation._known_gain) if evaluation._testing else []
     header = ["true class", *table.actions]
     confusion = evaluation.confusion
@@ -117,7 +122,8 @@ def _conclusion(evaluation: EvaluationFigures, setting: Setting) -> list[str]:
         under = " on those"
     sentences += [spending_sentence(evaluation._testing, table, under)] if evaluation._testing else []
     always = f"{quoted(single.action)} for everyone"
-    sentences.append(f"The best single action{scope}, {always}, {table.earns(single.gain, digits)}{under}.")
+    if evaluation._effects is None:
+        sentences.append(f"The best single action{scope}, {always}, {table.earns(single.gain, digits)}{under}.")
     bounds = open_bounds(evaluation)
     if bounds is not None:
         sentences += bounds_sentences(evaluation, bounds, subject)
@@ -130,7 +136,7 @@ def _conclusion(evaluation: EvaluationFigures, setting: Setting) -> list[str]:
         else:
             lead = advantage._text(digits)
             sentences.append(f"These cases cannot tell it from {setting.versus}: its advantage is {lead}{under}.")
-    return sentences
+    return sentences + ([single_sentence(evaluation, evaluation._effects)] if evaluation._effects else [])
 
 
 def over_all_cases(evaluation: EvaluationFigures, subject: str) -> str:
@@ -237,11 +243,18 @@ def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
         *rule.safeguards.sentences(),
         *([plan_sentence(rule.plan)] if rule.plan else []),
         made,
+        needs_sentence(rule),
         *(f"More {column} never makes {label} less likely." for column, label in recipe.monotone),
         *calibration_sentences(rule),
         *readability_sentences(rule.readability_cost),
         reading,
     ]
+
+
+def needs_sentence(rule: RuleData) -> str:
+    needed = listed(name for name in rule.columns if name not in rule.measured) or "no column"
+    later = f" It estimates {listed(rule.table.afterwards)}." * bool(rule.table.afterwards)
+    return f"New cases need {needed}.{later}"
 
 
 def calibration_sentences(rule: RuleData) -> list[str]:

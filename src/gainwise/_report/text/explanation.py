@@ -61,7 +61,7 @@ def explanation_sentences(why: Reasoning) -> list[str]:
         *filter(
             None, [_override_sentence(stakes), _minimax_sentence(why), _price_sentence(stakes), _draw_sentence(stakes)]
         ),
-        *(flips or [unmoved]),
+        *(flips or [unmoved] * (not table.changes_outcome)),
     ]
 
 
@@ -87,7 +87,7 @@ def _action_grid(why: Reasoning) -> Grid:
     stakes = why._stakes
     table = why._rule.table
     columns = {}
-    if len(table.classes) <= _MOST_CLASSES_SIDE_BY_SIDE:
+    if len(table.classes) <= _MOST_CLASSES_SIDE_BY_SIDE and not table.changes_outcome:
         by_class = zip(table.classes, stakes.probabilities, stakes.gains, strict=True)
         columns = {f"if {name} ({probability(share)})": gains for name, share, gains in by_class}
     columns["expected"] = stakes.expected
@@ -102,11 +102,18 @@ def _action_grid(why: Reasoning) -> Grid:
         f"{name} {stakes.amounts[name][0]:,.10g}"
         for name in (column.name for column in table.inputs("") if column.kind == "number")
     )
+    amounts = ", ".join(filter(None, [amounts, *(f"{x} {number(stakes.amounts[x][0])}" for x in table.expectations)]))
     title = f"Each action's {table.sense}" + (f", with {amounts}" if amounts else "")
     return Grid(title + _cut_short(len(order), "best"), ["action", *columns], rows)
 
 
 def _probability_grids(why: Reasoning) -> list[Grid]:
+    if (table := why._rule.table).changes_outcome:
+        by_action = enumerate(why._stakes.probabilities.reshape(len(table.actions), -1)[:_MOST_ROWS_SHOWN])
+        chances = [
+            [table.actions[a], *map(probability, row)] for a, row in by_action if a not in why._rule.source.unobserved
+        ]
+        return [Grid("What follows from each action", ["action", *table.classes], chances)]
     if len(why.probabilities) <= _MOST_CLASSES_SIDE_BY_SIDE:
         return []
     likeliest = sorted(why.probabilities.items(), key=lambda entry: -entry[1])
@@ -134,6 +141,11 @@ def _evidence_grid(why: Reasoning) -> Grid:
         ["(total)", "", signed(why.log_odds), odds(why.log_odds)],
     ]
     title = f"Weight of evidence for {quoted(why.for_class)} against {quoted(why.against_class)}"
+    table = why._rule.table
+    actions = [why._stakes.action, why._stakes.runner_up]
+    if table.changes_outcome and table.needs_outcome[actions].all():
+        first, second = (quoted(table.actions[a]) for a in actions)
+        title = f"What {first} does to the odds of {quoted(why.for_class)}, against {second}"
     return Grid(title, ["column", "value", "log odds (add)", "odds (multiply)"], rows)
 
 

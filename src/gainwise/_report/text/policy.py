@@ -1,5 +1,6 @@
 """A gain table, its limits and the decisions made by them, in sentences and small tables."""
 
+import math
 from collections.abc import Sequence
 
 from gainwise._base.arrays import FloatMatrix, IntVector
@@ -32,7 +33,10 @@ def stated_limits_grid(report: LimitReport) -> Grid:
 
 
 def override_grids(report: LimitReport) -> list[Grid]:
-    rows = [[use.override.name, percent(use.share), percent(use.changed), use.priced] for use in report.overrides]
+    rows = [
+        [use.override.name, percent(use.share), percent(use.changed), "unknown" if use.override.yields else use.priced]
+        for use in report.overrides
+    ]
     observed = any(use.margin is not None for use in report.overrides)
     cost = "cost per case (95% interval)" if observed else "expected cost per case"
     title = "Overrides" + " (each after those above it)" * (len(rows) > 1)
@@ -72,10 +76,15 @@ def first_cases_grid(
     points: IntVector | None = None,
 ) -> Grid:
     rows = [
-        [row, table.actions[a], number(table.in_sense(expected[row, a])), *map(percent, probabilities[row])]
+        [
+            row,
+            table.actions[a],
+            number(table.in_sense(expected[row, a])),
+            *(percent(None if math.isnan(x) else x) for x in probabilities[row]),
+        ]
         for row, a in enumerate(actions)
     ]
-    header = ["row", "action", f"expected {table.sense}", *(f"P({name})" for name in table.classes)]
+    header = ["row", "action", f"expected {table.sense}", *(f"P({name})" for name in table.outcome_names)]
     if tests is not None:
         header[1:2] = ["next test", "action on stopping"]
         rows = [[row[0], test or "(stop)", *row[1:]] for row, test in zip(rows, tests, strict=True)]

@@ -33,6 +33,13 @@ def tree_blocks(policy: TreePolicy) -> list[Block]:
 
 
 def chance_words(policy: TreePolicy, leaf: Leaf) -> str:
+    if policy.table.changes_outcome:
+        table = policy.table
+        c = of_interest(np.sum([x.share * x.probabilities[0] for x in policy.leaves], axis=0))
+        actions = np.flatnonzero(table.needs_outcome)[:_MOST_CLASSES]
+        return f"chance of {table.classes[c]} " + ", ".join(
+            f"{percent(leaf.probabilities[a, c])} if {table.actions[a]}" for a in actions
+        )
     mix = np.sum([leaf.share * leaf.probabilities for leaf in policy.leaves], axis=0)
     shown = [of_interest(mix)] if len(mix) == 2 else sorted(np.argsort(-leaf.probabilities)[:_MOST_CLASSES])
     return "chance of " + ", ".join(f"{policy.table.classes[c]} {percent(leaf.probabilities[c])}" for c in shown)

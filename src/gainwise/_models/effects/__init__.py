@@ -1,0 +1,1 @@
+"""Models of outcomes that depend on the action."""
