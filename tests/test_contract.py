@@ -50,6 +50,8 @@ def book(rows, seed):
             "amount": random.integers(100, 1000, rows),
             "lot": random.random(rows),
             "outcome": np.where(bad, "bad", "good"),
+            # These actions change nothing, so what any other would have earned can be recounted.
+            "got": random.choice([*TABLE["good"]], rows),
         }
     )
 
@@ -72,6 +74,7 @@ KINDS = {
     "score": lambda: fit(score="debt"),
     "outputs": lambda: fit(probability={"bad": "risk"}),
     "stated": solve,
+    "effects": lambda: fit(model="additive", taken="got"),
     "tree": lambda: fit(model="tree"),
     "thresholds": lambda: gw.roc(PAST["outcome"], PAST["debt"], positive="bad").best(GAINS).to_rule(),
     "learned plan": lambda: fit(model="additive", tests=PRICES),
@@ -79,7 +82,13 @@ KINDS = {
 }
 PLANS, CELLS = ("learned plan", "exact plan"), ("tree", "thresholds")
 # By operation: the kinds that refuse it, words of the error, and the reason as the manual gives it.
+FIXED_CLASS = (
+    ("effects",),
+    "changes the (class|outcome)|same under every action",
+    "Error rates, minimax and a prior are about classes that stay the same whatever is done.",
+)
 REFUSED = {
+    **dict.fromkeys(("an error rate, with or without a guarantee", "minimax", "a new prior"), FIXED_CLASS),
     "SQL": (
         PLANS,
         "SQL cannot run a plan",
@@ -91,7 +100,7 @@ REFUSED = {
         "What-if figures keep each case's probabilities, and under other gains a plan would order other tests.",
     ),
     "card": (
-        ("outputs", *CELLS, *PLANS),
+        ("outputs", "effects", *CELLS, *PLANS),
         "not a sum of points",
         "A card needs an action that follows from a sum of points, one for each column's bin.",
     ),
@@ -136,7 +145,16 @@ def revised(kind, cases=LATER, **options):
 def combined(kind):
     """With all that a saved rule can hold."""
     options = {"at_most": {"review": 0.2}, "always": "decline if amount > 950", "never": "approve if amount > 900"}
-    return revised(kind, prior={"bad": 0.25}, on_average=True, **options)
+    return revised(kind, prior=None if kind == "effects" else {"bad": 0.25}, on_average=True, **options)
+
+
+def near(value, kind, **tolerance):
+    """Where only the action taken shows its outcome, a figure is an estimate of the recount."""
+    return pytest.approx(value, **{"abs": 0.08} if kind == "effects" else tolerance)
+
+
+def chances(found, name, action):
+    return found.probabilities[name if name in found.probabilities.columns else f"{name}_if_{action}"].to_numpy()
 
 
 OPERATIONS = {}
@@ -150,7 +168,9 @@ def operation(name):
 def decides(kind, request):
     found = rule_of(kind).decide(NEW)
     given = found.action.cast(pl.String).to_numpy()
-    expected = sum(np.outer(found.probabilities[name], [*row.values()]) for name, row in TABLE.items())
+    expected = sum(
+        np.column_stack([chances(found, name, a) * x for a, x in row.items()]) for name, row in TABLE.items()
+    )
     own = expected[np.arange(len(NEW)), [[*TABLE["good"]].index(action) for action in given]]
     np.testing.assert_allclose(found.expected_gain, own, atol=1e-9)
     assert (expected.max(axis=1) - own).mean() < (0.01 if kind in CELLS else 1e-9)
@@ -164,7 +184,7 @@ def keeps_limits(kind, request):
     used = [(given == "review").mean() / 0.1, (NEW["amount"].to_numpy() * (given == "approve")).mean() / 200]
     # A cell's cases move together, so some room may be left.
     assert {"tree": 0.25, "thresholds": 0.8}.get(kind, 0.97) < min(used) <= max(used) <= 1
-    assert rule.evaluate(NEW, truth="outcome").gain.value == pytest.approx(net(rule), abs=0.02)
+    assert rule.evaluate(NEW, truth="outcome").gain.value == near(net(rule), kind, abs=0.02)
 
 
 def missed(rule):
@@ -194,14 +214,19 @@ def gives_places(kind, request):
     found = rule_of(kind).decide(NEW, places={"approve": 300})
     approved = found.action.cast(pl.String).to_numpy() == "approve"
     assert approved.sum() == 300
-    risk = found.probabilities["bad"].to_numpy()
+    risk = chances(found, "bad", "approve")
+    if kind == "effects":
+        risk = (
+            found.expected_gains.drop("approve").max_horizontal().to_numpy()
+            - found.expected_gains["approve"].to_numpy()
+        )
     assert risk[approved].max() <= risk[~approved].min() + 1e-9
 
 
 @operation("a new prior")
 def takes_a_prior(kind, request):
     rule, shares = rule_of(kind), {"bad": 0.7, "good": 0.3}
-    before, after = (rule.decide(NEW, prior=prior).probabilities["bad"].to_numpy() for prior in (None, shares))
+    after, before = (rule.decide(NEW, prior=prior).probabilities["bad"].to_numpy() for prior in (shares, None))
     usual = rule.to_dict()["prior"]["bad"]
     np.testing.assert_allclose(after / (1 - after), before / (1 - before) * 0.7 / 0.3 * (1 - usual) / usual, rtol=1e-6)
 
@@ -249,7 +274,7 @@ def explains(kind, request):
 @operation("evaluate")
 def evaluates(kind, request):
     for rule in (rule_of(kind), combined(kind)):
-        assert rule.evaluate(NEW, truth="outcome").gain.value == pytest.approx(net(rule))
+        assert rule.evaluate(NEW, truth="outcome").gain.value == near(net(rule), kind)
 
 
 @operation("monitor")
@@ -258,7 +283,7 @@ def monitors(kind, request):
     shown, _ = played(rule)
     found = rule.monitor(shown, truth="outcome", reference=played(rule, LATER)[0]).to_dict()
     assert found["alarms"] == []
-    assert found["gain"]["value"] == pytest.approx(net(rule))
+    assert found["gain"]["value"] == near(net(rule), kind)
 
 
 @operation("revise")
@@ -266,7 +291,7 @@ def revises(kind, request):
     for rule in (rule_of(kind).revise(gains=gw.Gains(HARSHER)), revised(kind, gains=gw.Gains(HARSHER))):
         assert net(rule, HARSHER) > net(rule_of(kind), HARSHER) + 0.1
     shown, paid = played(rule, LATER)
-    assert rule.validation.gain.value == pytest.approx(earned(actions(rule, shown), LATER, HARSHER) - paid)
+    assert rule.validation.gain.value == near(earned(actions(rule, shown), LATER, HARSHER) - paid, kind)
 
 
 @operation("frontier")
@@ -284,7 +309,7 @@ def varies_an_assumption(kind, request):
     found = rule_of(kind).evaluate(NEW, truth="outcome").what_if("bad", "approve").to_dict()
     missed_share = ((NEW["outcome"] == "bad").to_numpy() & (actions(rule_of(kind)) == "approve")).mean()
     for scenario in found["scenarios"]:
-        assert scenario["gain"] == pytest.approx(net(rule_of(kind)) + 6 * (1 - scenario["value"]) * missed_share)
+        assert scenario["gain"] == near(net(rule_of(kind)) + 6 * (1 - scenario["value"]) * missed_share, kind)
 
 
 @operation("save and load")
@@ -381,7 +406,7 @@ def manuals_table():
     for name in OPERATIONS:
         cells = ("no" if kind in REFUSED.get(name, [()])[0] else "yes" for kind in KINDS)
         lines.append(f"| {name} | {' | '.join(cells)} |")
-    return "\n".join([*lines, "", *(f"- {reason}" for _, _, reason in REFUSED.values()), ""])
+    return "\n".join([*lines, "", *dict.fromkeys(f"- {reason}" for _, _, reason in REFUSED.values()), ""])
 
 
 def test_the_manual_has_this_table():

@@ -22,6 +22,7 @@ from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.tree import Leaf, Query, TreePolicy
 from gainwise._rule.data import Recipe, RuleData
 from gainwise._rule.safeguards import Safeguards
+from tests.campaigns import campaign, crossed, fit
 from tests.rules.handmade import random_network
 from tests.stated import CLINIC, LOSSES, random_shares, simulated
 from tests.support import loan_gains, loans, shared_task, without_warnings
@@ -382,7 +383,22 @@ def default_rule(task):
     return Problem(gw.fit(cases, truth=truth, gains=gains), cases.sample(min(600, cases.height), seed=0))
 
 
+@cache
+def effects(model):
+    """With pairs of columns, an action that some never got, an override that beats that, and an amount to come."""
+    past = campaign(5_000, 1, crossed, lambda columns: 0.5 * (columns["age"] < 62)).cases
+    past = past.with_columns(spent=80 + pl.col("spend") / 2 + pl.int_range(pl.len()) % 7)
+    gains = gw.Gains({"stay": {"none": "spent", "offer": "spent - 5"}, "leave": {"none": 0, "offer": -5}})
+    options = {"always": "offer if age > 68", "never": "none if age > 66 and spend < 9", "at_most": {"offer": 0.3}}
+    rule = fit(past, gains=gains, afterwards="spent", model=model, folds=2, on_average=True, **options)
+    cases = campaign(600, 2).cases.drop("got").with_columns(lot=np.random.default_rng(0).random(600))
+    row = pl.int_range(pl.len())
+    return Problem(rule, cases.with_columns(region=pl.when(row % 9 > 0).then("region")), "lot")
+
+
 PROBLEMS = {
+    "effects": lambda: effects("auto"),
+    "effects by a tree": lambda: effects("tree"),
     "edited card": edited_card,
     "awkward": awkward,
     "overconfident": overconfident,

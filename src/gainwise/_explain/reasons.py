@@ -20,13 +20,15 @@ from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._explain.reason_codes import ReasonCodes, Wording, read_reason_codes
 from gainwise._explain.shortfalls import Shortfalls
 from gainwise._models.model import Model
-from gainwise._policies.attribution import policy_names
+from gainwise._policies.attribution import OVERRIDING, policy_names
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RuleData
 from gainwise._rule.samples import simulated
 
 MOST_REASONS = 20
 _LEAST_ATTRIBUTION = 1e-9  # anything less is rounding
+_LEAST_SHARE = 0.02  # of the strongest column's pull on an effect
+AT_RANDOM = "drawn at random"
 _BLOCK_VALUES = 250_000  # cases times names
 
 
@@ -58,7 +60,9 @@ class Reasons:
         self._model: Model | None = part[0] if part else None
         self._part = part[1] if part else slice(0)
         named = [*(column.name for column in rule.source.inputs), *rule.typical]
-        self._names = list(dict.fromkeys([*named, *policy_names(rule.policy.limits), *policy_names(further)]))
+        self._names = list(
+            dict.fromkeys([*named, *policy_names(rule.policy.limits), *policy_names(further), AT_RANDOM])
+        )
         bins = {column.name: column for column in self._model.columns} if self._model else {}
         self._binned = [*map(self._names.index, bins)]
         unread = [*columns, *rule.columns]
@@ -102,6 +106,8 @@ class Reasons:
         attributions = np.zeros((len(self._names), len(cases)))
         for name, attribution in grounds.attributions:
             attributions[self._names.index(name)] += attribution
+        if choice.exploration:
+            attributions[-1] = OVERRIDING * (choice.actions != choice.exploration.usual)[rows]
         if (weights := grounds.class_weights) is None:
             return attributions, grounds.rivals, attributions.argmax(axis=0)
         encoded = [codes[rows] for codes in choice.encoded]
@@ -115,7 +121,10 @@ class Reasons:
             lost = self._shortfalls.of([x[some] for x in codes], weights[:, some], self._welcome.true_class)
             for place, shortfall in zip(self._binned, lost, strict=True):
                 evidence[place, some] = shortfall
-        attributions[: len(evidence)] += evidence
+        if choice.table.changes_outcome:
+            # Every column moves the shared risk a little, and through it the effect.
+            evidence *= evidence > _LEAST_SHARE * np.abs(evidence).max(axis=0)
+        attributions[: len(evidence)] += evidence * (attributions[-1] == 0)
         return attributions, grounds.rivals, principal
 
     @cached_property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -33,7 +34,10 @@ from gainwise._models.outcomes import OutcomeReader
 from gainwise._models.sample import NumberFeature, Sample
 from gainwise._models.source import Source
 from gainwise._rule.data import Recipe, RuleData
+from gainwise._rule.runner import sample_of
 from gainwise._rule.safeguards import Safeguards
+
+_MOST_PROFILED = 200_000  # cases
 
 
 def fit_rule(
@@ -69,6 +73,8 @@ def fit_rule(
     rule = learner.described(rule, fitted)
 
     profile = profile_for(rule, fitted.training)
+    if cautious and not (roles.weight or roles.prior is not None or rule.plan):
+        profile = _of_all_cases(profile, rule, population)
     profile = replace(profile, vocabularies=vocabularies_of(limits, population, recipe.group))
     profile = replace(profile, score=_score_profile(fitted))
     if profile.sketch:
@@ -134,6 +140,14 @@ def profile_for(rule: RuleData, training: TrainingCases) -> Profile:
     importance = {entry.column: entry.evidence for entry in rule.importance}
     inputs.sort(key=lambda column: -importance.get(column.name, np.inf))
     return replace(profile, dependence=dependence_of(profile, inputs, training.columns, sample.truth, weights))
+
+
+def _of_all_cases(profile: Profile, rule: RuleData, population: Population) -> Profile:
+    """Where outcomes are selective, new cases are like all the past ones, and not like those with an outcome."""
+    sample = population.total(partial(sample_of, rule, _MOST_PROFILED), rule.columns_among(population.names))
+    features = {name: NumberFeature(name, "number", values) for name, values in sample.values.items()}
+    columns = profile_of(rule.inputs, [*features], features, None, slice(None)).columns
+    return replace(profile, columns={name: columns[name] for name in profile.columns}, dependence=None)
 
 
 def _score_profile(fitted: Fitted) -> ScoreProfile | None:

@@ -22,7 +22,7 @@ from gainwise._core.welcome import Welcome
 from gainwise._policies.policy import Policy
 
 # Overrides come before any column, and limits after them all.
-_OVERRIDE = 1e200
+OVERRIDING = 1e200
 LIMIT = 1e-8
 _MOST = 1e9
 _LEAST_PROBABILITY = 1e-150  # a class that is ruled out still needs a side, or a certain case would have no reason
@@ -119,7 +119,7 @@ class Contest:
             else:
                 better = self._expected[:, override.action] > self._expected[self._cases, self.actions]
                 decided &= self._forced | better | (self._free == override.action)
-            yield override.name, np.where(decided, _OVERRIDE, 0.0)
+            yield override.name, np.where(decided, OVERRIDING, 0.0)
 
     def _of_limits(self) -> Iterator[tuple[str, FloatVector]]:
         """Where prices left a case worse off than its best action would: the limits that charge more for that one."""

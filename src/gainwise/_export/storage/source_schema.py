@@ -263,7 +263,9 @@ class EstimateRecord(Record):
 
 def estimate_record(estimate: Estimate) -> EstimateRecord:
     return EstimateRecord(
-        estimate.names, model_record(estimate.model) if estimate.model else None, estimate.values.tolist()
+        tuple(map(str, estimate.names)),
+        model_record(estimate.model) if estimate.model else None,
+        estimate.values.tolist(),
     )
 
 

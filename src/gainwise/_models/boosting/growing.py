@@ -13,7 +13,7 @@ from gainwise._base.errors import InputError
 from gainwise._base.notes import progress
 from gainwise._base.threads import in_threads
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
-from gainwise._models.binning.placement import Binned, Column, effective_weights
+from gainwise._models.binning.placement import Binned, effective_weights
 from gainwise._models.boosting.class_boosters import ClassBoosters
 from gainwise._models.boosting.from_lightgbm import Coding, copied_trees, neutral_lookups
 from gainwise._models.folds import Fold
@@ -28,7 +28,7 @@ _MOST_TREES = 1_800  # keeps a rule with many classes small and quick
 _FEWEST_ROUNDS = 40
 PLENTIFUL = 20_000  # cases
 _TREE_CATEGORIES = 250
-_QUIET = {"verbosity": -1, "num_threads": 1}
+QUIET = {"verbosity": -1, "num_threads": 1}
 
 
 def load_lightgbm() -> ModuleType:
@@ -76,7 +76,7 @@ def growths_for(data: Binned, seed: int) -> list[Growth]:
             "force_row_wise": True,
             "seed": seed,
         }
-        return Growth(rounds, shared | settings | _QUIET)
+        return Growth(rounds, shared | settings | QUIET)
 
     leaves = 8 if rows < 1_000 else 16 if rows < 100_000 else MAX_LEAVES
     greedy = growth(_MOST_TREES, rate, num_leaves=leaves, min_data_in_leaf=int(np.clip(rows // 20, 1, 10)))
@@ -94,7 +94,7 @@ class Grower:
         self._data = data
         self._held_weight = 0.0
         self._booster: Any = None
-        self._codings = [*map(_coding, data.columns)]
+        self._codings = [coding_of(column.bins, column.sizes) for column in data.columns]
         outcomes = data.outcomes
         lightgbm = load_lightgbm()
         classes = len(outcomes.present)
@@ -126,7 +126,7 @@ class Grower:
         if self._booster is None:
             return 0.0
         # LightGBM keeps its verbosity for each thread, and would otherwise print from this one.
-        load_lightgbm().Dataset(np.zeros((1, 1)), params=_QUIET).construct()
+        load_lightgbm().Dataset(np.zeros((1, 1)), params=QUIET).construct()
         for _ in range(rounds):
             self._booster.update()
         return float(self._booster.eval_valid()[0][2]) * self._held_weight if self._held_weight else 0.0
@@ -193,9 +193,7 @@ def _sign(bins: Bins, true_class: int) -> int:
     return 0 if bins.favours is None else 1 if bins.favours == true_class else -1
 
 
-def _coding(column: Column) -> Coding:
-    bins = column.bins
-    counts = column.sizes
+def coding_of(bins: Bins, counts: FloatVector) -> Coding:
     blank = (UNSEEN_BIN,) if counts[MISSING_BIN] else (UNSEEN_BIN, MISSING_BIN)
     if bins.kind != "text":
         values = np.arange(bins.size, dtype=np.float32)

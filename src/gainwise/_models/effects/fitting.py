@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, Rows
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, Rows
 from gainwise._core.calibrator import softmax
-from gainwise._models.binning.bins import MISSING_BIN
+from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
+from gainwise._models.boosting.forest import Forest
+from gainwise._models.effects.boosting import boosted_effect
 from gainwise._models.effects.shapes import Shapes
 from gainwise._models.effects.single_effects import SingleEffect, common_effect
 from gainwise._models.model import Model
@@ -23,10 +25,12 @@ from gainwise._models.terms import Codes, Lookup, Split, Tree
 # These were chosen on synthetic worlds other than the benchmark's.
 _MOST_EFFECTS = 16
 _SWEEPS = 4  # before pairs of columns are tried, and again after
+_LEAST_EVIDENCE = np.log(3)  # a Bayes factor, without which effects are the same for all
 _BASELINE_PRIOR = 0.15  # that an effect grows or shrinks with the baseline's log odds
 _ANCHORS = 4  # columns whose effect may depend on a second column
 _PAIR_PRIOR = 0.25  # against 1 for single columns
 _SMALLEST_PAIR = 0.005  # in log odds; a smaller term is not worth its tree
+_TREES_GAIN = {True: 2.0, False: 5.0}  # in log likelihood, by whether effects are known to differ
 _RIDGE = 20.0  # cases, in the projection of the baseline's correction
 
 
@@ -73,7 +77,7 @@ class _Anchor:
 def fit_effects(cases: Experience) -> Effects:
     search = _Search(cases)
     search.run()
-    if all(effect.log_evidence < 0 for effect in search.effects):
+    if all(effect.log_evidence < _LEAST_EVIDENCE for effect in search.effects):
         search = _Search(cases, most=0)
     search.anchor()
     search.run()
@@ -151,9 +155,7 @@ class _Search:
         priors = self._priors()
         squares = binned.power(2).T, shapes.power(2).T
         for _ in range(_SWEEPS):
-            scores = self._corrected(by_action := self._by_action(self._values))
-            chances = softmax(scores + by_action[np.arange(len(scores)), cases.taken])
-            residuals = cases.weights[:, None] * ((cases.truth[:, None] == np.arange(chances.shape[1])) - chances)
+            chances, residuals = self._fit()
             curvature = (cases.weights[:, None] * chances * (1 - chances))[:, self._classes[blocks]] * multipliers**2
             information = squares[1] @ (squares[0] @ curvature)
 
@@ -176,6 +178,26 @@ class _Search:
                 move((binned @ (shapes @ effect.mean) * scales) @ into_blocks)
                 if effect.log_evidence < 0 and at == len(self.effects) - 1:
                     break
+
+    def _fit(self) -> tuple[FloatMatrix, FloatMatrix]:
+        """The probabilities under the action that was taken, and the weighted residuals."""
+        cases = self.cases
+        scores = self._corrected(by_action := self._by_action(self._values))
+        chances = softmax(scores + by_action[np.arange(len(scores)), cases.taken])
+        return chances, cases.weights[:, None] * ((cases.truth[:, None] == np.arange(chances.shape[1])) - chances)
+
+    def _boosted(self) -> Iterator[Tree]:
+        cases = self.cases
+        columns = tuple(column.bins for column in cases.columns)
+        for block, (a, c) in enumerate(zip(self._actions.tolist(), self._classes.tolist(), strict=True)):
+            chances, residuals = self._fit()
+            contrasts = self._contrasts[:, block]
+            curvature = cases.weights * chances[:, c] * (1 - chances[:, c]) * contrasts**2
+            if trees := boosted_effect(
+                cases.columns, residuals[:, c] * contrasts, curvature, _TREES_GAIN[bool(self.effects)]
+            ):
+                self._values[:, block] += Forest(trees, columns, 1).scores([x.codes for x in cases.columns])[:, 0]
+            yield from (replace(tree, true_class=a * len(self._centre) + c) for tree in trees)
 
     def _by_action(self, by_block: FloatMatrix) -> FloatMatrix:
         found = np.zeros((len(by_block), self.cases.propensities.shape[1], len(self._centre)))
@@ -202,6 +224,7 @@ class _Search:
     def result(self) -> Effects:
         cases = self.cases
         coefficients = self._total()
+        trees = [*self._pairs(coefficients), *self._boosted()]
         classes = len(self._centre)
         slopes = coefficients[-classes:, : len(self._classes)] / self._spread[:, None]
         level, slope, shared = self._projected(self._corrected(self._by_action(self._values)) - cases.baseline)
@@ -213,8 +236,9 @@ class _Search:
         )
         lookups = [Lookup(at, table.reshape(len(table), -1)) for at, table in enumerate(tables)]
         columns = tuple(column.bins for column in cases.columns)
-        model = Model(columns, intercept.ravel(), (*lookups, *self._pairs(coefficients)), np.ones(intercept.size))
-        modifiers = tuple(dict.fromkeys(columns[x.column].name for x in self._anchors)) if self.effects else None
+        model = Model(columns, intercept.ravel(), (*lookups, *trees), np.ones(intercept.size))
+        named = [anchor.column for anchor in self._anchors] or [tree.splits[0].column for tree in trees[:_ANCHORS]]
+        modifiers = tuple(dict.fromkeys(columns[at].name for at in named)) if self.effects or trees else None
         return Effects(model, mixing.reshape(classes, -1), modifiers)
 
     def _projected(self, correction: FloatMatrix) -> tuple[FloatVector, FloatMatrix, list[FloatMatrix]]:
@@ -249,20 +273,31 @@ class _Search:
                     yield _tree(output, columns, (at, step == value), anchor, value * anchor.table)
 
 
-def _tree(output: int, columns: Sequence[Shapes], side: tuple[int, Any], anchor: _Anchor, table: FloatVector) -> Tree:
+def _tree(
+    output: int, columns: Sequence[Shapes], side: tuple[int, BoolVector], anchor: _Anchor, table: FloatVector
+) -> Tree:
     """Zero outside some bins of one column. Within them, a chain of splits looks the anchor's bin up in the table."""
     at, within = side
-    codes = columns[anchor.column].codes
+    column = columns[anchor.column]
     inside = within[columns[at].codes]
-    sizes = np.bincount(codes[inside], minlength=len(table)) / len(codes)
-    values = np.unique(table)
-    groups = [np.flatnonzero(table == value) for value in values]
+    sizes = np.bincount(column.codes[inside], minlength=len(table)) / len(inside)
+    if column.bins.kind == "text":
+        groups = [np.flatnonzero(table == value) for value in np.unique(table)]
+    else:
+        groups = np.split(np.arange(len(table)), np.union1d(np.flatnonzero(np.diff(table)) + 1, [FIRST_BIN]))
     last = len(groups) - 1
-    splits = [_split(at, np.flatnonzero(within), 1, ~len(groups))]
-    splits += [_split(anchor.column, groups[n], ~n, n + 2 if n < last - 1 else ~last) for n in range(last)]
+    # A split can only send a number's lowest bins to the left.
+    if columns[at].bins.kind == "text" or within[FIRST_BIN]:
+        splits = [_split(at, columns[at], np.flatnonzero(within), 1, ~len(groups))]
+    else:
+        splits = [_split(at, columns[at], np.flatnonzero(~within), ~len(groups), 1)]
+    splits += [_split(anchor.column, column, groups[n], ~n, n + 2 if n < last - 1 else ~last) for n in range(last)]
     shares = (*(float(sizes[group].sum()) for group in groups), float(1 - inside.mean()))
-    return Tree(output, tuple(splits), (*values.tolist(), 0.0), shares)
+    return Tree(output, tuple(splits), (*(float(table[group[0]]) for group in groups), 0.0), shares)
 
 
-def _split(column: int, bins: IntVector, left: int, right: int) -> Split:
-    return Split(column, MISSING_BIN, tuple(bins.tolist()), left, right)
+def _split(at: int, column: Shapes, bins: IntVector, left: int, right: int) -> Split:
+    """Of a number, the bins below these go left too."""
+    if column.bins.kind == "text":
+        return Split(at, MISSING_BIN, tuple(bins.tolist()), left, right)
+    return Split(at, max(MISSING_BIN, int(bins.max())), tuple(bins[bins < FIRST_BIN].tolist()), left, right)

@@ -11,7 +11,7 @@ from gainwise._models.binning.placement import edges_at, even_gaps
 from gainwise._models.sample import Feature, NumberFeature
 
 _BINS = 16
-_MOST_CATEGORIES = 28  # so that a tree has a leaf for each
+_MOST_CATEGORIES = 26  # so that a tree has a leaf for each
 _FEWEST_CASES = 15  # on either side of a step
 # Of a column's prior probability.
 _SLOPES = 0.65
