@@ -16,8 +16,9 @@ _MOST_STRIDES = 20
 _SETTINGS = {
     "objective": "regression",
     "boost_from_average": False,
-    "learning_rate": 0.06,
-    "num_leaves": 8,
+    "learning_rate": 0.1,
+    "num_leaves": 16,
+    "extra_trees": True,  # sharp steps have been found already, and random cuts fit less luck
     "min_data_in_leaf": 40,
     "lambda_l2": 10.0,
     "feature_fraction_bynode": 0.5,

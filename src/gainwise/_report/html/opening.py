@@ -195,7 +195,7 @@ def assumptions(table: GainTable, shares: FloatVector, limits: Limits, about_cas
         shown = np.argsort(-shares, kind="stable")[:_MOST_SHARES].tolist()
     mix = ", ".join(f"{percent(shares[c])} {quoted(table.classes[c])}" for c in shown)
     mix += ", and so on" if len(shares) > _MOST_SHARES else ""
-    cell = table.sentence().removeprefix(f"Read from {table.source}: ")
+    cell = table.sentence().removeprefix(f"Read from {table.title}: ")
     return [
         f"{about_cases}: {mix}.",
         f"The {table.sense} table is right. For instance, {cell}",
