@@ -44,7 +44,7 @@ test-wheel: $(VENV)/.test
 	fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT \
 		&& $(BIN)/uv build --quiet --python $(BIN)/python --out-dir "$$fresh" \
 		&& $(BIN)/uv venv --quiet --python $(BIN)/python "$$fresh/env" \
-		&& $(BIN)/uv pip install --quiet --compile-bytecode --python "$$fresh/env" "$$(echo "$$fresh"/*.whl)[sklearn,serve]" \
+		&& $(BIN)/uv pip install --quiet --compile-bytecode --python "$$fresh/env" "$$(echo "$$fresh"/*.whl)[sklearn,serve,onnx]" "onnxruntime" \
 		&& GAINWISE_TEST_ENV="$$fresh/env" $(BIN)/python -m pytest tests/test_guides.py -n auto --maxprocesses 4
 
 # Adds the linters, Spark, and the drivers for PostgreSQL and the browsers.

@@ -18,7 +18,7 @@ TREES = {
 }
 HEAVY = {
     *("scipy", "lightgbm", "matplotlib", "jinja2", "rich", "fastexcel", "xlsxwriter", "ftfy"),
-    *("pyspark", "pyarrow", "fastapi", "starlette", "uvicorn", "pyreadstat", "rdata"),
+    *("pyspark", "pyarrow", "fastapi", "starlette", "uvicorn", "pyreadstat", "rdata", "onnx", "pandas"),
 }
 
 

@@ -15,7 +15,7 @@ import pytest
 
 import gainwise as gw
 from gainwise import spark as on_spark
-from tests.deployment.engines import PYSPARK_ON_PANDAS
+from tests.deployment.engines import PYSPARK_ON_PANDAS, run_onnx
 from tests.internals import service_for
 from tests.support import ROOT
 
@@ -92,6 +92,11 @@ REFUSED = {
     "SQL": (
         PLANS,
         "SQL cannot run a plan",
+        "A plan's next step comes from a search over its remaining tests, not from a formula of the row's columns.",
+    ),
+    "ONNX": (
+        PLANS,
+        "ONNX cannot run a plan",
         "A plan's next step comes from a search over its remaining tests, not from a formula of the row's columns.",
     ),
     "what if": (
@@ -330,6 +335,29 @@ def runs_in_sql(kind, request):
     sqlite.load("cases", NEW)
     names, rows = sqlite.run(rule.to_sql("sqlite", table="cases", draw="lot"))
     assert [row[names.index("action")] for row in rows] == actions(rule, draw="lot").tolist()
+
+
+@operation("ONNX")
+def runs_in_onnx(kind, request):
+    rule = combined(kind)
+    found = run_onnx(rule, NEW, request.getfixturevalue("tmp_path"), draw="lot")
+    assert found["action"].tolist() == actions(rule, draw="lot").tolist()
+
+
+@operation("one case")
+def decides_one(kind, request):
+    rule, cases = combined(kind), NEW.head(100)
+    found = [rule.decide_one(case, draw=case["lot"]).action for case in cases.to_dicts()]
+    assert found == actions(rule, cases, draw="lot").tolist()
+
+
+@operation("limits per period")
+def keeps_each_day(kind, request):
+    day = pl.date(2026, 1, 1) + pl.duration(days=(pl.col("lot") * 5).exp().cast(pl.Int64) // 10)
+    rule = revised(kind, LATER.with_columns(day=day), time="day", limit="count(approve) <= 30 per day")
+    cases = played(rule, NEW.with_columns(day=day))[0]
+    assert cases.filter(actions(rule, cases) == "approve")["day"].value_counts()["count"].max() <= 30
+    assert (actions(rule, cases) == "approve").sum() > 100 * (kind not in CELLS) - 1
 
 
 @operation("the service")

@@ -11,6 +11,7 @@ from gainwise._base.version import __version__ as __version__
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "Decision": "_api.decision",
     "Decisions": "_api.decisions",
     "Evaluation": "_api.evaluation",
     "Explanation": "_api.explanation",
@@ -41,6 +42,7 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from gainwise._api.decide import decide as decide
     from gainwise._api.decide import to_sql as to_sql
+    from gainwise._api.decision import Decision as Decision
     from gainwise._api.decisions import Decisions as Decisions
     from gainwise._api.evaluation import Evaluation as Evaluation
     from gainwise._api.evaluation import evaluate as evaluate

@@ -64,10 +64,10 @@ def test_a_column_that_was_constant_gets_a_note_when_it_varies(was, now):
 
 
 def test_the_service_marks_each_unusual_field():
-    answerer = Answerer(data_of(usual_rule()), None)
+    answerer = Answerer(data_of(usual_rule()), "")
     case = book(1, seed=1).row(0, named=True)
     rows = [case | change for change in ({"years_employed": None}, {"debt_ratio": 2.5}, {"purpose": None})]
-    answers = answerer.answer([[row[field.name] for field in answerer.fields] for row in rows])
+    answers = answerer.answer(rows)
     assert [answer["unusual"] for answer in answers] == [[], ["debt_ratio"], ["purpose"]]
 
 

@@ -155,3 +155,22 @@ def spark_session(folder):
             yield session
         finally:
             session.stop()
+
+
+def run_onnx(rule, cases, folder, **options):
+    """The outputs by name, under onnxruntime."""
+    import onnx
+    import onnxruntime
+
+    rule.to_onnx(path := folder / "rule.onnx", **options)
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path)
+    feeds = {}
+    for wanted in session.get_inputs():
+        column = cases[wanted.name]
+        if wanted.type == "tensor(string)":
+            feeds[wanted.name] = column.cast(pl.String).fill_null("").to_numpy()
+        else:
+            column = column.cast(pl.String) if column.dtype == pl.Decimal else column
+            feeds[wanted.name] = column.cast(pl.Float64, strict=False).to_numpy()
+    return dict(zip((x.name for x in session.get_outputs()), session.run(None, feeds), strict=True))

@@ -17,7 +17,7 @@ from gainwise._export.sql.columns import bin_of
 from gainwise._export.sql.select import DIALECTS
 from gainwise._export.sql.steps import Steps
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, Bins
-from gainwise._service.fields import fields_of, read_rows
+from gainwise._rule.fields import fields_of, read_rows
 from tests.deployment.engines import PYSPARK_ON_PANDAS
 from tests.deployment.problems import Problem, revealing_rule, sql_actions
 from tests.deployment.test_sql import wide_rule

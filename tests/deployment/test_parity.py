@@ -5,6 +5,7 @@ import json
 from functools import cache, partial
 
 import httpx
+import numpy as np
 import polars as pl
 import pytest
 
@@ -12,10 +13,10 @@ import gainwise as gw
 from gainwise import spark as on_spark
 from gainwise._data.options import ReadOptions
 from gainwise._data.table import open_table
-from tests.deployment.engines import PYSPARK_ON_PANDAS
+from tests.deployment.engines import PYSPARK_ON_PANDAS, run_onnx
 from tests.deployment.problems import PROBLEMS, Problem, default_rule, sql_actions
 from tests.internals import service_for
-from tests.support import loan_gains, loans
+from tests.support import loan_gains, loans, without_warnings
 
 # Real programs' marks also keep the slow fits out of the quick suite.
 SLOW = pytest.mark.engine
@@ -59,6 +60,21 @@ def test_service(problem):
     response = asyncio.run(answer())
     assert response.status_code == 200, response.text
     problem.check([each["action"] for each in response.json()])
+
+
+def test_one_case(problem):
+    cases = problem.cases.with_columns(pl.col(pl.Decimal, pl.Float32).cast(pl.String).cast(pl.Float64)).to_dicts()
+    problem.check([problem.rule.decide_one(case, draw=case.get(problem.draw)).action for case in cases])
+
+
+def test_onnx(problem, tmp_path):
+    found = run_onnx(problem.rule, problem.cases, tmp_path, draw=problem.draw)
+    labels = {str(action): action for action in problem.rule.gains.actions}
+    problem.check([labels.get(text) for text in found["action"]])
+    with without_warnings():
+        wanted = problem.rule.decide(problem.cases, draw=problem.draw)
+    np.testing.assert_allclose(found["probabilities"], wanted.probabilities.to_numpy(), rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(found["expected_gains"], wanted.expected_gains.to_numpy(), rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.engine

@@ -11,7 +11,7 @@ import pytest
 from gainwise import spark as on_spark
 from gainwise._service.app import create_app
 from tests.defaults.books import LENDER, ROW
-from tests.deployment.engines import PYSPARK_ON_PANDAS
+from tests.deployment.engines import PYSPARK_ON_PANDAS, run_onnx
 
 FAULTS = [
     {"debt_ratio": 48.0},
@@ -68,6 +68,21 @@ def test_sql(engine, model):
     in_sql = [(action, unreadable if cause and cause.startswith('"amount"') else cause) for action, cause in wanted]
     assert decided(["action", "problem"], otherwise="review") == in_sql
     assert decided(["action"]) == [(None if cause else action,) for action, cause in wanted]
+
+
+@each_model
+def test_onnx(model, tmp_path):
+    rule, cases, wanted = problem(model)
+    found = run_onnx(rule, cases, tmp_path, otherwise="review")
+    assert [*zip(found["action"], found["undecided"], strict=True)] == [(x, bool(cause)) for x, cause in wanted]
+    assert run_onnx(rule, cases, tmp_path)["action"].tolist() == ["" if cause else x for x, cause in wanted]
+
+
+@each_model
+def test_one_case(model):
+    rule, cases, wanted = problem(model)
+    found = (rule.decide_one(case, otherwise="review") for case in cases.to_dicts()[::3])
+    assert [(x.action, x.problem) for x in found] == wanted[::3]
 
 
 @each_model

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gainwise._api.decisions import Decisions
+from gainwise._api.decisions import Decisions, index_of
 from gainwise._api.gains import Gains, table_of
 from gainwise._base.arrays import Amounts, FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed, quoted
@@ -22,6 +22,7 @@ from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts
 from gainwise._core.named_values import Let
 from gainwise._core.priors import Prior, estimated_prior, read_prior, read_trained_prior, shifted
 from gainwise._data.cases import Cases
+from gainwise._data.frames import refuse_a_model
 from gainwise._data.policy_columns import (
     check_named_values,
     check_new_spellings,
@@ -30,7 +31,7 @@ from gainwise._data.policy_columns import (
     with_groups,
 )
 from gainwise._data.problems import CaseProblem
-from gainwise._data.roles import read_draws
+from gainwise._data.roles import read_draws, read_times
 from gainwise._data.table import Tabular, open_table
 from gainwise._export.sql.select import rule_to_sql, stated_prior
 from gainwise._models.external.outputs import (
@@ -45,7 +46,7 @@ from gainwise._policies.bayes import BayesPolicy
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import outside_rule
 from gainwise._rule.policy_figures import PolicyWatch
-from gainwise._rule.runner import note_undecided
+from gainwise._rule.runner import Runner, note_undecided
 from gainwise._rule.screening import screen, with_stand_ins
 from gainwise._rule.undecided import settle
 
@@ -62,6 +63,7 @@ def decide(
     places: Places | None = None,
     minimax: bool = False,
     draw: str | None = None,
+    time: str | None = None,
     seed: int = 0,
     let: Let | None = None,
     limit: Statements = None,
@@ -76,7 +78,7 @@ def decide(
     `classes` names. With two classes, one of them is enough. Formulas in the gains read `cases`.
     An array is not copied: read what you need from the result before you change it.
     `let`, `limit`, `always`, `never`, `otherwise` and `accept` are as in `fit`. Limits hold exactly on these cases,
-    and a sum may be a total.
+    and a sum may be a total. For a limit per day, `time` names the column of dates.
 
     >>> gains = Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -5, "decline": 0}})
     >>> decide({"bad": [0.1, 0.3]}, gains).action.to_list()
@@ -98,7 +100,7 @@ def decide(
         )
         matrix = _matrix(probabilities, classes, table, strict=otherwise is None)
         if cases is None and (
-            needed := [*(column.name for column in formula_inputs(table, limits)), *([draw] if draw else [])]
+            needed := [*(column.name for column in formula_inputs(table, limits)), *filter(None, [draw, time])]
         ):
             raise InputError(
                 f"There is no table to read {listed(map(quoted, needed))} from. Pass cases=. A named value needs let=."
@@ -134,17 +136,24 @@ def decide(
                 table=table, amounts=amounts, probabilities=matrix / matrix.sum(axis=1, keepdims=True)
             )
             draws = read_draws(given, draw, seed)
-            actions, report, _ = decide_batch(batch, policy, limits, draws, pinned=choice.pinned())
-            choice = replace(choice, actions=actions)
+            if clock := Runner(rule, further=limits, time=time).clock:
+                batch = replace(batch, times=read_times(given, clock))
+            decided = decide_batch(batch, policy, limits, draws, pinned=choice.pinned())
+            choice = replace(choice, actions=decided.actions)
+            report = decided.report
         if choice.undecided:
             note_undecided(choice.tally(), otherwise)
+        index = next(
+            (x for x in map(index_of, (cases, probabilities)) if x is not None and len(x) == len(matrix)), None
+        )
         watch = PolicyWatch(policy, None, batch=bool(limits))
         watch.add(choice, 0, report)
-        return Decisions(replace(choice, report=watch.report(report)), shares, tuple(notes))
+        return Decisions(replace(choice, report=watch.report(report)), shares, tuple(notes), _index=index)
 
 
 def _matrix(probabilities: Any, classes: Sequence[Any] | None, table: GainTable, *, strict: bool) -> FloatMatrix:
     """Unless it is `strict`, a value that cannot be read becomes NaN."""
+    refuse_a_model(probabilities)
     if hasattr(probabilities, "iloc") and probabilities.ndim == 1 and len(probabilities) == len(table.classes):
         # A pandas Series indexed by class is one case, and its names count for more than its order.
         labels = probabilities.index.tolist()

@@ -14,6 +14,7 @@ from gainwise._base.notes import notes_dict
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._data.table import open_table
 from gainwise._report.blocks import Block
 from gainwise._report.text.plans import next_tests_sentence
 from gainwise._report.text.policy import counts_sentence, first_cases_grid, limit_blocks
@@ -60,6 +61,7 @@ class Decisions(LimitKeys, Result):
     _prior: FloatVector | None = None
     notes: tuple[str, ...] = ()
     _reasons: pl.DataFrame | None = None
+    _index: Any = None  # of the pandas frame that was decided
 
     def __len__(self) -> int:
         return len(self._choice.actions)
@@ -140,6 +142,20 @@ class Decisions(LimitKeys, Result):
         """By case: `action`, `expected_gain`, `p_<class>`, and any `next_test`, `problem`, `points` or reasons."""
         return self._choice.frame().hstack([] if self._reasons is None else self._reasons)
 
+    def to_pandas(self) -> Any:
+        """`to_frame` as a pandas frame, with the index of the frame that was decided.
+
+        It needs pandas, but not pyarrow.
+        """
+        import pandas
+
+        def converted(column: pl.Series) -> Any:
+            if isinstance(column.dtype, pl.Enum):
+                return pandas.Categorical(column.to_list(), categories=column.dtype.categories.to_list())
+            return column.to_numpy(writable=True)
+
+        return pandas.DataFrame({column.name: converted(column) for column in self.to_frame()}, index=self._index)
+
     def to_dict(self) -> dict[str, Any]:
         return self._counts().to_dict() | {"decisions": self.to_frame().to_dicts()}
 
@@ -166,3 +182,12 @@ class Decisions(LimitKeys, Result):
     def _named(self, matrix: FloatMatrix, labels: Sequence[Label]) -> pl.DataFrame:
         columns = zip(labels, matrix.T, strict=True)
         return pl.DataFrame([self._choice.shown(pl.Series(str(label), column)) for label, column in columns])
+
+
+def index_of(cases: Any, count: str | None = None) -> Any:
+    """A pandas frame's index, with each label once for each case that its row stands for."""
+    if not hasattr(cases, "iloc"):
+        return None
+    return (
+        cases.index if count is None else cases.index.repeat(open_table(cases).read([count]).numbers(count).astype(int))
+    )

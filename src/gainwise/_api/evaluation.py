@@ -55,7 +55,16 @@ class Evaluation(EvaluationFigures, Result):
     calibration: Calibration | None
     _rule: RuleData | None = None
 
-    _derived = ("tests", "test_cost", "baselines", "class_rates", "characteristics", "effects", "hidden_cause")
+    _derived = (
+        "tests",
+        "test_cost",
+        "baselines",
+        "class_rates",
+        "characteristics",
+        "effects",
+        "hidden_cause",
+        "periods",
+    )
 
     @property
     def characteristics(self) -> list[dict[str, Any]] | None:
@@ -137,6 +146,8 @@ def evaluate(
     logit: OutputColumns | None = None,
     trained_prior: Prior | None = None,
     by: str | Sequence[str] | None = None,
+    time: str | None = None,
+    every: str | None = None,
     let: Let | None = None,
     accept: Accept = None,
 ) -> Evaluation:
@@ -144,7 +155,9 @@ def evaluate(
 
     `truth`, `actions`, `versus`, `weight`, `count` and `group` are each a sequence of values or the name of
     a column of `cases`. Formulas in the gains read `cases` too. `by` names columns for whose
-    values to give the figures as well. `let` gives named values for the gains' formulas.
+    values to give the figures as well. `let` gives named values for the gains' formulas. `time` names a column of
+    dates, for
+    figures in `every` period.
 
     In place of `actions`, `probability` or `logit` names a model's columns in `cases`, as in `fit`, and the Bayes
     rule on them is judged. A `prior` reweighs the cases, and with `trained_prior` it moves the probabilities too.
@@ -184,7 +197,7 @@ def evaluate(
             elif prior is not None:
                 note("--prior only reweighs the cases. To move the probabilities too, add --trained-prior.")
             evaluator = outputs_evaluator(evaluator, outputs, source)
-        evaluator = evaluator.broken_down(TablePopulation(source), by)
+        evaluator = evaluator.broken_down(TablePopulation(source), by).by_period(time, every)
         if not isinstance(versus, str):
             evaluator = replace(evaluator, setting=replace(evaluator.setting, versus="the other policy"))
         return as_evaluation(evaluator.findings(evaluator.over(source), TablePopulation(source), notes))

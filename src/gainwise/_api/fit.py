@@ -16,6 +16,7 @@ from gainwise._core.limits import AtMost, Statements, read_limits, texts_in
 from gainwise._core.named_values import Let
 from gainwise._core.priors import Prior
 from gainwise._data.atomic import check_outputs
+from gainwise._data.frames import refuse_a_model
 from gainwise._data.population import Population, TablePopulation
 from gainwise._data.price_list import read_price_list, with_columns_of
 from gainwise._data.table import Tabular, open_table
@@ -97,7 +98,7 @@ def fit(
         decisions: Write each case here with the action that it got in validation.
         let: Named values for formulas: `{"lgd": 0.6}`, or a range `{"lgd": (0.45, 0.75)}`.
         limit: Such as "sum(amount if approve) <= 2500 per case", "share(bad if approve) <= 4%" or
-            "ratio(approve by sex) >= 80%".
+            "ratio(approve by sex) >= 80%"; and with `time`, "count(review) <= 40 per day".
         always: Such as "decline if age < 18". The first that matches wins.
         never: Such as "approve if amount > 50000".
         tests: A table of the tests that can be ordered, with the columns test and price, and perhaps setup,
@@ -110,6 +111,8 @@ def fit(
     Raises:
         InputError: The input cannot be used, or a check found a likely mistake. Then `kind` names the check.
     """
+    for given in (score, probability, logit):
+        refuse_a_model(given)
     table = with_let(table_of(gains), let, texts_in(limit, always, never))
     table = replace(with_afterwards(table, names_in(afterwards) or []), changes_outcome=taken is not None)
     # The gains are checked with the cases, so that one run reports every fault.

@@ -1,16 +1,18 @@
 """The rule as users hold it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
-from gainwise._api.decisions import Decisions
+from gainwise._api.decision import Decider, Decision
+from gainwise._api.decisions import Decisions, index_of
 from gainwise._api.evaluation import Evaluation, as_evaluation
 from gainwise._api.explanation import ColumnImportance, Explanation
 from gainwise._api.frontier import Frontier
 from gainwise._api.gains import Gains, as_gains, table_of
+from gainwise._api.history import open_history, row_with_id
 from gainwise._api.monitoring import Monitoring
 from gainwise._api.result import Result
 from gainwise._api.scorecard import Scorecard
@@ -33,6 +35,7 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_row
 from gainwise._explain.reasons import Reasons, check_count
+from gainwise._export.onnx.writing import write_onnx
 from gainwise._export.sql.select import rule_to_sql
 from gainwise._export.storage.rule_file import read_rule, rule_fingerprint, write_rule
 from gainwise._fit.revise import revise_rule
@@ -118,6 +121,7 @@ class Rule(Result):
         reasons: int | None = None,
         reason_codes: ReasonCodes | None = None,
         explore: float | str | None = None,
+        time: str | None = None,
         otherwise: Label | None = None,
         on_average: bool = False,
         accept: Accept = None,
@@ -135,6 +139,7 @@ class Rule(Result):
             limit: Limits for this batch, such as "sum(amount if approve) <= 400000". One replaces the rule's own.
             reasons: Give each case at most this many reasons for its action.
             reason_codes: Your wording for them: `{column: wording}`, or a table with `column` and `reason`.
+            time: For a limit per period, the column of dates; by default the rule's own.
             explore: Give this share of the cases, such as "2%", another action at random. It adds `propensity`.
             otherwise: The action for a case that the rule cannot decide. `problem` then says why.
             on_average: Decide each case by itself at the saved prices, which keep the limits only on average.
@@ -145,14 +150,48 @@ class Rule(Result):
             limits = read_limits(self._data.table, places=places, limit=limit, batch=True)
             table = open_table(cases).repeated(count)
             rule = self._data.guarded(otherwise, on_average)
-            runner = Runner(rule, draw, seed, further=limits, explore=read_rate(explore, rule.policy))
+            runner = Runner(rule, draw, seed, further=limits, explore=read_rate(explore, rule.policy), time=time)
             run = Run(runner, table, prior, batch=batch)
             if reasons is None:
-                return Decisions(replace(run.whole(), encoded=()), run.prior, tuple(notes))
+                return Decisions(
+                    replace(run.whole(), encoded=()), run.prior, tuple(notes), _index=index_of(cases, count)
+                )
             why = Reasons(run.rule, reason_codes, further=limits, columns=table.columns)
             given = why.of(choice := run.whole(), reasons)
             why.tell()
-            return Decisions(replace(choice, encoded=()), run.prior, tuple(notes), given)
+            return Decisions(replace(choice, encoded=()), run.prior, tuple(notes), given, index_of(cases, count))
+
+    def decide_one(
+        self,
+        case: Mapping[str, Any],
+        *,
+        draw: float | None = None,
+        otherwise: Label | None = None,
+        on_average: bool = False,
+        accept: Accept = None,
+    ) -> Decision:
+        """One case's action, in microseconds. It has the checks of `decide`, and gives the same action.
+
+        Args:
+            case: A value for each of the rule's columns, with None where it is not known.
+            draw: A uniform number for a randomised rule; by default a fresh one.
+            otherwise: As in `decide`. So is `accept`.
+            on_average: Use the saved prices. A rule with a capacity or a budget needs this, since one case cannot keep
+                it.
+        """
+        options = otherwise, on_average, accept and repr(accept)
+        if (decider := self._deciders.get(options)) is None:
+            with accepting(accept):
+                decider = self._deciders[options] = Decider(self._data.guarded(otherwise, on_average))
+        return decider(case, draw)
+
+    @cached_property
+    def _deciders(self) -> dict[object, Decider]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A decider holds functions that cannot be pickled, and is made again when it is needed."""
+        return {name: value for name, value in vars(self).items() if name != "_deciders"}
 
     def evaluate(
         self,
@@ -160,6 +199,10 @@ class Rule(Result):
         *,
         truth: str | None = None,
         versus: "str | Rule | None" = None,
+        time: str | None = None,
+        every: str | None = None,
+        outcomes: Tabular | None = None,
+        id: str | None = None,
         taken: str | None = None,
         propensity: str | None = None,
         weight: str | None = None,
@@ -182,13 +225,16 @@ class Rule(Result):
         actions or another rule. A `prior` corrects both the probabilities and the cases' weights. With `keep_actions`
         it only reweighs the cases. `by` names columns for whose values to give the figures as well. With `gains`
         or `let`, the rule's present actions are judged under those other costs. `count`, `taken` and
-        `propensity` are as in `fit`, and by default the rule's own.
+        `propensity` are as in `fit`, and by default the rule's own. `time`, `every`, `outcomes` and `id` are as in
+        `monitor`. Of a ledger, it judges the actions that were recorded.
         """
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
-        options |= {"taken": taken, "propensity": propensity}
+        options |= {"taken": taken, "propensity": propensity, "time": time, "every": every}
         options["gains"] = stressed(self._data.table, None if gains is None else table_of(gains), let)
         with checking(None if gains is None else options["gains"], accept) as notes:
-            rows = self._counted(cases, count)
+            history, recorded = open_history(self._data, cases, outcomes, id)
+            rows = self._counted(history, count)
+            options["recorded"] = recorded
             rule = self._data.guarded(otherwise, on_average)
             other = versus._data.guarded(otherwise, on_average) if isinstance(versus, Rule) else versus
             found = evaluate_rule(rule, rows, notes, versus=other, keep_actions=keep_actions, by=by, **options)
@@ -198,6 +244,8 @@ class Rule(Result):
         self,
         cases: Tabular,
         *,
+        outcomes: Tabular | None = None,
+        id: str | None = None,
         reference: Tabular | None = None,
         truth: str | None = None,
         time: str | None = None,
@@ -212,7 +260,9 @@ class Rule(Result):
         """Is the feed intact, have the cases changed, and is the rule still earning? Outcomes are optional.
 
         Args:
-            cases: Recent cases. Those whose outcome is not known yet leave it empty.
+            cases: Recent cases, or the path of a service's ledger. Those whose outcome is not known yet leave it empty.
+            outcomes: A table of outcomes that came later, to join to the cases.
+            id: The column that names each case in `outcomes`, and in the cases unless they are a ledger's.
             reference: Cases to compare with, in place of those that the rule was fitted on.
             truth: The column of outcomes; by default the one that the rule was fitted on, if it is there.
             time: A column of dates, to give the figures for each period too.
@@ -225,10 +275,11 @@ class Rule(Result):
             accept: Checks on those two to overrule.
         """
         with collecting() as notes:
-            rows = table_for(self._data, self._counted(cases, count))
+            history, recorded = open_history(self._data, cases, outcomes, id)
+            rows = table_for(self._data, self._counted(history, count))
             earlier = None if reference is None else self._counted(reference, None, count)
         compared = None if earlier is None else TablePopulation(table_for(self._data, earlier))
-        watched = Watched(truth, time, every, by, draw, taken, propensity)
+        watched = Watched(truth, time, every, by, draw, taken, propensity, recorded)
         with accepting(self._data.safeguards.accept), accepting(accept):
             found = monitor_rule(self._data, TablePopulation(rows), rows.columns, compared, watched)
         return Monitoring._of(replace(found, notes=(*notes, *found.notes)))
@@ -239,6 +290,7 @@ class Rule(Result):
         *,
         limit: str | None = None,
         at: Sequence[float | str] | None = None,
+        time: str | None = None,
         count: str | None = None,
         accept: Accept = None,
     ) -> Frontier:
@@ -248,22 +300,28 @@ class Rule(Result):
         """
         with accepting(accept):
             levels = [at] if isinstance(at, str | int | float) else at
-            return Frontier._of(find_frontier(self._data, self._counted(cases, count), limit, levels))
+            return Frontier._of(find_frontier(self._data, self._counted(cases, count), limit, levels, time))
 
     def explain(
         self,
         cases: Tabular,
         *,
         row: int = 0,
+        id: object = None,
         prior: Prior | str | None = None,
         draw: str | None = None,
         on_average: bool = False,
         accept: Accept = None,
     ) -> Explanation:
-        """Why the case at `row`, counted from 0, gets the action that `decide` gives it."""
+        """Why the case at `row`, counted from 0, gets the action that `decide` gives it.
+
+        In place of `row`, `id` is a label of a pandas index, or a column and its value: `{"claim": "A17"}`.
+        """
+        table = open_table(cases)
+        row = row if id is None else row_with_id(cases, table, id)
         with accepting(accept):
             rule = self._data.guarded(on_average=on_average)
-            return Explanation._of(explain_row(rule, open_table(cases), row, prior=prior, draw=draw))
+            return Explanation._of(explain_row(rule, table, row, prior=prior, draw=draw))
 
     def revise(
         self,
@@ -279,6 +337,9 @@ class Rule(Result):
         weight: str | None = None,
         count: str | None = None,
         group: str | None = None,
+        time: str | None = None,
+        outcomes: Tabular | None = None,
+        id: str | None = None,
         versus: str | None = None,
         taken: str | None = None,
         propensity: str | None = None,
@@ -306,6 +367,8 @@ class Rule(Result):
             weight: A column of sampling weights.
             count: A column of how many cases each row stands for.
             group: A column whose rows stay together in intervals.
+            time: For a limit per period, the column of dates; by default the rule's own.
+            outcomes: As in `monitor`, with `id`. The cases may be a ledger here too.
             versus: A column of actions to compare with, in place of this rule.
             taken: As in `fit`, and by default the rule's own. So is `propensity`.
             by: Columns for whose values to give the validation's figures too.
@@ -317,8 +380,12 @@ class Rule(Result):
             otherwise: As in `fit`. So are `on_average` and `accept`.
         """
         old = self._data
-        if cases is None and (prior == "estimate" or truth or weight or count or group or versus or by):
-            raise InputError("--prior estimate, --truth, --weight, --count, --group, --versus and --by need cases.")
+        if cases is None and (
+            prior == "estimate" or truth or weight or count or group or versus or by or outcomes is not None
+        ):
+            raise InputError(
+                "--prior estimate, --truth, --weight, --count, --group, --versus, --by and --outcomes need cases."
+            )
         if (taken or propensity) and (cases is None or not old.table.changes_outcome):
             raise InputError(
                 "--taken needs cases, and a rule that was fitted with --taken. To learn effects, fit again."
@@ -341,6 +408,7 @@ class Rule(Result):
             table.with_values([*(x for x in old.table.values if x.name in used), *table.values]), let, texts
         )
         with accepting(old.safeguards.accept), checking(None if gains is None else table, accept) as notes:
+            cases = None if cases is None else open_history(old, cases, outcomes, id)[0]
             rows = (
                 None if cases is None else table_as_fitted(self._counted(cases, count), old.reading, old.fitted_columns)
             )
@@ -348,7 +416,9 @@ class Rule(Result):
             given = read_limits(table, at_most=at_most, limit=limit, always=always, never=never)
             limits = revised_limits(kept, table, given, confidence, minimax=minimax, has_prior=prior is not None)
             roles = (
-                None if rows is None else outcome_roles(old, rows, truth, weight, group, versus, by, taken, propensity)
+                None
+                if rows is None
+                else outcome_roles(old, rows, truth, weight, group, versus, by, taken, propensity, time)
             )
             # Outcomes show the class shares better than any estimate could.
             shares = None
@@ -358,7 +428,9 @@ class Rule(Result):
                 free = replace(old, policy=BayesPolicy(table))
                 stated = cast(Prior, prior)
                 shares = (free.with_prior(stated) if rows is None else under_prior(free, rows, prior)).source.prior
-            changes = Changes(table, shares, replace(limits, margin=not safeguards.on_average), safeguards, estimated)
+            changes = Changes(
+                table, shares, replace(limits, margin=not safeguards.on_average), safeguards, estimated, time
+            )
             return Rule(revise_rule(old, self.fingerprint, changes, rows, roles, notes))
 
     def scorecard(self) -> Scorecard:
@@ -391,6 +463,23 @@ class Rule(Result):
             return rule_to_sql(
                 self._data.guarded(otherwise, on_average), dialect, table=table, action=action, prior=prior, draw=draw
             )
+
+    def to_onnx(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        prior: Prior | None = None,
+        draw: str | None = None,
+        otherwise: Label | None = None,
+        on_average: bool = False,
+        accept: Accept = None,
+    ) -> None:
+        """Write the whole decision as one ONNX model. It needs the `onnx` extra, and takes the options of `to_sql`.
+
+        Each column is an input of doubles or strings. The outputs are `action`, `expected_gains` and `probabilities`.
+        """
+        with accepting(accept):
+            write_onnx(self._data.guarded(otherwise, on_average), self.fingerprint, path, prior=prior, draw=draw)
 
     def to_dict(self) -> dict[str, Any]:
         data = self._data

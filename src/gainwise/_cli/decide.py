@@ -62,6 +62,7 @@ def decide(
     trained_prior: o.TrainedPrior = None,
     count: o.Count = None,
     explore: o.Explore = None,
+    time: o.Dates = None,
     draw: o.Draw = None,
     seed: Annotated[int | None, o.option("N", "For a randomised rule's draws; by default the rule's own.")] = None,
     as_json: o.Json = False,
@@ -116,7 +117,7 @@ def decide(
         )
         rate = read_rate(explore, data.policy)
         run = Run(
-            Runner(data.guarded(otherwise, on_average), draw, seed, further=limits, explore=rate),
+            Runner(data.guarded(otherwise, on_average), draw, seed, further=limits, explore=rate, time=time),
             source,
             shares,
             batch=batch,

@@ -13,7 +13,6 @@ from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
 from gainwise._data.atomic import check_outputs
 from gainwise._data.options import ReadOptions
-from gainwise._data.table import open_table
 
 
 @reads_files
@@ -30,6 +29,10 @@ def evaluate(
     gains: o.GainsPath = None,
     losses: o.LossesPath = None,
     let: o.LetTexts = None,
+    outcomes: o.Outcomes = None,
+    id_column: o.Id = None,
+    time: Annotated[str | None, o.option("COL", "Each case's date, for figures by period.")] = None,
+    every: o.Every = None,
     versus: o.Versus = None,
     taken: o.Taken = None,
     propensity: o.Propensity = None,
@@ -60,8 +63,8 @@ def evaluate(
       gainwise evaluate later.csv --truth outcome --action today --gains gains.csv
       gainwise evaluate scored.csv --truth outcome --probability 'p_{class}' --gains gains.csv
     """
-    check_outputs([report], inputs := [cases, rule, versus_rule, gains, losses])
-    source = open_table(cases, reading)
+    check_outputs([report], inputs := [cases, rule, versus_rule, gains, losses, outcomes])
+    source, later = o.cases_and_outcomes(cases, outcomes, reading)
     shares = o.prior_from(prior)
     columns = o.column_names(by, source)
     outputs: dict[str, object] = {"--probability": probability, "--logit": logit, "--trained-prior": trained_prior}
@@ -79,6 +82,10 @@ def evaluate(
             count=count,
             truth=truth,
             versus=other,
+            outcomes=later,
+            id=id_column,
+            time=time,
+            every=every,
             taken=taken,
             propensity=propensity,
             weight=weight,
@@ -98,6 +105,8 @@ def evaluate(
             "it goes with --rule",
             {"--versus-rule": versus_rule, "--draw": draw, "--otherwise": otherwise, "--on-average": on_average},
         )
+        if outcomes or id_column or isinstance(source, str):
+            raise InputError("A ledger, --outcomes and --id go with --rule. Give the rule that made the decisions.")
         if taken or propensity:
             raise InputError("--taken needs a rule's model. Give --rule, and name a column of actions with --versus.")
         if keep_actions:
@@ -108,6 +117,8 @@ def evaluate(
             action,
             table,
             cases=source,
+            time=time,
+            every=every,
             count=count,
             versus=versus,
             weight=weight,

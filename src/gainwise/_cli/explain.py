@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from gainwise._api.explanation import ColumnImportance, Explanation
-from gainwise._base.errors import InputError
+from gainwise._api.history import row_with_id
+from gainwise._base.errors import InputError, refuse_beside
 from gainwise._base.notes import note
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
@@ -24,6 +25,9 @@ def explain(
     *,
     rule: Annotated[str, o.option("FILE", "A saved rule.", "--rule")],
     row: Annotated[int | None, o.option("N", "The case to explain. The first is row 0, as in Python.")] = None,
+    case_id: Annotated[
+        str | None, o.option("COL=VALUE", "The case to explain, by its id, such as claim=A17.", "--id")
+    ] = None,
     prior: Annotated[str | None, o.option("CLASS=SHARE,...", "These cases' class shares, or: estimate.")] = None,
     draw: o.Draw = None,
     on_average: o.OnAverage = False,
@@ -39,10 +43,12 @@ def explain(
       gainwise explain new.csv --rule rule.json --row 0
       gainwise explain --rule rule.json
     """
-    if row is not None:
+    if row is not None or case_id is not None:
+        refuse_beside("--id", "each picks the case", {"--row": row is not None and case_id})
         if cases is None:
-            raise InputError("--row needs the table that holds the case: gainwise explain CASES --rule FILE --row N.")
+            raise InputError("Give the table that holds the case: gainwise explain CASES --rule FILE --row N.")
         source = open_table(cases, reading)
+        row = row_with_id(source, source, case_id) if row is None else row
         why = explain_row(
             read_rule(rule).guarded(on_average=on_average), source, row, prior=o.prior_from(prior), draw=draw
         )

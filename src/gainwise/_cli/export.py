@@ -27,6 +27,7 @@ def export(
         str | None, o.option("NAME", "The table or view of cases; SCHEMA.NAME works too.", "--table")
     ] = None,
     scorecard: Annotated[str | None, o.option("FILE", "Write an additive rule's points here: .csv or .xlsx.")] = None,
+    onnx: Annotated[str | None, o.option("FILE", "Write the whole decision here, as one ONNX model.")] = None,
     rule: o.RulePath = None,
     probability: o.Probability = None,
     gains: o.GainsPath = None,
@@ -44,19 +45,37 @@ def export(
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
-    """Print a rule as one SQL SELECT, or write its scorecard.
+    """Print a rule as one SQL SELECT, or write it as an ONNX model or a scorecard.
 
     The SELECT yields the table's columns and action, which is NULL for a row that the rule cannot decide.
 
     Examples:
       gainwise export --rule rule.json --sql postgres --table applications
       gainwise export --probability bad=pd --gains gains.csv --sql duckdb --table scored
+      gainwise export --rule rule.json --onnx rule.onnx
       gainwise export --rule rule.json --scorecard card.xlsx
     """
-    check_outputs([output, scorecard], [rule, gains, losses])
+    check_outputs([output, scorecard, onnx], [rule, gains, losses])
     shares = o.prior_from(prior)
     outside = {"--probability": probability, "--gains": gains, "--losses": losses, "--let": let}
     outside |= {"--always": always, "--never": never, "--trained-prior": trained_prior}
+    if onnx is not None:
+        others = {
+            "--sql": sql,
+            "--table": table,
+            "--scorecard": scorecard,
+            "--output": output,
+            "--action": action != "action",
+        }
+        refuse_beside("--onnx", "that writes a saved rule to its own file", others | outside)
+        if rule is None:
+            raise InputError(
+                "--onnx needs --rule FILE. For another model's probabilities, make one with fit --probability."
+            )
+        with collecting() as notes:
+            Rule(read_rule(rule)).to_onnx(onnx, prior=shares, draw=draw, otherwise=otherwise, on_average=on_average)
+            note(f"Saved the model to {onnx}.")
+        return print_json({"onnx": onnx, **notes_dict(notes)}) if as_json else None
     if scorecard is not None:
         for_sql = {
             "--sql": sql,
@@ -70,7 +89,7 @@ def export(
         refuse_beside("--scorecard", "a card is made from --rule", outside)
         return _export_card(rule, shares, scorecard, as_json=as_json)
     if sql is None or table is None:
-        raise InputError("Give --sql DIALECT with --table NAME, or --scorecard FILE.")
+        raise InputError("Give --sql DIALECT with --table NAME, --onnx FILE or --scorecard FILE.")
     with collecting() as notes:
         if rule is not None:
             refuse_beside("--rule", "a rule carries its own model and gains, which fit sets", outside)

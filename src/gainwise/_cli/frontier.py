@@ -17,6 +17,7 @@ def frontier(
     rule: Annotated[str, o.option("FILE", "A saved rule with limits.", "--rule")],
     limit: Annotated[str | None, o.option("TEXT", "Which limit to move: any part of its text.")] = None,
     at: Annotated[o.Texts, o.option("A,B", "The bounds to try; by default from half to 1.5 times its own.")] = None,
+    time: o.Dates = None,
     count: o.Count = None,
     as_json: o.Json = False,
     reading: ReadOptions,
@@ -29,4 +30,6 @@ def frontier(
       gainwise frontier new.csv --rule rule.json --limit amount --at 2400,2625
     """
     bounds = [bound for text in at or () for bound in text.split(",")]
-    show(load(rule).frontier(open_table(cases, reading), limit=limit, at=bounds, count=count), as_json=as_json)
+    show(
+        load(rule).frontier(open_table(cases, reading), limit=limit, at=bounds, time=time, count=count), as_json=as_json
+    )

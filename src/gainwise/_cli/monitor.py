@@ -25,6 +25,8 @@ def monitor(
     cases: o.CasesPath,
     *,
     rule: Annotated[str, o.option("FILE", "The saved rule.", "--rule")],
+    outcomes: o.Outcomes = None,
+    id_column: o.Id = None,
     reference: Annotated[str | None, o.option("CASES", "Compare with these, not with the rule's profile.")] = None,
     truth: Annotated[
         str | None, o.option("COL", "The outcomes so far; by default the column the rule was fitted on.")
@@ -46,15 +48,24 @@ def monitor(
 
     Examples:
       gainwise monitor march.csv --rule rule.json
+      gainwise monitor ledger.db --rule rule.json --outcomes settled.csv --id claim
       gainwise monitor year.csv --rule rule.json --time applied --every month --by region --report watch.html
     """
-    check_outputs([report], inputs := [cases, rule, reference])
+    check_outputs([report], inputs := [cases, rule, reference, outcomes])
     try:
-        source = open_table(cases, reading)
+        source, later = o.cases_and_outcomes(cases, outcomes, reading)
         earlier = None if reference is None else open_table(reference, reading)
         roles: dict[str, Any] = {"truth": truth, "time": time, "by": o.column_names(by, source), "draw": draw}
         result = load(rule).monitor(
-            source, reference=earlier, every=every, count=count, taken=taken, propensity=propensity, **roles
+            source,
+            outcomes=later,
+            id=id_column,
+            reference=earlier,
+            every=every,
+            count=count,
+            taken=taken,
+            propensity=propensity,
+            **roles,
         )
     except InputError as error:
         # An earlier run's page would go on saying that all is well.

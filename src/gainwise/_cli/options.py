@@ -12,7 +12,8 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._core.gains import with_let
 from gainwise._data.grids import ClassesInData, read_gain_table
 from gainwise._data.options import ReadOptions
-from gainwise._data.table import Table
+from gainwise._data.table import Table, open_table
+from gainwise._export.ledger import is_ledger
 from gainwise._fit.options import takes_model_options
 
 Texts = list[str] | None
@@ -47,6 +48,12 @@ Versus = Annotated[str | None, option("COL", "A column of today's actions, to co
 Taken = Annotated[str | None, option("COL", "The action that each case got, where that changes the outcome.")]
 Propensity = Annotated[str | None, option("COL", "The chance that each case had of getting that action.")]
 Explore = Annotated[str | None, option("SHARE", "Give this share of cases, such as 2%, another action at random.")]
+Dates = Annotated[str | None, option("COL", "Each case's date, for a limit per period; by default the rule's column.")]
+Every = Annotated[
+    str | None, option("PERIOD", "day, week, month, quarter or year. By default a month, or a limit's own period.")
+]
+Outcomes = Annotated[str | None, option("FILE", "Outcomes that came later, to join to the cases by --id.")]
+Id = Annotated[str | None, option("COL", "The column that names each case in --outcomes.", "--id")]
 Draw = Annotated[str | None, option("COL", "Uniform random numbers from 0 to 1, for a randomised rule.")]
 AtMostTexts = Annotated[
     Texts, option("LIMIT", "review=10% of all cases, or ill:discharge=5% of one class. Repeatable.")
@@ -147,8 +154,16 @@ def at_most_from(texts: Texts) -> dict[str, str] | None:
     return pairs(texts, "--at-most", "review=10% or ill:discharge=5%")
 
 
-def column_names(texts: Texts, source: Table) -> list[str] | None:
+def column_names(texts: Texts, source: Table | str | None) -> list[str] | None:
     """`a,b`, in one option or several. A column whose own name holds a comma is given alone."""
     if not texts:
         return None
-    return [name.strip() for text in texts for name in ([text] if text in source.columns else text.split(",")) if name]
+    columns = source.columns if isinstance(source, Table) else ()
+    return [name.strip() for text in texts for name in ([text] if text in columns else text.split(",")) if name]
+
+
+def cases_and_outcomes(cases: str, outcomes: str | None, reading: ReadOptions) -> tuple[str | Table, Table | None]:
+    """A ledger stays a path, since only its rule can read it."""
+    return cases if is_ledger(cases) else open_table(cases, reading), None if outcomes is None else open_table(
+        outcomes, reading
+    )

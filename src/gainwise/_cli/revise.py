@@ -12,7 +12,6 @@ from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
 from gainwise._data.atomic import check_outputs
 from gainwise._data.options import ReadOptions
-from gainwise._data.table import open_table
 
 
 @reads_files
@@ -43,6 +42,9 @@ def revise(
     weight: o.Weight = None,
     count: o.Count = None,
     group: o.Group = None,
+    time: o.Dates = None,
+    outcomes: o.Outcomes = None,
+    id_column: o.Id = None,
     versus: o.Versus = None,
     taken: o.Taken = None,
     propensity: o.Propensity = None,
@@ -61,9 +63,9 @@ def revise(
       gainwise revise --rule rule.json --let lgd=0.7 -o new.json
       gainwise revise later.csv --rule rule.json --at-most review=5% -o new.json
     """
-    check_outputs([output, report], inputs := [cases, rule, gains, losses])
+    check_outputs([output, report], inputs := [cases, rule, gains, losses, outcomes])
     old = load(rule)
-    source = None if cases is None else open_table(cases, reading)
+    source, later = (None, outcomes) if cases is None else o.cases_and_outcomes(cases, outcomes, reading)
     new = old.revise(
         source,
         gains=o.load_gains(gains, losses, reading, lambda: old.gains.classes) if gains or losses else None,
@@ -83,10 +85,13 @@ def revise(
         weight=weight,
         count=count,
         group=group,
+        time=time,
+        outcomes=later,
+        id=id_column,
         versus=versus,
         taken=taken,
         propensity=propensity,
-        by=by if source is None else o.column_names(by, source),
+        by=o.column_names(by, source),
     )
     write_report(new, report, inputs)
     new.save(output)

@@ -5,13 +5,17 @@ from importlib.util import find_spec
 from typing import Annotated
 
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import note
+from gainwise._base.notes import muted, note
 from gainwise._base.refusals import refusing_together
-from gainwise._base.text import harmless, percent
+from gainwise._base.text import harmless, number, percent
 from gainwise._cli import options as o
 from gainwise._cli.terminal import print_json, print_text
+from gainwise._data.atomic import check_outputs
 from gainwise._export.storage.rule_file import read_rule
+from gainwise._policies.exploring import read_rate
 from gainwise._rule.data import RuleData
+from gainwise._rule.runner import Runner
+from gainwise._rule.samples import simulated
 
 _LOOPBACK = "127.0.0.1"
 _HIGHEST_PORT = 65_535
@@ -26,6 +30,12 @@ def serve(
     port: Annotated[int, o.option("N", "The port (8000); 0 takes any free one.")] = 8000,
     draw: Annotated[
         str | None, o.option("FIELD", "A randomised rule reads its uniform number here, instead of drawing afresh.")
+    ] = None,
+    id_field: Annotated[
+        str | None, o.option("FIELD", "The field that names each case. Answers repeat it.", "--id")
+    ] = None,
+    ledger: Annotated[
+        str | None, o.option("FILE", "Record each decision in this SQLite file, and keep limits per period by it.")
     ] = None,
     reason_codes: o.ReasonCodes = None,
     otherwise: o.Otherwise = None,
@@ -54,6 +64,7 @@ def serve(
     with refusing_together():
         token = token_for(host)
         data = read_rule(rule)
+    check_outputs([ledger], [rule, reason_codes])
     app = create_app(
         data,
         token=token,
@@ -62,9 +73,13 @@ def serve(
         otherwise=otherwise,
         on_average=on_average,
         explore=explore,
+        id_field=id_field,
+        ledger=ledger,
     )
     with listen(host, port) as listener:
-        _note_policy(data, draw)
+        _note_policy(data, draw, has_ledger=ledger is not None, explore=read_rate(explore, data.policy))
+        if ledger is not None and id_field is None:
+            note("Without --id, a request that is sent again counts as a new case.")
         url = url_of(listener)
         if as_json:
             print_json({"url": url, "needs_token": token is not None})
@@ -75,12 +90,25 @@ def serve(
         run(app, listener)
 
 
-def _note_policy(rule: RuleData, draw: str | None) -> None:
-    for limit in (limit for limit in rule.policy.limits.stated if limit.kept_in_batch):
+def _note_policy(rule: RuleData, draw: str | None, *, has_ledger: bool, explore: float) -> None:
+    for limit in (
+        limit for limit in rule.policy.limits.stated if limit.kept_in_batch and not (has_ledger and limit.period)
+    ):
         within = "" if limit.parts else f" within {percent(float(limit.bound))}"
         keeps = "Saved prices keep" if rule.policy.by_probability else "The rule's cuts keep"
         note(f"{keeps} {quoted(limit.name)}{within} only on average.")
-    if rule.policy.randomised and draw is None:
+    if explore:
+        note(
+            "For cases like those of training, exploring is expected to cost about "
+            f"{number(_cost_of(rule, explore), 2)} a case."
+        )
+    elif rule.policy.randomised and draw is None:
         note("The rule is randomised and draws afresh, so a case can get another action when sent again. See --draw.")
     elif draw is not None and not rule.policy.randomised:
         note(f"The rule is not randomised, so it does not read {quoted(draw)}.")
+
+
+def _cost_of(rule: RuleData, explore: float) -> float:
+    with muted():
+        choice = Runner(rule.unchecked(), explore=explore).decide(simulated(rule.profile, rule.inputs, rule.source))
+    return float(choice.tally().explored[1] / len(choice.actions))

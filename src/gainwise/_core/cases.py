@@ -10,6 +10,7 @@ from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector, 
 from gainwise._core.assignment import Assignment
 from gainwise._core.gains import GainTable
 from gainwise._core.payoffs import following
+from gainwise._core.periods import period_numbers
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,6 +21,7 @@ class WeightedCases:
     truth: IntVector | None = None  # without it, a case counts toward each class by its probability
     weights: FloatVector | None = None  # their scale means nothing
     groups: IntVector | None = None  # the cases of one group are not independent
+    times: FloatVector | None = None  # in days, where there are periods
     # Where the action changes the outcome. `truth` is then the class under the action taken, or 0 if that is unknown.
     assignment: Assignment | None = None
 
@@ -89,6 +91,14 @@ class WeightedCases:
         taken: dict[str, Any] = {name: array[rows] for name, array in self._arrays().items()}
         assignment = self.assignment and self.assignment.take(rows)
         return replace(self, amounts=amounts_at(self.amounts, rows), assignment=assignment, **taken)
+
+    def thinned(self, most: int) -> Self:
+        """About so many of them, at even steps. Of cases with times, whole months are kept, or else all of them."""
+        step = -(-len(self) // most)
+        if self.times is None:
+            return self.take(slice(None, None, step))
+        months = period_numbers(self.times, "month")
+        return self.take((months - months.min() - np.ptp(months) // 2) % step == 0)
 
     def __add__(self, other: Self) -> Self:
         arrays: dict[str, Any] = {name: np.concatenate([a, getattr(other, name)]) for name, a in self._arrays().items()}

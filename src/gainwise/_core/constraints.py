@@ -38,6 +38,7 @@ class Constraint(ABC):
     places: int | None = None  # for one batch: so many cases, in place of a share
     by: tuple[str, ...] = ()  # the columns whose groups it compares, if it does
     groups: tuple[Group, ...] = ()  # none until cases have been seen
+    period: str | None = None  # its bound is for each day, week or month
 
     @property
     @abstractmethod
@@ -303,6 +304,10 @@ class Limits:
         )
 
     @property
+    def per_period(self) -> list[Constraint]:
+        return [limit for limit in self.constraints if limit.period]
+
+    @property
     def stated_overrides(self) -> tuple[Override, ...]:
         """Those that the user gave."""
         return tuple(override for override in self.overrides if not override.untried)
@@ -401,6 +406,11 @@ class Limits:
             if not closed[a].all()
         }
         for limit in self.on(cases).constraints:
+            if limit.period:
+                # A busy period would break the limit, whatever the mean is.
+                used = limit.usage.expected(cases.membership, cases.amounts)
+                found = {a: given for a, given in found.items() if not used[:, a].any()}
+                continue
             scope = 1 if limit.true_class is None else cases.class_shares[limit.true_class] or 1
             usage = cases.shares[:, None] * limit.usage.expected(cases.membership, cases.amounts) / scope
             most = float(limit.bound) + 1e-9 * float(np.abs(usage).sum(axis=0).max())

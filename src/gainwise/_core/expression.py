@@ -7,7 +7,7 @@ that `and` and `or` answer if the other side settles it, and `if` takes its last
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias, cast
@@ -128,6 +128,21 @@ def compute(formula: Formula, amounts: Amounts) -> FloatVector | np.float64:
     with np.errstate(all="ignore"):
         name = formula.function if isinstance(formula, Call) else formula.operator
         return cast(FloatVector, _ON_ARRAYS[name](*values))
+
+
+def for_one_case(formula: Formula) -> Callable[[Mapping[str, float]], float]:
+    """`compute` on plain floats, which is far quicker for a single case. Uncommon operators go by `compute` itself."""
+    if isinstance(formula, Fraction):
+        value = float(formula)
+        return lambda amounts: value
+    if isinstance(formula, str | Reading):
+        return operator.itemgetter(formula if isinstance(formula, str) else formula.key)
+    if isinstance(formula, Operation) and formula.operator in (*_ARITHMETIC, *COMPARISONS):
+        apply, left, right = _ON_NUMBERS[formula.operator], for_one_case(formula.left), for_one_case(formula.right)
+        if formula.operator in _ARITHMETIC:
+            return lambda amounts: apply(left(amounts), right(amounts))
+        return lambda x: math.nan if math.isnan(a := left(x)) | math.isnan(b := right(x)) else float(apply(a, b))
+    return lambda amounts: float(compute(formula, {name: np.asarray(value) for name, value in amounts.items()}))
 
 
 def parts_of(formula: Formula) -> tuple[Formula, ...]:

@@ -48,7 +48,8 @@ def read_limits(
         if constraint.is_total and not batch:
             raise InputError(
                 f"--limit: {quoted(constraint.text)} is a total, which only one batch can keep. "
-                'Divide it by the number of cases and add "per case", or give it to decide.'
+                'Add "per day" with --time, or divide it by the number of cases and add "per case", or give it to '
+                "decide."
             )
     overrides = [parse_override(text, table, always=True) for text in texts_in(always)]
     overrides += [parse_override(text, table, always=False) for text in texts_in(never)]

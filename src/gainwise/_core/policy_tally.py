@@ -31,6 +31,26 @@ def part_sums(limits: Limits, cases: WeightedCases, actions: IntVector) -> Float
     return sums
 
 
+def usage_sums(limits: Limits, cases: WeightedCases, actions: IntVector) -> FloatMatrix:
+    """By limit, at the cases' own weights: the sums of the cases that it is about, their use, its square, and its
+    parts.
+    """
+    weights = np.ones(len(cases)) if cases.weights is None else cases.weights
+    sums = []
+    for limit in limits.constraints:
+        used = limit.usage.mean_of(actions, cases.membership, cases.amounts)
+        scope = weights.sum() if limit.true_class is None else weights @ cases.membership[:, limit.true_class]
+        sums.append((scope, weights @ used, weights @ used**2))
+    parts = part_sums(limits, cases, actions) * weights.sum() / max(1, len(cases))
+    return np.hstack([np.array(sums, dtype=np.float64).reshape(-1, 3), parts])
+
+
+def used_of(limits: Limits, sums: FloatMatrix) -> list[float | None]:
+    """From `usage_sums`, in the user's units."""
+    pairs = zip(limits.constraints, sums, strict=True)
+    return [x.measured(row[3:], row[0]) if x.parts else float(row[1] / (row[0] or 1)) for x, row in pairs]
+
+
 def in_stated_units(report: LimitReport, sums: FloatMatrix, cases: float) -> LimitReport:
     """From uses and prices as the programme has them. `sums` are those of `part_sums`."""
     uses = tuple(
@@ -65,7 +85,7 @@ def ratio_caveats(limits: Limits) -> list[str]:
 def measured_uses(limits: Limits, sums: FloatMatrix, cases: float) -> tuple[LimitUse, ...]:
     """Of the limits that are stated in the language, without prices."""
     pairs = zip(limits.constraints, sums, strict=True)
-    uses = tuple(LimitUse(x, x.measured(parts, cases), 0.0) for x, parts in pairs if x.parts)
+    uses = tuple(LimitUse(x, x.measured(parts, cases), 0.0) for x, parts in pairs if x.parts and not x.period)
     return LimitReport(uses).stated
 
 

@@ -18,6 +18,7 @@ from gainwise._core.constraints import Constraint, Group
 from gainwise._core.expression import ONE, ZERO, Formula, combined, joined
 from gainwise._core.inputs import Input, merged_formula_inputs
 from gainwise._core.payoffs import Payoffs
+from gainwise._core.periods import Traffic
 from gainwise._core.rational import written
 
 Cells: TypeAlias = tuple[tuple[Formula, ...], ...]  # by class and action
@@ -95,23 +96,34 @@ class StatedLimit(Constraint):
         return Fraction(-1 if self.floor else 1)
 
 
+@dataclass(frozen=True)
+class Demand:
+    """How much of a limit a case would use on average, as its price falls to zero."""
+
+    prices: tuple[float, ...]
+    uses: tuple[float, ...]
+    place: float  # what one case usually takes, if it takes any
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Budget(StatedLimit):
-    """sum(amount if approve) <= b, for each case or in all."""
+    """sum(amount if approve) <= b, for each case, for each period or in all."""
 
     unit: str
     per_case: bool
+    traffic: Traffic | None = None  # for a period, once cases have been seen
+    demand: Demand | None = None  # and once it has a price
 
     @property
     def is_total(self) -> bool:
-        return not self.per_case
+        return not (self.per_case or self.period)
 
     def _bound(self) -> Fraction:
-        return self._sign * self.target
+        return self._sign * self.target / Fraction(self.traffic.mean if self.traffic else 1)
 
     @property
     def key(self) -> object:
-        return "sum", self.counted, self.floor
+        return "sum", self.counted, self.floor, self.period
 
     @property
     def loosest(self) -> Fraction | None:
@@ -130,21 +142,28 @@ class Budget(StatedLimit):
         return (Payoffs.of(self.counted),)
 
     def has_a_place(self, cases: WeightedCases) -> bool:
+        if self.period:
+            return True
         some = cases.take(slice(_MOST_GLANCED))
         uses = np.abs(self.usage.expected(some.probabilities, some.amounts)).max(axis=1)
         return not (self.bound and uses.any()) or abs(self.quota(len(cases))) >= float(np.median(uses[uses > 0]))
 
     def quota(self, cases: float) -> float:
-        return float(self.bound) * (cases if self.per_case else 1)
+        return float(self._sign * self.target) * (cases if self.per_case else 1)
 
     def measured(self, sums: FloatVector, cases: float) -> float | None:
-        return float(sums[0] / (cases if self.per_case else 1))
+        """For a period, the use in one with the usual number of cases."""
+        return float(sums[0] / (cases if self.per_case else cases / self.traffic.mean if self.traffic else 1))
 
     def shown(self, value: float | None) -> str:
-        return number(value, 4) + " per case" * self.per_case
+        whole = value is not None and self.period and float(value).is_integer()
+        return (f"{value:,.0f}" if whole else number(value, 4)) + self._per()
 
     def typed(self, level: Fraction) -> str:
-        return written(level) + " per case" * self.per_case
+        return written(level) + self._per()
+
+    def _per(self) -> str:
+        return f" per {self.period}" if self.period else " per case" * self.per_case
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

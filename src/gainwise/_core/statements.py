@@ -22,7 +22,8 @@ from gainwise._core.overrides import Override
 from gainwise._core.rational import written
 from gainwise._core.stated_limits import Budget, Cells, GroupRatio, ShareAmong
 
-_KINDS = ("sum", "share", "ratio")
+_KINDS = ("sum", "count", "share", "ratio")
+_PERIODS = ("day", "week", "month")
 
 
 def parse_override(text: str, table: GainTable, *, always: bool) -> Override:
@@ -82,7 +83,9 @@ class _LimitParser(_PolicyParser):
 
     def limit(self) -> Constraint:
         if not (kind := self.take(*_KINDS)) or not self.take("("):
-            self.refuse("a limit starts with sum(, share( or ratio(", suggestion(self.peek().text, _KINDS).strip())
+            self.refuse(
+                "a limit starts with sum(, count(, share( or ratio(", suggestion(self.peek().text, _KINDS).strip()
+            )
         start = self.peek().start
         first = self.formula()
         unit = self.text[start : self.peek().start].strip()
@@ -94,7 +97,7 @@ class _LimitParser(_PolicyParser):
         subject = self.text[: self.peek().start].strip()
         if not (sign := self.take("<=", ">=")):
             self.unexpected(self.peek(), "A limit compares with <= or >=.")
-        target, per_case = self._target(kind)
+        target, per = self._target(kind)
         counted = self._cells(
             combined("if", among, first, ZERO)
             if kind == "sum"
@@ -105,9 +108,12 @@ class _LimitParser(_PolicyParser):
             self.refuse("no action changes it", f"Name one of the actions ({listed(self.table.actions)}).")
         common: dict[str, Any] = {"table": self.table, "written": self.text, "subject": subject, "counted": counted}
         common |= {"target": target, "floor": sign == ">="}
-        if kind == "sum":
-            unit = f"unit of {unit}" if any(columns_of(first)) else "case" if names_outcome or first == 1 else "unit"
-            return Budget(unit=unit, per_case=per_case, **common)
+        if kind in ("sum", "count"):
+            counts = kind == "count" or names_outcome or first == 1
+            unit = "case" if counts else f"unit of {unit}" if any(columns_of(first)) else "unit"
+            if per in _PERIODS and (sign == ">=" or target < 0):
+                self.refuse(f"a limit per {per} is a ceiling", "Write <=, and a number that is not negative.")
+            return Budget(unit=unit, per_case=per == "case", period=per if per in _PERIODS else None, **common)
         if kind == "share":
             return (sign == "<=" and self._as_share_limit(first, among, target)) or ShareAmong(
                 among=scope, unit=unit, **common
@@ -174,25 +180,26 @@ class _LimitParser(_PolicyParser):
             columns.append(self.next().text)
         return tuple(dict.fromkeys(columns))
 
-    def _target(self, kind: str) -> tuple[Fraction, bool]:
+    def _target(self, kind: str) -> tuple[Fraction, str | None]:
         start = self.peek().start
         target = self.sum()
         typed = self.text[start : self.peek().start].strip()
         if self.peek().word == ",":
             self.unexpected(self.peek(), "Write the number like 2500.5, with no thousands mark.")
-        if (per_case := bool(self.take("per"))) and not self.take("case"):
-            self.unexpected(self.peek(), 'A budget is "per case", over all cases whatever their action.')
+        per = None
+        if self.take("per") and not (per := self.take("case", *_PERIODS)):
+            self.unexpected(self.peek(), "A budget is per day, week or month, or per case over all cases.")
         self.finish()
         if not isinstance(target, Fraction):
             self.refuse("the bound must be a number", "A name needs a value from --let.")
         if abs(target) > 10**100 or 0 < abs(target) * 10**100 < 1:
             self.refuse("the bound is beyond 1e100, or under 1e-100", "Use another unit.")
-        if kind != "sum" and per_case:
-            self.refuse(f"a {kind} is not per case", 'Leave out "per case".')
-        if kind != "sum" and not 0 <= target <= 1:
+        if kind in ("share", "ratio") and per:
+            self.refuse(f"a {kind} is not per {per}", f'Leave out "per {per}", or limit a count.')
+        if kind in ("share", "ratio") and not 0 <= target <= 1:
             cure = f"Did you mean {typed}%?" if 1 < target <= 100 and "%" not in typed else "Correct it."
             self.refuse(f"a {kind} is between 0 and 1 (0% and 100%)", cure)
-        return target, per_case
+        return target, per
 
     def _as_share_limit(self, first: Formula, among: Formula, target: Fraction) -> ShareLimit | None:
         """A capacity or an error rate, as --at-most states them."""

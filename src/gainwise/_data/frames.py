@@ -43,10 +43,20 @@ def as_frame(source: Any) -> pl.DataFrame:
         return _of_columns([(name, [row.get(name) for row in source]) for name in names])
     if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "iloc"):
         return pl.DataFrame(source)
+    refuse_a_model(source)
     raise InputError(
         f"The cases are a {type(source).__name__}, which has no named columns. "
         "Pass a polars or pandas frame, a dictionary of columns, a list of dictionaries or a path."
     )
+
+
+def refuse_a_model(given: object) -> None:
+    if any(callable(getattr(type(given), name, None)) for name in ("predict_proba", "predict")):
+        raise InputError(
+            f"A {type(given).__name__} is a model, and gainwise takes a model's outputs. Add its predict_proba on "
+            "cases "
+            'that it was not trained on as a column, and give fit that column: probability={"bad": "p_bad"}.'
+        )
 
 
 def as_series(values: Any, name: str) -> pl.Series:

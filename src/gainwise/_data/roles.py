@@ -96,15 +96,19 @@ def categories_for(reading: Reading) -> tuple[str, ...]:
     return (*sorted(others), *reading.values)
 
 
+def answers_by_key(reading: Reading) -> dict[str, float]:
+    """For a question about text. Any other category answers 0."""
+    if reading.asks == "missing":
+        return dict.fromkeys(ANY_MISSING, 1.0)
+    named = set(map(category_key, reading.values))
+    return dict.fromkeys(MISSING, np.nan) | dict.fromkeys([*aliases(named), *named], 1.0)
+
+
 def _answers(cases: Cases, reading: Reading) -> FloatVector:
     if reading.asks == "true":
         return cases.booleans(reading.column)
     distinct = cases.distinct(reading.column)
-    if reading.asks == "missing":
-        by_key = dict.fromkeys(ANY_MISSING, 1.0)
-    else:
-        named = set(map(category_key, reading.values))
-        by_key = dict.fromkeys(MISSING, np.nan) | dict.fromkeys([*aliases(named), *named], 1.0)
+    by_key = answers_by_key(reading)
     return np.array([by_key.get(category_key(text or ""), 0.0) for text in distinct.spellings]).take(distinct.codes)
 
 
@@ -168,3 +172,9 @@ def has_gains(cases: Cases, table: GainTable) -> BoolVector:
     """The cases for which every cell of the gains has a value."""
     read_amounts(cases.noting(problems := list[CaseProblem]()), table)
     return ~rows_of(problems, len(cases))
+
+
+def read_times(cases: Cases, column: str) -> FloatVector:
+    """In days since 1970, as the clock showed them."""
+    times = cases.times(column, needed_for="--time", local=True)
+    return times.dt.epoch("us").to_numpy().astype(np.float64) / 86_400e6

@@ -25,6 +25,7 @@ from gainwise._evaluation.breakdown import (
     segment_figures,
     swaps_of,
 )
+from gainwise._evaluation.by_period import Calendar, PeriodFigures, period_figures
 from gainwise._evaluation.calibration import CalibrationFigures, assess_calibration
 from gainwise._evaluation.discrimination import Discrimination, discrimination_of
 from gainwise._evaluation.effects import EffectFigures, effects_of
@@ -79,6 +80,7 @@ class Setting:
     offered: Offered | None = None  # under a plan of tests
     open_actions: tuple[int, ...] | None = None  # where only the cases can show which actions all of them could get
     design: Design | None = None  # where the action changes the outcome
+    calendar: Calendar | None = None  # where the cases have dates
 
     @property
     def unlimited_actions(self) -> list[int]:
@@ -126,6 +128,12 @@ class EvaluationFigures:
     score_psi: float | None = None  # against the rule's training cases
     _bin_counts: tuple[BinCounts, ...] = ()  # of these cases, on a scorecard
     _effects: EffectFigures | None = None
+    _periods: tuple[PeriodFigures, ...] = ()
+
+    @property
+    def periods(self) -> list[dict[str, Any]]:
+        """Where the cases have dates: each period's cases, shares of actions and classes, gain, and use of limits."""
+        return [period.to_dict(self._setting.table, self._setting.limits) for period in self._periods]
 
     @property
     def effects(self) -> dict[Label, Interval | None] | None:
@@ -248,6 +256,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         _breakdown=Breakdown.of(segments, swaps),
         discrimination=discrimination_of(kept),
         _testing=_testing(tally, setting, scale),
+        _periods=tuple(period_figures(setting.calendar, sums.periods, scale)) if setting.calendar else (),
     )
 
 
@@ -279,6 +288,7 @@ def _conclude_on_effects(sums: SampledTally, setting: Setting, design: Design) -
         _judged=kept,
         _breakdown=Breakdown.of(_segments(sums, kept, setting, scale)),
         _effects=effects,
+        _periods=tuple(period_figures(setting.calendar, sums.periods, scale)) if setting.calendar else (),
     )
 
 

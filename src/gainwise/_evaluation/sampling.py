@@ -12,6 +12,7 @@ from gainwise._base.sums import added
 from gainwise._base.text import counted
 from gainwise._core.draws import lowest_draws, uniform_draws
 from gainwise._evaluation.breakdown import SegmentKey, rows_by_segment
+from gainwise._evaluation.by_period import Calendar, PeriodSums
 from gainwise._evaluation.tally import EvaluationCases, Tally
 
 # Calibration and a report's what-if figures use at most about this many cases.
@@ -28,6 +29,7 @@ class SampledTally:
     unknown: int  # cases left out for want of an outcome
     segments: Mapping[SegmentKey, Tally]
     most: int
+    periods: Mapping[int, PeriodSums]
 
     @classmethod
     def of(
@@ -37,6 +39,7 @@ class SampledTally:
         start: int = 0,
         rates: FloatVector | None = None,
         most: int | None = None,
+        calendar: Calendar | None = None,
     ) -> Self:
         """`start` numbers the cases apart from other chunks'. `rates` bound the share of each class that is kept."""
         # The complement keeps these draws apart from a randomised rule's.
@@ -44,12 +47,27 @@ class SampledTally:
         rows = slice(None) if rates is None else draws < rates[cases.truth]
         segments = {key: Tally.of(cases.take(members)) for key, members in rows_by_segment(cases.segments)}
         most = most or MOST_KEPT
-        return cls(Tally.of(cases), *_lowest(cases.take(rows), draws[rows], most), unknown, segments, most)
+        return cls(
+            Tally.of(cases),
+            *_lowest(cases.take(rows), draws[rows], most),
+            unknown,
+            segments,
+            most,
+            calendar.sums(cases) if calendar else {},
+        )
 
     def __add__(self, other: "SampledTally") -> "SampledTally":
         kept, draws = _lowest(self.kept + other.kept, np.r_[self.draws, other.draws], self.most)
         segments = added(self.segments, other.segments)
-        return SampledTally(self.tally + other.tally, kept, draws, self.unknown + other.unknown, segments, self.most)
+        return SampledTally(
+            self.tally + other.tally,
+            kept,
+            draws,
+            self.unknown + other.unknown,
+            segments,
+            self.most,
+            added(self.periods, other.periods),
+        )
 
     def closed(self) -> "SampledTally":
         """Once every chunk has been added, scattered groups are whole."""

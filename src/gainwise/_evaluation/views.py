@@ -45,7 +45,9 @@ def regions_of(evaluation: EvaluationFigures) -> RegionFigures:
 
 
 def has_regions(policy: Policy) -> bool:
-    return policy.by_probability and not (policy.table.changes_outcome or policy.table.afterwards)
+    return policy.by_probability and not (
+        policy.table.changes_outcome or policy.table.afterwards or policy.limits.per_period
+    )
 
 
 def basis_of(evaluation: EvaluationFigures) -> Basis:
@@ -54,6 +56,8 @@ def basis_of(evaluation: EvaluationFigures) -> Basis:
             "Other gains or class shares would call for other tests. Fit or solve the plan again with them."
         )
     setting = evaluation._setting
+    if setting.limits.per_period:
+        raise InputError("What-if figures reweigh the cases, which a limit per period cannot follow. Use revise.")
     judged = cases_of(evaluation, "What-if figures need")
     population = replace(population_of(judged, evaluation._shares, setting.limits), report=setting.report)
     notes = () if setting.policy is None or setting.policy.by_probability else (_SAME_CUTS,)
@@ -246,7 +250,7 @@ def review(findings: EvaluationFigures) -> Review:
         findings,
         lead,
         regions_of(findings) if policy and has_regions(policy) and (has_cases or not policy.inputs) else None,
-        main_what_ifs(basis_of(findings)) if has_cases else None,
+        main_what_ifs(basis_of(findings)) if has_cases and not findings._setting.limits.per_period else None,
         curves,
         names,
         bands,

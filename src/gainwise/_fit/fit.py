@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from gainwise._base.errors import InputError, quoted, refuse_beside
 from gainwise._base.refusals import refusing_together
 from gainwise._base.version import __version__
 from gainwise._checks.profile import Profile, dependence_of, profile_of, vocabularies_of
@@ -55,7 +56,7 @@ def fit_rule(
         reading = replace(learner.roles(roles, table), further=formula_inputs(table, limits), limits=limits)
         return load_cases(population, table, reading, learner, keep=decisions is not None, memory=memory, in_full=True)
 
-    check_combination(table, limits)
+    check_combination(table, limits, roles)
     with refusing_together():
         loaded = load(limits := with_groups(replace(limits, margin=not safeguards.on_average), population))
     # Where no outcome was ever seen, the model could only guess.
@@ -84,7 +85,12 @@ def fit_rule(
     return replace(rule, validation=validation, notes=tuple(notes), profile=profile)
 
 
-def check_combination(table: GainTable, limits: Limits) -> None:
+def check_combination(table: GainTable, limits: Limits, roles: Roles | None) -> None:
+    for limit in limits.per_period if roles else ():
+        if roles is None or roles.time is None:
+            raise InputError(f"{quoted(limit.text)} needs each case's date. Give --time COL.")
+        others = {"--weight": roles.weight, "--prior": roles.prior is not None, "--confidence": limits.confidence}
+        refuse_beside(quoted(limit.text), f"that limit counts each {limit.period}'s cases just as they came", others)
     check_afterwards(table, limits)
     if table.changes_outcome:
         check_limits(limits)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gainwise._base.arrays import IntVector, amounts_at
+from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import Limits
 from gainwise._core.draws import uniform_draws
 from gainwise._core.limit_report import LimitReport
@@ -19,6 +21,7 @@ from gainwise._fit.training_cases import TrainingCases
 from gainwise._models.out_of_fold import OutOfFold, Trained
 from gainwise._models.source import Source
 from gainwise._policies.bayes import BayesPolicy
+from gainwise._policies.periods import Kept, keep_periods
 from gainwise._policies.policy import Policy
 
 
@@ -58,21 +61,40 @@ class Fitted:
     @cached_property
     def actions(self) -> IntVector:
         """For the rows of `predictions`, each by its fold's policy."""
+        if kept := self.in_periods:
+            return kept.actions
+        return self._by_fold(lambda policy, cases, draws: policy.choose(cases.probabilities, cases.amounts, draws))
+
+    @cached_property
+    def in_periods(self) -> Kept | None:
+        """Where limits are kept in each period, each period's cases share its places."""
+        limits = self.policy.limits
+        if not (limits.per_period and limits.margin):
+            return None
+        cases = self.training.weighted(self.predictions)
+        actions = self._by_fold(lambda x, some, draws: _untimed(x).choose(some.probabilities, some.amounts, draws))
+        values = self._by_fold(lambda policy, some, draws: _untimed(policy).values(some, draws))
+        draws = uniform_draws(self.seed, self.predictions.rows)
+        closed = limits.closed_to(cases)
+        return keep_periods(cases, limits.per_period, actions, values, closed, draws, self.training.arrivals[0])
+
+    def _by_fold(self, work: Callable[[Policy, WeightedCases, FloatVector], NDArray[Any]]) -> NDArray[Any]:
         found = self.predictions
         amounts = self.training.amounts_of(found)
+        cases = WeightedCases(table=self.training.table, amounts=amounts, probabilities=found.probabilities)
         draws = uniform_draws(self.seed, found.rows)
         if not (self.fold_policies and self.out_of_fold):
-            return self.policy.choose(found.probabilities, amounts, draws)
-        actions = np.empty(len(draws), dtype=np.intp)
-        for fold in np.unique(found.folds).tolist():
-            rows = found.folds == fold
-            actions[rows] = self.policy_of(fold).choose(
-                found.probabilities[rows], amounts_at(amounts, rows), draws[rows]
-            )
-        return actions
+            return work(self.policy, cases, draws)
+        folds = [np.flatnonzero(found.folds == fold) for fold in np.unique(found.folds)]
+        parts = [work(self.policy_of(int(found.folds[rows[0]])), cases.take(rows), draws[rows]) for rows in folds]
+        return np.asarray(np.concatenate(parts)[np.argsort(np.concatenate(folds))])
 
     def judged(self) -> EvaluationCases:
         return self.training.judged(self.predictions, self.actions)
+
+
+def _untimed(policy: Policy) -> Policy:
+    return policy.without(policy.limits.per_period)
 
 
 def lead_over(other: Fitted, fitted: Fitted) -> Interval:

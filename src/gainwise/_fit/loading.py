@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gainwise._base.arrays import FloatVector
+from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import muted, note
 from gainwise._core.gains import GainTable
 from gainwise._data.cases import Cases
@@ -70,15 +71,20 @@ def load_cases(
     validated = bool(folds) or not learner.only_counts
     in_full = in_full and not roles.measured
     reaches = in_full and roles.limits.confidence is None and not (roles.time and roles.group and folds)
-    reaches = reaches and not (table.afterwards or table.changes_outcome)
+    reaches = reaches and not (table.afterwards or table.changes_outcome or roles.limits.per_period)
     room = _room(memory or Memory.of(DEFAULT_MEMORY), len(population.names), table, roles, learner)
-    fills = in_full and not (reaches and learner.uses_all_cases)
+    fills = (in_full and not (reaches and learner.uses_all_cases)) or bool(roles.limits.per_period)
     most = room.as_read if fills else min(room.as_read, MOST_CASES)
     census = None if in_memory and learner.only_counts else population.total(outcomes.census, outcomes.columns)
     if census is None or census[0].sum() <= most:
         training, roles = prepare(cases := population.keep(None)[0], table, roles, validated=validated)
         return Loaded(population, cases if keep else None, cases.conventions.options, training, roles, folds)
 
+    for limit in roles.limits.per_period:
+        raise InputError(
+            f"{quoted(limit.text)} needs each {limit.period}'s cases whole, and there is room for {most:,} of "
+            f"{int(census[0].sum()):,}. Give the most recent ones, or raise --memory."
+        )
     if table.changes_outcome:
         # Drawing by class would distort how the actions were chosen.
         cases = population.keep(partial(random_rows, most / census[0].sum()))[0]

@@ -15,6 +15,7 @@ from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._core.gains import GainTable
 from gainwise._core.priors import Prior, read_prior
+from gainwise._data.frames import refuse_a_model
 from gainwise._data.stated_bins import read_stated_bins
 from gainwise._data.table import Tabular
 from gainwise._models.binning.special_codes import Special
@@ -65,6 +66,7 @@ def read_options(given: Mapping[str, Any]) -> ModelOptions:
     """The options among `given`, checked, and with plain numbers."""
     values = {option.name: given.get(option.name, option.default) for option in fields(ModelOptions)}
     options = ModelOptions(**{name: x.item() if isinstance(x, np.generic) else x for name, x in values.items()})
+    refuse_a_model(options.model)
     if options.model not in get_args(ModelName):
         raise InputError(f"--model: {quoted(options.model)} is not a model. Choose from {listed(get_args(ModelName))}.")
     if not isinstance(options.folds, int) or options.folds not in (0, *range(2, _MOST_FOLDS + 1)):

@@ -29,6 +29,7 @@ from gainwise._data.roles import (
     read_order,
     read_propensities,
     read_taken,
+    read_times,
     read_weights,
     usable,
 )
@@ -68,6 +69,9 @@ def prepare(
         training, roles = _in_time_order(cases, training, roles, dates)
     if everyone.known is not None:
         training = _with_the_unknown(cases, everyone, training, roles)
+    if roles.time is not None and (roles.limits.per_period or cases.kind(roles.time) != "number"):
+        times = read_times(cases, roles.time)
+        training = replace(training, times=times[np.asarray(training.rows)], arrivals=(times,))
     if table.afterwards:
         truth = cases.labels(roles.truth, table.class_index)
         later = read_afterwards(cases, table, truth, read_taken(cases, roles.taken, table) if roles.taken else None)

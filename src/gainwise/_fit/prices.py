@@ -20,6 +20,7 @@ from gainwise._fit.training_cases import TrainingCases
 from gainwise._models.out_of_fold import OutOfFold
 from gainwise._optimize.margins import WITHOUT_MARGIN, require_enough_cases
 from gainwise._optimize.pricing import Branch, Pricing
+from gainwise._policies.periods import with_demand, with_period_uses
 from gainwise._policies.policy import Policy
 from gainwise._rule.policy_figures import with_policy_figures
 
@@ -54,6 +55,24 @@ def with_round_prices(policy: Policy, cases: WeightedCases) -> Policy:
         return branch
 
     return replace(policy, branches=tuple(map(rounded, policy.branches)))
+
+
+def with_pacing(fitted: Fitted) -> Fitted:
+    """For limits per period: the demand for their places, and what they came to in validation."""
+    if not fitted.policy.limits.per_period or fitted.report is None:
+        return fitted
+    policy = with_demand(fitted.policy, like_new_cases(fitted)[0])
+    report = fitted.report
+    report = replace(
+        report, uses=tuple(replace(x, limit=y) for x, y in zip(report.uses, policy.limits.constraints, strict=True))
+    )
+    if kept := fitted.in_periods:
+        cases = fitted.training.weighted(fitted.predictions)
+        found = with_period_uses(LimitReport(), cases, policy.limits.per_period, kept.actions, kept.prices)
+        used = {use.limit: use.used for use in found.uses}
+        uses = tuple(replace(use, used=used.get(use.limit, use.used)) for use in report.uses)
+        report = replace(report, uses=uses, sentences=(*report.sentences, *found.sentences))
+    return replace(fitted, policy=policy, report=report)
 
 
 def with_figures(fitted: Fitted) -> Fitted:

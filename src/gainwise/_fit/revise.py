@@ -35,6 +35,7 @@ from gainwise._models.directions import read_directions
 from gainwise._models.outcomes import OutcomeReader
 from gainwise._models.source import Source
 from gainwise._models.stated_knowledge import StatedKnowledge
+from gainwise._policies.periods import with_demand, with_traffic
 from gainwise._rule.changes import changes_between
 from gainwise._rule.data import Revision, RuleData
 from gainwise._rule.evaluator import is_training_set
@@ -58,9 +59,11 @@ def revise_rule(
     table = changes.table
     prior = changes.prior
     limits = changes.limits
-    check_combination(table, limits)
+    check_combination(table, limits, roles)
+    time = changes.time or parent.recipe.time
     parent.require_estimates(table)
     recipe = replace(parent.recipe, prior_given=parent.recipe.prior_given or prior is not None)
+    recipe = replace(recipe, time=time if limits.per_period else recipe.time)
     source = parent.source if prior is None else parent.source.with_prior(prior)
     limits = limits if cases is None else with_groups(limits, TablePopulation(cases))
     same = False
@@ -109,6 +112,7 @@ def revise_rule(
         limits
         and cases is None
         and recipe.model == "stated"
+        and not limits.per_period
         and not (limits.confidence or policy.inputs or policy.plan)
     ):
         return replace(priced_as_stated(rule, cast(StatedKnowledge, source)), notes=tuple(notes), revision=revision)
@@ -126,9 +130,11 @@ def revise_rule(
             sample = _unlabelled(rule, cases)
             report = None
             check_spellings(next(cases.chunks()), table, limits)
+            if limits.per_period:
+                policy = policy.under(table, with_traffic(limits, np.asarray(sample.times)))
             if limits:
                 policy, report = priced_on(policy, sample, "these cases")
-                policy = with_round_prices(policy, sample) if source.card else policy
+                policy = with_demand(with_round_prices(policy, sample) if source.card else policy, sample)
             actions = policy.choose(
                 sample.probabilities, sample.amounts, uniform_draws(recipe.seed, np.arange(len(sample)))
             )
@@ -180,7 +186,7 @@ def _kept_profile(parent: RuleData, rule: RuleData, cases: Table | None) -> Prof
 
 
 def _unlabelled(rule: RuleData, cases: Table) -> WeightedCases:
-    if not len(sample := spread_sample(rule, cases)):
+    if not len(sample := spread_sample(rule, cases, Runner(rule).clock)):
         raise InputError(f"{cases.name} has no cases to set the prices on. Give some, or --no-limits.")
     if rule.plan and rule.policy.limits:
         raise InputError(

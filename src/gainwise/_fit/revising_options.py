@@ -28,6 +28,7 @@ class Changes:
     limits: Limits
     safeguards: Safeguards
     shares_are_real: bool  # the cases' class shares are the real ones, whatever prior the rule had
+    time: str | None = None  # in place of the rule's own column
 
 
 def revised_limits(
@@ -54,6 +55,7 @@ def outcome_roles(
     by: str | Sequence[str] | None,
     taken: str | None,
     propensity: str | None,
+    time: str | None,
 ) -> Roles | None:
     """None if the cases have no outcomes. Columns keep the jobs that they had in `fit`."""
     recipe = rule.recipe
@@ -68,7 +70,7 @@ def outcome_roles(
         note(f"{lacking}. If {'another' if recipe.truth else 'a column'} holds the outcomes, give --truth.")
     elif any((chunk.labels(name, rule.table.class_index) >= 0).any() for chunk in cases.chunks([name])):
         weight, group = carried_roles(recipe, cases.columns, weight, group)
-        time = recipe.time if recipe.time and name_key(recipe.time) in present else None
+        time = time or (recipe.time if recipe.time and name_key(recipe.time) in present else None)
         taken, propensity = action_roles(rule, cases.columns, taken, propensity)
         return Roles(
             name,

@@ -86,6 +86,10 @@ class TrainingCases:
     known: BoolVector | None = None
     assignment: Assignment | None = None
     design: Design | None = None
+    times: FloatVector | None = None  # in days, where the column of times holds dates
+    arrivals: tuple[
+        FloatVector, ...
+    ] = ()  # for a limit per period, one array: the times of all the cases that were read
 
     @property
     def with_outcomes(self) -> Sample:
@@ -145,6 +149,7 @@ class TrainingCases:
             truth=sample.truth,
             weights=case_weights(sample.truth, sample.weights, self.prior),
             groups=sample.groups,
+            times=None if self.times is None else self.times[predictions.rows],
             assignment=self.assignment and self.assignment.take(predictions.rows),
         )
 
@@ -159,6 +164,7 @@ class TrainingCases:
             weights=sample.weights,
             actions=actions,
             groups=sample.groups,
+            times=None if self.times is None else self.times[rows],
             assignment=self.assignment and self.assignment.take(rows),
             versus=None if self.versus is None else self.versus[rows],
             segments=None if self.segments is None else self.segments[rows],

@@ -18,6 +18,7 @@ from gainwise._checks.experiment import check_tried
 from gainwise._core.overrides import open_questions
 from gainwise._data.cases import Cases
 from gainwise._data.writing import Output, write_table
+from gainwise._evaluation.by_period import Calendar
 from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases
@@ -58,6 +59,7 @@ def validate(
         name = AS_DONE
     setting = Setting(rule.table, roles.prior, found.method, name, rule.policy, rule.report, design=training.design)
     setting = replace(setting, by=segment_names(roles.by), offered=offered_by(rule.plan))
+    setting = replace(setting, calendar=None if training.times is None else Calendar.of(rule.policy.limits))
     evaluator = Evaluator(setting, roles.truth, Runner(rule), other, roles.weight)
 
     unknown = None
@@ -69,12 +71,19 @@ def validate(
     elif training.unknown and other is not None:
         refuse_unknown_outcomes()
 
-    if (rules := FoldRules.of(rule, fitted, loaded, replace(evaluator, group=roles.group, by=roles.by))) is not None:
+    if (
+        rules := FoldRules.of(
+            rule,
+            fitted,
+            loaded,
+            replace(evaluator, group=roles.group, by=roles.by, time=roles.time if setting.calendar else None),
+        )
+    ) is not None:
         sums = replace(rules.tally(loaded), unknown=training.unknown)
         frames = loaded.population.stream(partial(rules.decisions, decisions))
     else:
         judged = _judged(rule, fitted, paid_by_column=roles.versus is not None)
-        sums = SampledTally.of(judged, training.unknown)
+        sums = SampledTally.of(judged, training.unknown, calendar=setting.calendar)
         shares = None if training.sampled_from is None else np.array(training.sampled_from)
         setting = replace(setting, prior=training.prior, sampled_from=shares)
         frames = _decisions(loaded, fitted, judged, decisions)

@@ -93,7 +93,7 @@ class Alarms:
         is_new = fault.kind == "constant" or (fault.kind == "category" and fault.clear)
         return is_new and fault.cases >= max(_FEWEST_NEW, _MANY_NEW * self.watch.expected.cases)
 
-    def of_limits(self, uses: Sequence[LimitUse]) -> Iterator[Alarm]:
+    def of_limits(self, uses: Sequence[LimitUse], *, kept_in_periods: bool) -> Iterator[Alarm]:
         cases = self.watch.expected.effective
         trained = self.rule.recipe.cases - self.rule.recipe.held_out
         doubt = 1 + (cases / trained if trained else 0)
@@ -103,6 +103,8 @@ class Alarms:
         ):
             (scope, total, squares) = sums[:3].tolist()
             bound = float(use.limit.bound)
+            if use.limit.period and kept_in_periods:
+                continue
             if use.limit.parts:
                 if use.limit.key not in told and (
                     alarm := self._of_stated(use, sums, self._multiple(len(uses)) * math.sqrt(doubt))

@@ -17,6 +17,8 @@ from gainwise._checks.feed import feed_faults
 from gainwise._checks.profile import Profile, profile_of
 from gainwise._checks.score_profile import ScoreProfile
 from gainwise._core.limit_report import LimitUse
+from gainwise._core.periods import check_span, period_name, read_every
+from gainwise._core.policy_tally import used_of
 from gainwise._data.cases import absent_from
 from gainwise._data.population import Population
 from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, large_enough, share_intervals
@@ -26,7 +28,6 @@ from gainwise._models.sample import NumberFeature
 from gainwise._models.segmenting import read_segmenters, segment_names
 from gainwise._monitoring.alarms import Alarm, Alarms
 from gainwise._monitoring.broken_feed import feed_alarms
-from gainwise._monitoring.periods import check_span, period_name, read_every
 from gainwise._monitoring.tallies import Expectation, Watch, Watcher
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import carried_roles
@@ -53,6 +54,7 @@ class Watched:
     draw: str | None = None
     taken: str | None = None
     propensity: str | None = None
+    recorded: bool = False  # the cases are a ledger's, and keep the actions that they got
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,7 @@ def monitor_rule(
         # A fault in the feed is something to report here, and no reason to stop.
         rule = replace(rule, profile=_profile(rule, reference))
         by = read_segmenters(cases, options.by)
-        runner = Runner(rule.unchecked(), options.draw, stops=False)
+        runner = Runner(rule.unchecked(), options.draw, stops=False, recorded=options.recorded)
         watcher = Watcher(runner, truth, options.time, every, by, *carried_roles(rule.recipe, names))
         if truth is not None and (roles := action_roles(rule, names, options.taken, options.propensity))[0]:
             watcher = replace(watcher, past=PastActions.learn(rule, cases, truth, roles[0], roles[1], watcher.weight))
@@ -110,6 +112,12 @@ def monitor_rule(
             periods[period_name(number, every)] = period
         whole = _over_periods(whole, periods)
         _remark(rule, everything, whole, periods)
+        if rule.batch_limits and not options.recorded:
+            note(
+                "These figures are for the saved prices, which SQL and the service use. decide sets prices afresh to "
+                "keep "
+                "the limits on each batch, so for what its actions earned, run evaluate on that batch."
+            )
         return MonitorFigures(tuple(notes), rule, whole, periods)
 
 
@@ -143,10 +151,7 @@ def _figures(rule: RuleData, watch: Watch, watcher: Watcher, looks: int) -> Batc
     }
     estimate = partial(_estimate, rule, max((drift.divergence for drift in drifts.values()), default=0.0))
     prices = [use.price for use in rule.report.uses] if rule.report else [0.0] * len(watch.usage)
-    limits = tuple(
-        LimitUse(limit, limit.measured(sums[3:], sums[0]) if limit.parts else float(sums[1] / (sums[0] or 1)), price)
-        for limit, price, sums in zip(rule.policy.limits.constraints, prices, watch.usage, strict=True)
-    )
+    limits = tuple(map(LimitUse, rule.policy.limits.constraints, used_of(rule.policy.limits, watch.usage), prices))
     outcomes = None
     names = segment_names(watcher.by)
     if watch.outcomes is not None and watch.outcomes.tally.cases:
@@ -176,7 +181,7 @@ def _figures(rule: RuleData, watch: Watch, watcher: Watcher, looks: int) -> Batc
     # Broken values explain a shift or a shortfall, and its cure would be to learn from them.
     alarms = broken or [
         *search.of_columns(drifts, faults),
-        *search.of_limits(limits),
+        *search.of_limits(limits, kept_in_periods=watcher.runner.recorded or bool(rule.batch_limits)),
         *(search.of_outcomes(outcomes) if outcomes else ()),
     ]
     return BatchFigures(
@@ -248,11 +253,6 @@ def _remark(rule: RuleData, watch: Watch, whole: BatchFigures, periods: Mapping[
         if fault.column not in blamed:
             note(f"{quoted(fault.column)} {fault.text}. It is too little, or too uncertain, for an alarm.")
     note_unknown(watch.decisions)
-    if rule.batch_limits:
-        note(
-            "These figures are for the saved prices, which SQL and the service use. decide sets prices afresh to keep "
-            "the limits on each batch, so for what its actions earned, run evaluate on that batch."
-        )
     if rule.plan is not None:
         note(
             "The figures are for the results on record, net of those tests' prices. A test's column is checked for "

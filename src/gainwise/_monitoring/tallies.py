@@ -15,15 +15,15 @@ from gainwise._base.sums import Sums
 from gainwise._checks.feed import watched
 from gainwise._core.cases import WeightedCases
 from gainwise._core.payoffs import following
-from gainwise._core.policy_tally import part_sums
+from gainwise._core.periods import check_span, period_numbers
+from gainwise._core.policy_tally import usage_sums
 from gainwise._data.cases import Cases
-from gainwise._data.roles import has_gains, read_afterwards, read_group_keys, read_taken, read_weights
+from gainwise._data.roles import has_gains, read_afterwards, read_group_keys, read_taken, read_times, read_weights
 from gainwise._evaluation.breakdown import SegmentKey, rows_by_code, rows_by_segment
 from gainwise._evaluation.group_sums import GroupSums
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases
 from gainwise._models.segmenting import Segmenter, read_segments
-from gainwise._monitoring.periods import check_span, period_numbers
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.past_actions import PastActions
 from gainwise._rule.runner import Runner
@@ -112,6 +112,7 @@ class Watcher:
             self.group,
             self.time,
             self.runner.draw,
+            "action" if self.runner.recorded else None,
             *self._with_outcomes,
             *(segmenter.bins.name for segmenter in self.by),
         )
@@ -139,7 +140,7 @@ class Watcher:
             return Watches({})
         if self.time is None:
             return Watches({0: self._watch(cases, choice)})
-        periods = period_numbers(cases, self.time, self.every)
+        periods = period_numbers(read_times(cases, self.time), self.every)
         check_span(int(periods.min()), int(periods.max()), self.every, self.time)
         cases = self._typed(cases)
         return Watches(
@@ -228,12 +229,16 @@ class Watcher:
             pending = Pending((weights * (truth >= 0)) @ chances, awaited @ chances, float(awaited @ headroom))
             if rule.policy.limits.by_class and not self.past:
                 membership = np.where(truth[:, None] >= 0, truth[:, None] == np.arange(chances.shape[1]), chances)
+        # A case's class counts where it is known, and its probabilities where it is not.
+        counted = WeightedCases(
+            table=rule.table, amounts=choice.amounts, probabilities=membership.astype(np.float64), weights=weights
+        )
         return Watch(
             self.runner.tally(cases, replace(choice, undecided=None)),
             expected(slice(None)),
             {key: expected(rows) for key, rows in rows_by_segment(segments)},
             self._bins(cases, stated),
-            self._usage(choice, membership, weights),
+            usage_sums(rule.policy.limits, counted, choice.actions),
             ValueSample.of(rule.inputs, _MOST_SAMPLED, cases),
             outcomes,
             pending,
@@ -261,18 +266,6 @@ class Watcher:
                 above = np.array([total(~missing), *(total(values >= edge) for edge in profiled.edges), 0])
                 found[column.name] = np.r_[0, total(missing), (-np.diff(above)).clip(0), outside]
         return found
-
-    def _usage(self, choice: Choice, membership: FloatMatrix, weights: FloatVector) -> FloatMatrix:
-        """A case's class counts where it is known, and its probabilities where it is not."""
-        sums = []
-        for limit in self.runner.rule.policy.limits.constraints:
-            used = limit.usage.mean_of(choice.actions, membership, choice.amounts)
-            scope = weights.sum() if limit.true_class is None else weights @ membership[:, limit.true_class]
-            sums.append((scope, weights @ used, weights @ used**2))
-        chances = membership.astype(np.float64)
-        cases = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=chances, weights=weights)
-        parts = part_sums(self.runner.rule.policy.limits, cases, choice.actions) * weights.mean()
-        return np.hstack([np.array(sums, dtype=np.float64).reshape(-1, 3), parts])
 
 
 def _undecidable(choice: Choice) -> Counter[tuple[str | None, str]]:

@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
+from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, blocks
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
@@ -20,6 +20,7 @@ from gainwise._core.limit_report import LimitReport, LimitUse, with_worst_case
 from gainwise._core.policy_tally import in_stated_units, part_sums, ratio_caveats
 from gainwise._optimize.allotment import Batch
 from gainwise._optimize.conflicts import conflict_among
+from gainwise._policies.periods import keep_periods, with_period_uses
 from gainwise._policies.policy import Policy
 from gainwise._policies.tally import override_sums, override_uses
 
@@ -42,6 +43,14 @@ def with_a_place(limits: Sequence[Constraint], cases: WeightedCases) -> list[Con
     return kept
 
 
+@dataclass(frozen=True, eq=False)
+class Decided:
+    actions: IntVector
+    report: LimitReport
+    policy: Policy  # with the prices that these cases set
+    period_prices: FloatMatrix | None = None  # by case, for the limits per period, which come last in the policy
+
+
 def decide_batch(
     cases: WeightedCases,
     policy: Policy,
@@ -51,46 +60,89 @@ def decide_batch(
     pinned: IntVector | None = None,
     *,
     margins: bool = True,
-) -> tuple[IntVector, LimitReport, Policy]:
+) -> Decided:
     """The highest total expected gain within the limits `of_rule`, and any `further` ones.
 
     Those are priced on these cases, and the policy's other prices stay. With `margins`, so does the price of a limit
     that only outcomes can show, since it holds a margin that the probabilities know nothing of. A case keeps its
-    `pinned` action unless that is negative, and draws choose among tied cases. The policy that is returned has the
-    new prices.
+    `pinned` action unless that is negative, and draws choose among tied cases. Limits per period are shared out first,
+    and no case then gets more of them for another limit's sake.
     """
+    pinned = np.full(len(cases), -1, dtype=np.int16) if pinned is None else pinned
+    timed = Limits(tuple(of_rule)).replaced_by(further.constraints).per_period
+    if not timed or not len(draws):
+        return _as_a_whole(cases, policy, further, draws, of_rule, pinned, None, margins=margins)
+    free = policy.without([limit for limit in of_rule if limit.period])
+    cases = _in_full_precision(cases)
+    actions = free.choose(cases.probabilities, cases.amounts, draws)
+    actions = np.where(pinned >= 0, pinned, actions).astype(actions.dtype)
+    closed = _closed(free.limits, cases, pinned)
+    kept = keep_periods(cases, timed, actions, free.values(cases, draws), closed, draws)
+    of_rule = [limit for limit in of_rule if not limit.period]
+    further = replace(further, constraints=tuple(limit for limit in further.constraints if not limit.period))
+    found = Decided(kept.actions, _with_overrides(LimitReport(), free, cases), free)
+    if of_rule or further:
+        found = _as_a_whole(cases, free, further, draws, of_rule, pinned, kept.closed, margins=margins)
+    report = with_period_uses(found.report, cases, timed, found.actions, kept.prices)
+    prices = [use.price for use in report.uses[-len(timed) :]]
+    return Decided(found.actions, report, found.policy.charging(timed, prices), kept.prices)
+
+
+def _closed(limits: Limits, cases: WeightedCases, pinned: IntVector) -> BoolVector | None:
+    """By action and case."""
+    closed = limits.closed_to(cases)
+    if (held := np.flatnonzero(pinned >= 0)).size:
+        count = len(cases.table.actions)
+        closed = np.zeros((count, len(cases)), dtype=bool) if closed is None else closed
+        closed[:, held] = np.arange(count)[:, None] != pinned[held]
+    return closed
+
+
+def _with_overrides(report: LimitReport, policy: Policy, cases: WeightedCases) -> LimitReport:
+    if not policy.limits.overrides:
+        return report
+    parts = (override_sums(policy, _in_full_precision(cases.take(rows))) for rows in blocks(len(cases), _PART))
+    return replace(
+        report, overrides=override_uses(policy.limits, reduce(operator.add, parts), len(cases), observed=False)
+    )
+
+
+def _as_a_whole(
+    cases: WeightedCases,
+    policy: Policy,
+    further: Limits,
+    draws: FloatVector,
+    of_rule: Sequence[Constraint],
+    pinned: IntVector,
+    shut: BoolVector | None,
+    *,
+    margins: bool,
+) -> Decided:
     kept = Limits(tuple(of_rule), overrides=policy.limits.overrides).replaced_by(further.constraints)
     if not kept.constraints and not further.minimax:
         note("The rule has no capacity, so --batch changes nothing. Set one with --places, or with fit --at-most.")
-    pinned = np.full(len(cases), -1, dtype=np.int16) if pinned is None else pinned
     if not (kept.constraints or further.minimax) or not len(draws):
         whole = _in_full_precision(cases)
         actions = policy.choose(whole.probabilities, whole.amounts, draws)
-        return np.where(pinned >= 0, pinned, actions).astype(actions.dtype), LimitReport(), policy
+        return Decided(np.where(pinned >= 0, pinned, actions).astype(actions.dtype), LimitReport(), policy)
     staying = [limit for limit in kept.constraints if margins and limit.by_class and limit in of_rule]
     free = policy.without(set(of_rule) - set(staying))
     kept = replace(kept.on(cases), minimax=further.minimax)
-    actions, report, sums = _in_parts(cases, free, kept, draws, pinned)
+    actions, report, sums = _in_parts(cases, free, kept, draws, pinned, shut)
     sentences = [*report.sentences, *ratio_caveats(kept), *_caveats(free.without(staying).limits, kept, further)]
-    prices = [use.price for use in report.uses]
-    branches = tuple(replace(branch, prices=np.r_[branch.prices, prices]) for branch in free.branches)
-    every = replace(
-        kept, constraints=(*free.limits.constraints, *kept.constraints), minimax=kept.minimax or free.limits.minimax
+    priced = free.charging(kept.constraints, [use.price for use in report.uses])
+    priced = replace(
+        priced, limits=replace(priced.limits, confidence=None, minimax=kept.minimax or free.limits.minimax)
     )
-    priced = replace(free, limits=every, branches=branches)
     saved = free.branch_shares @ np.array([branch.prices for branch in free.branches])
     by_key = {limit.key: price for limit, price in zip(free.limits.constraints, saved, strict=True) if limit in staying}
     uses = tuple(replace(use, price=use.price + by_key.pop(use.limit.key, 0.0)) for use in report.uses)
-    report = replace(report, uses=uses)
-    if kept.overrides:
-        parts = (override_sums(priced, _in_full_precision(cases.take(rows))) for rows in blocks(len(cases), _PART))
-        overridden = reduce(operator.add, parts)
-        report = replace(report, overrides=override_uses(kept, overridden, len(cases), observed=False))
-    return actions, in_stated_units(replace(report, sentences=tuple(sentences)), sums, len(cases)), priced
+    report = _with_overrides(replace(report, uses=uses, sentences=tuple(sentences)), priced, cases)
+    return Decided(actions, in_stated_units(report, sums, len(cases)), priced)
 
 
 def _in_parts(
-    cases: WeightedCases, free: Policy, kept: Limits, draws: FloatVector, pinned: IntVector
+    cases: WeightedCases, free: Policy, kept: Limits, draws: FloatVector, pinned: IntVector, shut: BoolVector | None
 ) -> tuple[IntVector, LimitReport, FloatMatrix]:
     """The actions, their report, and their `part_sums`.
 
@@ -116,12 +168,12 @@ def _in_parts(
         values = free.values(part, draws[rows])
         # A prohibitive penalty stays prohibitive, but no longer drowns the other gains in the programme.
         values = np.maximum(values.T, -working_scale(values), order="C")
-        closed = kept.closed_to(part)
-        stay = pinned[rows]
-        if (held := np.flatnonzero(stay >= 0)).size:
-            closed = np.zeros(values.shape, dtype=bool) if closed is None else closed
-            closed[:, held] = np.arange(len(values))[:, None] != stay[held]
-            unlimited[held] = stay[held]
+        closed = _closed(kept, part, pinned[rows])
+        unlimited = np.where(pinned[rows] >= 0, pinned[rows], unlimited).astype(unlimited.dtype)
+        if shut is not None:
+            closed = shut[:, rows]
+            best = np.where(closed, -np.inf, values).argmax(axis=0)
+            unlimited = np.where(closed[unlimited, np.arange(len(part))], best, unlimited)
         class_scale = _class_scale(part) if kept.minimax else _NOT_MINIMAX
         batch = Batch(part, values, limits, np.where(whole, np.floor(due), due) - used, class_scale, closed)
         actions[rows], batch_prices, worst_prior = _allot(batch, kept, unlimited, draws[rows])

@@ -16,6 +16,7 @@ from gainwise._base.text import counted
 from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import Constraint
 from gainwise._core.overrides import closed_actions
+from gainwise._core.periods import period_numbers
 from gainwise._core.rational import share
 from gainwise._policies.policy import Policy
 
@@ -61,8 +62,11 @@ class Lottery:
             rows = np.flatnonzero(picks >= 0)
             some = cases.take(rows)
             used = limit.usage.mean_of(picks[rows], some.probabilities, some.amounts)
-            if limit.true_class is None and (used >= 0).all() and limit.quota(len(cases)) >= 0:
-                picks[rows[(used > 0) & (used.cumsum() > limit.quota(len(cases)))]] = -1
+            periods = period_numbers(np.asarray(some.times), limit.period) if limit.period else 0 * rows
+            if limit.true_class is None and (used >= 0).all() and (quota := limit.quota(len(cases))) >= 0:
+                for period in np.unique(periods):
+                    own = used * (periods == period)
+                    picks[rows[(own > 0) & (own.cumsum() > quota)]] = -1
         if dropped := int((picks != self.picks).sum()):
             note(
                 f"The limits left no room for {counted(dropped, 'draw')}, so some propensities are too high. Lower "

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, Self
@@ -178,6 +178,13 @@ class Policy(ABC):
 
     def with_overrides(self, overrides: tuple[Override, ...]) -> Self:
         return replace(self, limits=replace(self.limits, overrides=overrides))
+
+    def charging(self, further: Sequence[Constraint], prices: Sequence[float]) -> Self:
+        """With these limits after its own."""
+        limits = replace(self.limits, constraints=(*self.limits.constraints, *further))
+        return replace(
+            self, limits=limits, branches=tuple(replace(x, prices=np.r_[x.prices, prices]) for x in self.branches)
+        )
 
     def without(self, dropped: Container[Constraint]) -> Self:
         kept = [at for at, limit in enumerate(self.limits.constraints) if limit not in dropped]

@@ -220,12 +220,13 @@ class RuleData:
         """The limits that have to be kept exactly on the cases of each call."""
         return [] if self.safeguards.on_average else [x for x in self.policy.limits.stated if x.kept_in_batch]
 
-    def require_no_batch(self, engine: str) -> None:
+    def require_no_batch(self, engine: str, *, ledger: bool = False) -> None:
         """For an engine that decides each case by itself."""
-        if limits := self.batch_limits:
+        if limits := [limit for limit in self.batch_limits if not (ledger and limit.period)]:
+            cure = "decide or serve --ledger" if limits[0].period else "decide"
             raise InputError(
                 f"{engine} decides each case by itself, so it cannot keep {listed(quoted(x.text) for x in limits)} "
-                "exactly. Use decide, which does. If it is enough to keep that on average, for cases like the past "
+                f"exactly. Use {cure}, which does. If it is enough to keep that on average, for cases like the past "
                 "ones, add --on-average.",
                 kind="limits",
             )

@@ -22,6 +22,7 @@ from gainwise._checks.sketch import Overlap, refuse_overlap
 from gainwise._checks.units import unit_among
 from gainwise._core.cases import case_weights
 from gainwise._core.gains import GainTable
+from gainwise._core.periods import read_every
 from gainwise._core.policy_tally import came_to, measured_uses
 from gainwise._core.priors import Prior, read_prior
 from gainwise._data.cases import Cases, absent_from
@@ -33,11 +34,13 @@ from gainwise._data.roles import (
     read_group_keys,
     read_groups,
     read_taken,
+    read_times,
     read_weights,
     usable,
 )
 from gainwise._data.table import Table
 from gainwise._evaluation.bin_counts import as_bin_counts, bin_tables
+from gainwise._evaluation.by_period import Calendar
 from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases, Tally
@@ -94,6 +97,7 @@ class Evaluator:
     scattered: bool = False  # a group's cases may lie in several chunks
     widening: float = 1.0  # of the intervals, where the cases also trained the models
     past: PastActions | None = None  # where the action changes the outcome
+    time: str | None = None  # for the setting's calendar
 
     def __post_init__(self) -> None:
         for role, runner in (("actor", self.actor), ("versus", self.versus)):
@@ -103,6 +107,14 @@ class Evaluator:
     def broken_down(self, population: Population, by: str | Sequence[str] | None) -> "Evaluator":
         segmenters = read_segmenters(population, by)
         return replace(self, by=segmenters, setting=replace(self.setting, by=segment_names(segmenters)))
+
+    def by_period(self, time: str | None, every: str | None) -> "Evaluator":
+        """Without `time`, there are periods only where a rule keeps a limit in each."""
+        evaluator = self._with_runners(lambda runner: replace(runner, time=time))
+        time = time or next((x.clock for x in self._runners.values() if x.rule.batch_limits and x.clock), None)
+        read_every(every, time)
+        calendar = Calendar.of(self.setting.limits, every) if time else None
+        return replace(evaluator, time=time, setting=replace(self.setting, calendar=calendar))
 
     def with_actions(self, population: Population, taken: str | None, propensity: str | None) -> "Evaluator":
         """For cases in which the outcome followed from the action taken, if they or the rule say so."""
@@ -137,7 +149,9 @@ class Evaluator:
         judged, choice = self._decided(cases)
         rows = usable(judged.truth, judged.weights)
         unknown = int((judged.truth < 0).sum())
-        outcomes = SampledTally.of(judged.take(rows), unknown, cases.start, rates)
+        outcomes = SampledTally.of(
+            judged.take(rows), unknown, cases.start, rates, calendar=self.setting.calendar if self.time else None
+        )
         known = cases if len(rows) == len(cases) else cases.take(rows)
         overlaps = tuple(runner.overlap(known) for runner in self._runners.values())
         tally = EvaluationTally(
@@ -189,6 +203,7 @@ class Evaluator:
             costs=self._costs(self.actor, choice, cases),
             versus_costs=self._costs(self.versus, other, cases) if self.versus and other else None,
             segments=read_segments(cases, self.by),
+            times=read_times(cases, self.time) if self.time else None,
         )
         for actions in (judged.actions, judged.versus):
             if actions is not None and (gaps := (actions < 0) & (truth >= 0)).any():
@@ -341,6 +356,9 @@ def evaluate_rule(
     by: str | Sequence[str] | None,
     taken: str | None = None,
     propensity: str | None = None,
+    time: str | None = None,
+    every: str | None = None,
+    recorded: bool = False,
     **options: Any,
 ) -> EvaluationFigures:
     """`notes` is the list being collected."""
@@ -352,7 +370,8 @@ def evaluate_rule(
         evaluator = rule_evaluator(rule, cases.columns, versus=versus, **options).broken_down(
             TablePopulation(cases), by
         )
-        evaluator = evaluator.with_actions(TablePopulation(cases), taken, propensity)
+        evaluator = evaluator.with_actions(TablePopulation(cases), taken, propensity).by_period(time, every)
+        evaluator = replace(evaluator, actor=replace(cast(Runner, evaluator.actor), recorded=recorded))
         totals = evaluator.over(cases)
         same = is_training_set(rule, cases, totals.outcomes.tally.cases, evaluator.truth, evaluator.weight)
         return evaluator.findings(totals, TablePopulation(cases), notes, training_set=same)

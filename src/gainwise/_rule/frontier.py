@@ -1,20 +1,25 @@
 """What a rule's model could earn on some cases as one of its limits is tightened or loosened."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
+import numpy as np
+
+from gainwise._base.arrays import FloatMatrix
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import collecting, note, progress
 from gainwise._base.text import counted
 from gainwise._core.cases import WeightedCases, case_weights
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import NO_LIMITS, Constraint, Limits
+from gainwise._core.draws import uniform_draws
 from gainwise._core.gains import GainTable
 from gainwise._core.rational import exact, share
 from gainwise._data.population import TablePopulation
 from gainwise._data.table import Table
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._optimize.relaxed import mean_gain
+from gainwise._policies.batch import decide_batch
 from gainwise._policies.policy import Policy
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, spread_sample, table_for
@@ -48,7 +53,9 @@ class FrontierFigures:
         return next(point for point in self._points if point.bound == float(self._limit.level))
 
 
-def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence[object] | None) -> FrontierFigures:
+def find_frontier(
+    rule: RuleData, cases: Table, wanted: str | None, at: Sequence[object] | None, time: str | None = None
+) -> FrontierFigures:
     limits = rule.policy.limits
     limit = _named(limits, wanted)
     if limits.minimax:
@@ -56,16 +63,16 @@ def find_frontier(rule: RuleData, cases: Table, wanted: str | None, at: Sequence
     levels = [(exact if limit.loosest is None else share)(value, "--at") for value in at or ()] or _levels(limit)
     with collecting() as notes:
         cases = table_for(rule, cases)
-        runner = Runner(rule)
+        runner = Runner(rule, time=time)
         if not rule.policy.by_probability:
             note("The rule tells cases apart no more finely at any other bound. One fitted afresh could do better.")
-        sample = spread_sample(rule, cases)
+        sample = spread_sample(rule, cases, runner.clock)
         first = next(cases.chunks())
         runner.check(runner.tally(first, runner.decide(first)), TablePopulation(cases))
         if not len(sample):
             raise InputError(f"{cases.name} has no cases. Give some like those that the rule will meet.")
         if len(sample) > _MOST_CASES:
-            sample = sample.take(slice(None, None, -(-len(sample) // _MOST_CASES)))
+            sample = sample.thinned(_MOST_CASES)
             note(f"The frontier is of a sample of {counted(len(sample), 'case')}.")
         note(
             "These figures are what the rule's probabilities expect, with prices set on these cases. They use no "
@@ -92,7 +99,7 @@ def main_frontiers(findings: EvaluationFigures) -> list[FrontierFigures]:
     cases = WeightedCases(
         table=judged.table, amounts=judged.amounts, probabilities=judged.probabilities, weights=weights
     )
-    cases = cases.take(slice(None, None, -(-len(cases) // _MOST_FOR_A_PAGE)))
+    cases = replace(cases, times=judged.times if limits.per_period else None).thinned(_MOST_FOR_A_PAGE)
     found = ((x, frontier_of(cases, policy, x, sorted({*_levels(x)}))) for x in limits.stated[:_MOST_LIMITS])
     met = ((limit, points) for limit, points in found if any(point.gain is not None for point in points))
     return [FrontierFigures(len(cases), (), judged.table, limit, tuple(points)) for limit, points in met]
@@ -104,10 +111,21 @@ def frontier_of(
     points: list[FrontierPoint] = []
     for level in levels:
         progress("Moving the limit", len(points), len(levels))
-        chances = policy.under(policy.table, policy.limits.moved(limit, level)).best_chances(cases)
+        chances = _best_chances(policy.under(policy.table, policy.limits.moved(limit, level)), cases)
         shares = None if chances is None else tuple((cases.shares @ chances).tolist())
         points.append(FrontierPoint(float(level), None if chances is None else mean_gain(cases, chances), shares))
     return points
+
+
+def _best_chances(policy: Policy, cases: WeightedCases) -> FloatMatrix | None:
+    if not policy.limits.per_period:
+        return policy.best_chances(cases)
+    try:
+        draws = uniform_draws(0, np.arange(len(cases)))
+        actions = decide_batch(cases, policy, NO_LIMITS, draws, policy.limits.constraints, margins=False).actions
+    except InputError:
+        return None
+    return np.asarray(np.eye(len(policy.table.actions))[actions])
 
 
 def _levels(limit: Constraint) -> list[Fraction]:

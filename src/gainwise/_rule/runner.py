@@ -33,11 +33,11 @@ from gainwise._data.policy_columns import (
 from gainwise._data.population import Population, TablePopulation
 from gainwise._data.problems import CaseProblem
 from gainwise._data.remembered import as_fitted, table_as_fitted
-from gainwise._data.roles import read_draws
+from gainwise._data.roles import read_draws, read_times
 from gainwise._data.table import Table
 from gainwise._models.binning.bins import read_values
 from gainwise._models.effects.source import NO_PRIOR
-from gainwise._policies.batch import decide_batch, with_a_place
+from gainwise._policies.batch import Decided, decide_batch, with_a_place
 from gainwise._policies.exploring import Exploration, Lottery, affordable, open_actions
 from gainwise._policies.policy import Policy
 from gainwise._rule.choice import Choice, DecisionTally
@@ -57,11 +57,17 @@ _MOST_FOR_A_SHIFT = 50_000
 class Allotment:
     """The actions of all of a table's cases, within limits that hold for the table as a whole."""
 
-    actions: IntVector
-    probabilities: FloatMatrix
-    report: LimitReport
-    policy: Policy  # with the prices that these cases set
+    decided: Decided
+    probabilities: FloatMatrix | None = None
     exploration: Exploration | None = None
+
+    def policy_for(self, rows: slice) -> Policy:
+        """One case is explained by its own period's prices."""
+        policy = self.decided.policy
+        if (prices := self.decided.period_prices) is None or len(prices[rows]) != 1:
+            return policy
+        timed = policy.limits.per_period
+        return policy.without(timed).charging(timed, prices[rows][0].tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,8 @@ class Runner:
     allotment: Allotment | None = None
     truth: str | None = None  # of past cases, on which a plan is played through and sees only what it asks for
     explore: float = 0.0  # the share of cases that get another action at random
+    time: str | None = None  # by default the rule's own column
+    recorded: bool = False  # the cases are a ledger's, and keep the actions that they got
 
     def over(self, table: Table, *, batch: bool = False) -> "Runner":
         """The runner for this table, on which it keeps the limits exactly.
@@ -85,7 +93,7 @@ class Runner:
         """
         rule = self.rule
         batch = batch or bool(self.further) or bool(self.explore and rule.policy.limits)
-        if not (batch or rule.batch_limits):
+        if self.recorded or not (batch or rule.batch_limits):
             return self
         if not len(first := next(table.chunks())):
             return self
@@ -105,14 +113,22 @@ class Runner:
             lottery = Lottery.of(self.explore, is_open, lots).within(held, cases)
             pinned = np.where(lottery.picks >= 0, lottery.picks, pinned)
         margins = not rule.safeguards.on_average
-        actions, report, policy = decide_batch(
-            cases, rule.policy, runner.further, draws, saved, pinned, margins=margins
-        )
+        decided = decide_batch(cases, rule.policy, runner.further, draws, saved, pinned, margins=margins)
         exploration = None
         if lottery:
-            usual = np.where(lottery.picks >= 0, policy.choose(cases.probabilities, cases.amounts, draws), actions)
-            exploration = lottery.settled(policy, cases, usual)[1]
-        return replace(runner, allotment=Allotment(actions, cases.probabilities, report, policy, exploration))
+            usual = decided.policy.choose(cases.probabilities, cases.amounts, draws)
+            exploration = lottery.settled(decided.policy, cases, np.where(lottery.picks >= 0, usual, decided.actions))[
+                1
+            ]
+        return replace(runner, allotment=Allotment(decided, cases.probabilities, exploration))
+
+    @property
+    def clock(self) -> str | None:
+        """The column of times, if some limit is per period."""
+        timed = [*self.rule.policy.limits.per_period, *self.further.per_period]
+        if timed and not (self.time or self.rule.recipe.time):
+            raise InputError(f"{quoted(timed[0].text)} needs each case's date. Give --time COL.")
+        return self.time or self.rule.recipe.time if timed else None
 
     def _gathered(self, table: Table) -> tuple[WeightedCases, FloatVector, IntVector, FloatVector]:
         """Only the figures that a batch needs: the cases, their draws, any action that each has to keep, and any lots
@@ -122,6 +138,7 @@ class Runner:
         draws = []
         pinned = []
         lots = [np.empty(0)]
+        times = []
         amounts: dict[str, list[FloatVector]] = defaultdict(list)
         for cases in table.chunks():
             choice = replace(self, explore=0).decide(cases)
@@ -129,11 +146,13 @@ class Runner:
             probabilities.append(choice.probabilities)
             draws.append(self._draws(cases))
             pinned.append(choice.pinned())
+            times += [read_times(cases, self.clock)] if self.clock else []
             for name, values in choice.amounts.items():
                 amounts[name].append(compact(values))
             progress("Sharing the places", cases.start + len(cases))
         whole = {name: drained(parts) for name, parts in amounts.items()}
         batch = WeightedCases(table=self.rule.table, amounts=whole, probabilities=drained(probabilities))
+        batch = replace(batch, times=drained(times)) if times else batch
         return batch, drained(draws), drained(pinned), drained(lots)
 
     def _draws(self, cases: Cases) -> FloatVector:
@@ -155,6 +174,7 @@ class Runner:
         rule = self.rule
         allotment = self.allotment
         cases = self.read(cases)
+        known = allotment.probabilities if allotment else None
         rows = slice(cases.start, cases.start + len(cases))
         with accepting(rule.safeguards.accept):
             screened = screen(rule, cases, found, self.further)
@@ -166,15 +186,22 @@ class Runner:
                 screened = replace(screened, encoded=seen.encoded, amounts=seen.amounts)
                 testing = seen.testing
             draws = self._draws(cases) if rule.policy.randomised else None
-            choice = choice_for(rule, screened, draws, allotment.probabilities[rows] if allotment else None)
+            choice = choice_for(rule, screened, draws, None if known is None else known[rows])
             choice = settle(
                 rule, cases, screened, choice, None if self.alone else partial(self._sways, cases), stop=self.stops
             )
         choice = replace(choice, testing=testing)
+        if self.recorded:
+            return replace(choice, actions=cases.labels("action", rule.table.action_index))
         if allotment is None:
             return self._explored(cases, choice) if self.explore else choice
         choice = replace(choice, exploration=allotment.exploration and allotment.exploration.take(rows))
-        return replace(choice, actions=allotment.actions[rows], report=allotment.report, policy=allotment.policy)
+        return replace(
+            choice,
+            actions=allotment.decided.actions[rows],
+            report=allotment.decided.report,
+            policy=allotment.policy_for(rows),
+        )
 
     def _explored(self, cases: Cases, choice: Choice) -> Choice:
         policy = self.rule.policy
@@ -294,6 +321,8 @@ class Run:
             progress("Deciding", cases.start + len(cases))
         runner.check(self.tally, TablePopulation(self._cases))
         self.report = watch.report(self.report)
+        if runner.allotment and (timed := runner.allotment.decided.policy.limits.per_period):
+            note(f"These cases got each {timed[0].period}'s whole quota. To keep it across calls, use serve --ledger.")
         if runner.explore:
             note_exploration(self.tally)
         if runner.allotment is None:
@@ -372,16 +401,17 @@ def under_prior(rule: RuleData, cases: Table, prior: Prior | str | None, *, batc
     return rule.with_prior(shares, batch=batch)
 
 
-def spread_sample(rule: RuleData, cases: Table) -> WeightedCases:
-    """All the cases with their probabilities or, of very many, some at even steps."""
+def spread_sample(rule: RuleData, cases: Table, clock: str | None = None) -> WeightedCases:
+    """All the cases with their probabilities or, of very many without a `clock`, some at even steps."""
     sample = None
     step = 1
     for chunk in cases.chunks():
         choice = Runner(rule).decide(chunk)
         part = WeightedCases(table=rule.table, amounts=choice.amounts, probabilities=choice.probabilities)
+        part = replace(part, times=read_times(chunk, clock)) if clock else part
         part = part.take(slice(-chunk.start % step, None, step))
         sample = part if sample is None else sample + part
-        while len(sample) > _MOST_SAMPLED:
+        while len(sample) > _MOST_SAMPLED and not clock:
             sample = sample.take(slice(None, None, 2))
             step = step * 2
     if sample is None:

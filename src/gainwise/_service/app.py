@@ -2,11 +2,17 @@
 
 import json
 import logging
+import os
 import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
@@ -14,13 +20,14 @@ from gainwise._base.errors import quoted
 from gainwise._core.labels import Label
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import MOST_REASONS
+from gainwise._export.ledger import Ledger, LedgerError
 from gainwise._export.storage.rule_file import rule_fingerprint
 from gainwise._policies.exploring import read_rate
 from gainwise._rule.data import RuleData
+from gainwise._rule.fields import Fault, FaultyRequestError, parse
+from gainwise._rule.undecided import OR_OTHERWISE
 from gainwise._service.access import RequireToken
-from gainwise._service.answers import Answerer
-from gainwise._service.fields import Fault, FaultyRequestError, parse, read_rows
-from gainwise._service.pooling import Pool
+from gainwise._service.answers import Answerer, ConflictError
 from gainwise._service.schema import openapi
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -42,13 +49,22 @@ def create_app(
     otherwise: Label | None = None,
     on_average: bool = False,
     explore: float | str | None = None,
+    id_field: str | None = None,
+    ledger: str | os.PathLike[str] | None = None,
 ) -> FastAPI:
     """`draw` names the field that a randomised rule takes its uniform number from; without it, it draws afresh."""
     status = _status(rule)
     rule = rule.guarded(otherwise, on_average)
-    rule.require_no_batch("The service")
-    answerer = Answerer(rule, draw, reason_codes, read_rate(explore, rule.policy))
-    pool = Pool(answerer.answer)
+    rule.require_no_batch("The service", ledger=ledger is not None)
+    answerer = Answerer(
+        rule,
+        status["rule"]["fingerprint"],
+        draw=draw,
+        reason_codes=reason_codes,
+        explore=read_rate(explore, rule.policy),
+        id_field=id_field,
+        ledger=ledger,
+    )
     tests = rule.plan.prices.names if rule.plan else ()
     points = rule.source.card is not None
     schema = openapi(
@@ -58,35 +74,38 @@ def create_app(
         tests=tests,
         points=points,
         problems=rule.otherwise is not None,
+        further=[name for name in (id_field, answerer.time_field) if name],
+        explores=explore is not None,
     )
     # FastAPI's documentation pages load scripts from the network.
-    app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None)
+    app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None, lifespan=partial(_lifespan, answerer.ledger))
+    app.state.ledger = answerer.ledger
     if token is not None:
         app.add_middleware(RequireToken, token=token)
 
-    @app.post("/decide")
-    async def decide(
-        request: Request, explain: bool = False, reasons: Annotated[int | None, Query(ge=1, le=MOST_REASONS)] = None
-    ) -> Response:
-        body = await _body(request)
+    async def decide(request: Request) -> Response:
         is_list = False
-        is_small = len(body) <= _MOST_BYTES_ON_LOOP and not explain and not reasons
         try:
+            explain, reasons = _options(request) if request.scope["query_string"] else (False, None)
+            body = await _body(request)
+            is_small = len(body) <= _MOST_BYTES_ON_LOOP and not explain and not reasons
             posted = parse(body) if is_small else await run_in_threadpool(parse, body)
             cases = posted if (is_list := isinstance(posted, list)) else [posted]
             if len(cases) > (most := MAX_EXPLAINED_CASES if explain else MAX_CASES):
                 kind = "with explanations " if explain else ""
                 raise HTTPException(413, f"A request {kind}takes at most {most:,} cases. Send them in parts.")
             if is_small:
-                answers = await pool.answer(read_rows(cases, answerer.fields))
+                answers = answerer.answer(cases)
             else:
-                answers = await run_in_threadpool(
-                    lambda: answerer.answer(read_rows(cases, answerer.fields), explain=explain, reasons=reasons)
-                )
+                answers = await run_in_threadpool(partial(answerer.answer, cases, explain=explain, reasons=reasons))
         except FaultyRequestError as error:
             detail = [_described(fault, in_list=is_list) for fault in error.faults]
-            return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
-        except HTTPException:
+            code = 409 if isinstance(error, ConflictError) else 422
+            return Response(json.dumps({"detail": detail}), code, media_type="application/json")
+        except LedgerError as error:
+            _log.error("%s", error)
+            raise HTTPException(503, f"{str(error).replace(f' {ledger} ', ' ')} Nothing was decided.") from None
+        except (HTTPException, RequestValidationError):
             raise
         except Exception as error:
             # The message of an unforeseen error could quote a case, so only its type and place are logged.
@@ -95,6 +114,9 @@ def create_app(
             )
             raise HTTPException(500, "The service failed. Its log says where.") from None
         return _json(answers if is_list else answers[0])
+
+    # A plain route skips FastAPI's handling of parameters, which takes longer than a decision does.
+    app.router.add_route("/decide", decide, ["POST"])
 
     @app.get("/health")
     async def health() -> Response:
@@ -105,6 +127,28 @@ def create_app(
         return _json(schema)
 
     return app
+
+
+class _Options(BaseModel):
+    explain: bool = False
+    reasons: Annotated[int | None, Field(ge=1, le=MOST_REASONS)] = None
+
+
+def _options(request: Request) -> tuple[bool, int | None]:
+    try:
+        options = _Options.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise RequestValidationError(
+            [{**fault, "loc": ["query", *fault["loc"]]} for fault in error.errors(include_url=False)]
+        ) from None
+    return options.explain, options.reasons
+
+
+@asynccontextmanager
+async def _lifespan(ledger: Ledger | None, app: FastAPI) -> AsyncIterator[None]:
+    yield
+    if ledger is not None:
+        ledger.close()
 
 
 async def _body(request: Request) -> bytes:
@@ -129,7 +173,8 @@ def _described(fault: Fault, *, in_list: bool) -> dict[str, Any]:
     position = [fault.position] if in_list and fault.position is not None else []
     field = [] if fault.field is None else [fault.field]
     place = ", ".join([*(f"case {at}" for at in position), *(f"field {quoted(name)}" for name in field)])
-    message = f"{place or 'the request'}: {fault.complaint}"
+    # A caller can mend a case, but has no say in the service's options.
+    message = f"{place or 'the request'}: {fault.complaint.partition(OR_OTHERWISE)[0].strip()}"
     return {"loc": ["body", *position, *field], "msg": message, "type": "value_error"}
 
 

@@ -10,7 +10,7 @@ from gainwise._base.version import __version__
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._explain.reasons import MOST_REASONS
-from gainwise._service.fields import Field
+from gainwise._rule.fields import Field
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -26,7 +26,10 @@ def openapi(
     tests: Sequence[str] = (),
     points: bool = False,
     problems: bool = False,
+    further: Sequence[str] = (),
+    explores: bool = False,
 ) -> Schema:
+    """`further` are the fields of the id and the time."""
     refusals = {"401": _response("The bearer token is absent or wrong.", _named("Refusal"))} if needs_token else {}
     decide = {
         "operationId": "decide",
@@ -48,6 +51,8 @@ def openapi(
         "requestBody": {"required": True, "content": {"application/json": {"schema": _one_or_many("Case")}}},
         "responses": {
             "200": _response("An answer for each case, in the request's shape.", _one_or_many("Answer")),
+            "409": _response("The ledger contradicts a case. Nothing was decided.", _named("Faults")),
+            "503": _response("The ledger cannot be written. Nothing was decided.", _named("Refusal")),
             "413": _response("The request is too large.", _named("Refusal")),
             "422": _response("A field is absent or wrong. Nothing was decided.", _named("Faults")),
             **refusals,
@@ -64,9 +69,12 @@ def openapi(
         "type": {"type": "string"},
     }
     schemas = {
-        "Case": _object({field.name: _field(field) for field in fields})
-        | {"required": [field.name for field in fields if not field.optional]},
-        "Answer": _answer(table, tests, points=points, problems=problems),
+        "Case": _object(
+            {name: {"type": ["string", "integer"]} for name in further}
+            | {field.name: _field(field) for field in fields}
+        )
+        | {"required": list(dict.fromkeys([*further, *(field.name for field in fields if not field.optional)]))},
+        "Answer": _answer(table, tests, points=points, problems=problems, explores=explores),
         "Faults": _object({"detail": {"type": "array", "items": _object(fault)}}),
         "Refusal": _object({"detail": {"type": "string"}}),
     }
@@ -89,13 +97,15 @@ def _field(field: Field) -> Schema:
     return {"type": [kind, "null"], "description": meaning, **examples}
 
 
-def _answer(table: GainTable, tests: Sequence[str], *, points: bool, problems: bool) -> Schema:
+def _answer(table: GainTable, tests: Sequence[str], *, points: bool, problems: bool, explores: bool) -> Schema:
     always: dict[str, Schema] = {
+        "id": {"type": ["string", "integer", "null"], "description": "The case's own, or one that the ledger gave it."},
+        "rule": {"type": "string", "description": "The rule's fingerprint."},
         "action": {"enum": list(table.actions)},
         "expected_gain": {"type": "number", "description": "That of the action. A loss is negative."},
         "expected_gains": _numbers(table.actions),
         "margin": {"type": "number", "description": "Expected gain over the best other action."},
-        "probabilities": _numbers(table.outcome_names),
+        "probabilities": _object({str(name): {"type": ["number", "null"]} for name in table.outcome_names}),
         "unseen": {
             "type": "array",
             "items": {"type": "string"},
@@ -113,6 +123,8 @@ def _answer(table: GainTable, tests: Sequence[str], *, points: bool, problems: b
     # A case with a value that cannot be read has an action only by an override or by --otherwise, and no figures.
     for name in {"expected_gain", "expected_gains", "margin", "probabilities", "points"} & set(always):
         always[name] = always[name] | {"type": [always[name]["type"], "null"]}
+    if explores:
+        always["propensity"] = {"type": "number", "description": "The chance that the case had of this action."}
     if problems:
         always["problem"] = {"type": ["string", "null"], "description": "Why the rule could not decide the case."}
     if tests:

@@ -6,15 +6,16 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeAlias, cast
 
 import numpy as np
-from msgspec import Meta, field
+from msgspec import Meta, convert, field
 
 from gainwise._core.constraints import Constraint, Limits, ShareLimit
 from gainwise._core.gains import GainTable, parse_table
 from gainwise._core.limit_report import LimitReport, LimitUse, OverrideUse, RangeUse
 from gainwise._core.named_values import read_let
 from gainwise._core.overrides import Override, untried_override
+from gainwise._core.periods import Traffic
 from gainwise._core.rational import share, written
-from gainwise._core.stated_limits import GroupRatio, StatedLimit
+from gainwise._core.stated_limits import Budget, Demand, GroupRatio, StatedLimit
 from gainwise._core.statements import parse_limit, parse_override
 from gainwise._data.policy_columns import MOST_GROUPS
 from gainwise._export.storage.record import Record, require
@@ -49,6 +50,18 @@ class ShareLimitRecord(Record, tag="share"):
     text: str | None = None
 
 
+class TrafficRecord(Record):
+    mean: Annotated[float, Meta(gt=0)]
+    volumes: Annotated[tuple[Annotated[float, Meta(gt=0)], ...], Meta(min_length=1)]
+    arrived: tuple[float, ...]
+
+
+class DemandRecord(Record):
+    prices: Annotated[tuple[Price, ...], Meta(min_length=1)]
+    uses: tuple[float, ...]
+    place: Annotated[float, Meta(gt=0)]
+
+
 class StatedLimitRecord(Record, tag="stated"):
     """A ratio has a price for each ordered pair of its groups."""
 
@@ -56,6 +69,8 @@ class StatedLimitRecord(Record, tag="stated"):
     groups: Annotated[tuple[str | tuple[str, ...], ...], Meta(max_length=MOST_GROUPS)] = ()
     shares: tuple[Annotated[float, Meta(ge=0, le=1.001)], ...] = ()  # of the cases that set the prices, by group
     strictness: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    traffic: TrafficRecord | None = None
+    demand: DemandRecord | None = None
 
 
 class OverrideRecord(Record):
@@ -197,7 +212,14 @@ def report_from(record: ReportRecord, limits: Limits) -> LimitReport:
 def _constraints_from(record: ShareLimitRecord | StatedLimitRecord, table: GainTable) -> Sequence[Constraint]:
     if isinstance(record, ShareLimitRecord):
         return [limit_from(record, table)]
-    if not isinstance(limit := parse_limit(record.text, table), GroupRatio):
+    if isinstance(limit := parse_limit(record.text, table), Budget) and limit.period:
+        demand = record.demand
+        require(
+            record.traffic and demand and len(demand.prices) == len(demand.uses), "a limit per period lacks its figures"
+        )
+        traffic = convert(record.traffic, Traffic, from_attributes=True)
+        return [replace(limit, traffic=traffic, demand=convert(demand, Demand, from_attributes=True))]
+    if not isinstance(limit, GroupRatio):
         return [limit.stricter(record.strictness)]
     require(2 <= len(record.groups) == len(record.shares), "a ratio's groups and their shares differ")
     groups = [(group,) if isinstance(group, str) else group for group in record.groups]
@@ -210,6 +232,11 @@ def _limit_record(limit: Constraint, limits: Limits) -> ShareLimitRecord | State
         shares = {x.pair[0]: x.shares[0] for x in limits.only([limit]).constraints if isinstance(x, GroupRatio)}
         groups = tuple(group if len(group) > 1 else group[0] for group in limit.groups)
         return StatedLimitRecord(limit.text, groups, tuple(shares.values()))
+    if isinstance(limit, Budget) and limit.period:
+        traffic = convert(limit.traffic, TrafficRecord, from_attributes=True)
+        return StatedLimitRecord(
+            limit.text, traffic=traffic, demand=convert(limit.demand, DemandRecord, from_attributes=True)
+        )
     if isinstance(limit, StatedLimit):
         return StatedLimitRecord(limit.text, strictness=getattr(limit, "strictness", 0.0))
     if not isinstance(limit, ShareLimit):

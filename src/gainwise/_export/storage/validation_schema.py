@@ -10,6 +10,7 @@ from msgspec import Meta, convert, field, structs
 from gainwise._base.notes import WARNING, WarningNote
 from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.breakdown import Breakdown, SegmentFigures, Swap
+from gainwise._evaluation.by_period import PeriodFigures
 from gainwise._evaluation.calibration import CalibrationFigures, ReliabilityPoint
 from gainwise._evaluation.discrimination import Discrimination
 from gainwise._evaluation.effects import EffectFigures
@@ -122,6 +123,15 @@ class EffectsRecord(Record):
     curve: tuple[tuple[float, IntervalRecord], ...]
 
 
+class PeriodRecord(Record):
+    period: str
+    cases: int
+    actions: tuple[float, ...]
+    classes: tuple[float, ...] | None
+    gain: IntervalRecord | None
+    used: tuple[float | None, ...]
+
+
 class ValidationRecord(Record):
     method: str | None
     versus: str | None
@@ -145,6 +155,7 @@ class ValidationRecord(Record):
     gain_where_known: IntervalRecord | None = None
     discrimination: DiscriminationRecord | None = None
     effects: EffectsRecord | None = None
+    periods: tuple[PeriodRecord, ...] = ()
 
 
 def validation_record(evaluation: EvaluationFigures) -> ValidationRecord:
@@ -178,6 +189,7 @@ def validation_record(evaluation: EvaluationFigures) -> ValidationRecord:
         swaps=convert(evaluation._breakdown.swaps, tuple[SwapRecord, ...] | None, from_attributes=True),
         testing=convert(evaluation._testing, TestingRecord | None, from_attributes=True),
         open_actions=setting.open_actions,
+        periods=convert(evaluation._periods, tuple[PeriodRecord, ...], from_attributes=True),
         effects=convert(evaluation._effects, EffectsRecord | None, from_attributes=True),
         discrimination=convert(evaluation.discrimination, DiscriminationRecord | None, from_attributes=True),
         gain_where_known=interval_record(evaluation.gain_where_known) if evaluation.gain_where_known else None,
@@ -201,6 +213,8 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
     bounds = record.advantage_bounds
     require(counts is None or [len(row) for row in counts] == [actions] * classes, "the counts have the wrong shape")
     require(observed is None or len(observed[1]) == classes, "the observed class shares have the wrong length")
+    shapes = {(len(x.actions), classes if x.classes is None else len(x.classes)) for x in record.periods}
+    require(shapes <= {(actions, classes)}, "a period's figures have the wrong shape")
     effects = convert(record.effects, EffectFigures | None, from_attributes=True)
     if effects:
         fits = len(effects.effects) + 1 == len(effects.leads) == len(effects.tried) == actions
@@ -218,6 +232,7 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
         notes=notes_from(record.notes),
         _setting=replace(setting, design=effects.design if effects else None),
         _effects=effects,
+        _periods=convert(record.periods, tuple[PeriodFigures, ...], from_attributes=True),
         counts=None if counts is None else by_class_and_action(table, counts),
         observed=observed and Observed(interval_from(observed[0]), dict(zip(table.classes, observed[1], strict=True))),
         advantage_bounds=AdvantageBounds(*structs.astuple(bounds)) if bounds else None,

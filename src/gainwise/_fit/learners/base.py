@@ -12,10 +12,11 @@ from gainwise._fit.afterwards import with_estimates
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.holdout import held_out, with_guarantee
 from gainwise._fit.options import ModelOptions
-from gainwise._fit.prices import require_classes, with_figures, with_prices
+from gainwise._fit.prices import require_classes, with_figures, with_pacing, with_prices
 from gainwise._fit.training_cases import Roles, TrainingCases
 from gainwise._models.binning.special_codes import read_special
 from gainwise._models.directions import read_directions
+from gainwise._policies.periods import with_traffic
 from gainwise._rule.data import RuleData
 
 
@@ -72,13 +73,14 @@ class Learner(ABC):
     def fit(self, training: TrainingCases, limits: Limits) -> Fitted:
         require_classes(training, limits)
         training = self.estimated(training)
+        limits = with_traffic(limits, training.arrivals[0]) if limits.per_period else limits
         if limits.confidence is not None:
             # A guarantee needs cases that the source never learns from.
             training, held = held_out(training, limits, self.options.seed)
             fitted = self.learn(replace(training, more=None).take(~held), limits)
             return with_figures(with_guarantee(fitted, training, held, validated=bool(self.options.folds)))
         fitted = self.learn(training, limits)
-        return with_figures(with_prices(fitted) if limits and fitted.report is None else fitted)
+        return with_figures(with_pacing(with_prices(fitted) if limits and fitted.report is None else fitted))
 
     def described(self, rule: RuleData, fitted: Fitted) -> RuleData:
         """With the figures that only this learner's rules have."""

@@ -31,6 +31,7 @@ class FrozenLearner(Learner):
     def learn(self, training: TrainingCases, limits: Limits) -> Fitted:
         source = self.rule.source
         policy = self.rule.policy
+        policy = policy.under(policy.table, limits) if limits.per_period else policy
         seed = self.options.seed
         if self.original is None:
             sample = replace(training.sample, order=None)

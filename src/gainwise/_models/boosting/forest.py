@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, IntMatrix, IntVector, blocks, for_each_block
+from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector, blocks, for_each_block
 from gainwise._models.binning.bins import FIRST_BIN, Bins
 from gainwise._models.terms import Codes, Split, Tree
 
@@ -55,6 +55,29 @@ class Forest:
             for rows, masks in grove.masks(codes):
                 leaves[rows, members] = np.bitwise_count(masks[:, grove.places] - 1)
         return leaves
+
+
+class SingleCaseForest:
+    """The same tables for one case at a time: one stack of rows, so that numpy is called only a few times."""
+
+    def __init__(self, trees: Sequence[Tree], columns: Sequence[Bins], class_count: int) -> None:
+        width = max(map(_width, trees))
+        everything = np.array([2 ** len(tree.leaves) - 1 for tree in trees], dtype=f"u{width // 8}")
+        forks = _forks(trees, range(len(trees))).items()
+        tables = [(column, _table(column, some, columns[column].size, everything)) for column, some in forks]
+        starts = np.cumsum([0, *(len(table.masks) for _, table in tables)])
+        self._rows = [
+            (at, (table.steps[at] + start).tolist()) for (at, table), start in zip(tables, starts, strict=False)
+        ]
+        self._masks = np.vstack([table.masks for _, table in tables])
+        self._leaves = np.array([tree.leaves + (0.0,) * (width - len(tree.leaves)) for tree in trees]).ravel()
+        self._firsts = np.arange(len(trees)) * width
+        self._classes = np.eye(class_count)[:, [tree.true_class for tree in trees]].copy()
+
+    def scores(self, codes: Sequence[int]) -> FloatVector:
+        masks = np.bitwise_and.reduce(self._masks.take([rows[codes[at]] for at, rows in self._rows], axis=0))
+        masks -= 1
+        return np.asarray(self._classes.dot(self._leaves.take(self._firsts + np.bitwise_count(masks))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -209,6 +209,8 @@ def assumptions(table: GainTable, shares: FloatVector, limits: Limits, about_cas
 
 
 def _footing(limit: Constraint, limits: Limits) -> str:
+    if limit.period:
+        return f"Each {limit.period}"
     if not limit.by_class:
         return "On average"
     return f"With {percent(limits.confidence)} confidence" if limits.confidence and not limit.parts else "On past cases"

@@ -27,7 +27,13 @@ from gainwise._report.html.sections import (
 )
 from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.effects import actions_grid, design_sentence, plot_bands, plot_curve, single_sentence
-from gainwise._report.text.evaluation import calibration_sentences, needs_sentence, plot_gains, revision_blocks
+from gainwise._report.text.evaluation import (
+    calibration_sentences,
+    needs_sentence,
+    period_grids,
+    plot_gains,
+    revision_blocks,
+)
 from gainwise._report.text.importance import MOST_DRAWN, plot_effects, plot_ranking
 from gainwise._report.text.plans import plan_sentence
 from gainwise._report.text.readability import bins_sentences, readability_sentences
@@ -36,6 +42,7 @@ from gainwise._rule.data import RuleData
 from gainwise._rule.frontier import FrontierFigures
 
 _MOST_EFFECTS = 5
+_MOST_PERIODS = 36
 _LACKING = (
     "Not shown",
     "A rule by itself keeps no cases, so this page lacks what needs them, such as the what-if figures and the ROC "
@@ -91,6 +98,8 @@ def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Pag
     sections += [regions_section(regions, table)] if regions else []
     sections += [limits_section(setting.report, frontiers)] if setting.report else []
     sections += breakdown_sections(evaluation._breakdown, table, setting.versus)
+    if grids := period_grids(evaluation, _MOST_PERIODS):
+        sections.append(Section("Periods", "From period to period", "", full_panels(grids)))
     if testing := evaluation._testing:
         sections.insert(0, testing_section(evaluation, testing))
     elif review.what_ifs is not None:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import listed, quoted
 from gainwise._base.notes import warnings_among
-from gainwise._base.text import counted, number, percent
+from gainwise._base.text import counted, number, of_interest, percent
 from gainwise._core.gains import GainTable
 from gainwise._evaluation.discrimination import Discrimination
 from gainwise._evaluation.findings import EvaluationFigures, Observed, Setting
@@ -28,6 +28,8 @@ from gainwise._rule.card_figures import CardFigures
 from gainwise._rule.data import RuleData
 
 _MOST_MOVES = 12
+_MOST_PERIODS = 12
+_MOST_CLASSES = 5
 
 
 def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
@@ -37,7 +39,7 @@ def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
     if effects := evaluation._effects:
         blocks[1:1] = [design_sentence(effects)]
         blocks += [actions_grid(evaluation, effects), *([bands_grid(table, effects)] if effects.bands else [])]
-        return [*blocks, *segment_blocks(evaluation._breakdown, table), table.sentence()]
+        return [*blocks, *segment_blocks(evaluation._breakdown, table), *period_grids(evaluation), table.sentence()]
     blocks += testing_grids(evaluation._testing, table, evaluation._known_gain) if evaluation._testing else []
     header = ["true class", *table.actions]
     confusion = evaluation.confusion
@@ -52,7 +54,7 @@ def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
     blocks += [Grid(f"Confusion matrix: share of all cases{reweighed}", header, [*shares, totals])]
     blocks += [Grid("Rates: share of each class", header, rates)]
     blocks += swap_blocks(evaluation._breakdown.swaps, table, setting.versus)
-    blocks += segment_blocks(evaluation._breakdown, table)
+    blocks += [*segment_blocks(evaluation._breakdown, table), *period_grids(evaluation)]
     if ranking := [*discrimination_sentences(evaluation.discrimination), *stability_sentences(evaluation.score_psi)]:
         blocks.append(" ".join(ranking))
     if calibration := evaluation.calibration:
@@ -66,6 +68,28 @@ def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
         others = "These" if evaluation.observed is None else "Apart from the counts and what was observed, these"
         blocks.append(f"{others} figures assume the class shares {_mix(table, setting.prior)}.")
     return [*blocks, table.sentence()]
+
+
+def period_grids(evaluation: EvaluationFigures, most: int = _MOST_PERIODS) -> list[Grid]:
+    if not (periods := evaluation._periods[-most:]):
+        return []
+    table = evaluation._setting.table
+    limits = evaluation._setting.limits
+    shares = evaluation._shares.sum(axis=1)
+    classes = [of_interest(shares)] if len(shares) == 2 else range(min(len(shares), _MOST_CLASSES))
+    rows = [
+        [
+            x.period,
+            f"{x.cases:,}",
+            *(percent(x.classes[c]) if x.classes else "-" for c in classes),
+            *(use.limit.shown(use.used).removesuffix(f" per {use.limit.period}") for use in x.uses(limits)),
+            ranged(x.gain, table),
+        ]
+        for x in periods
+    ]
+    header = ["period", "cases", *(table.classes[c] for c in classes), *(x.topic for x in limits.stated), table.sense]
+    latest = f" (the last {most} of {len(evaluation._periods):,})" * (len(evaluation._periods) > most)
+    return [Grid(f"By period{latest}", header, rows)]
 
 
 def discrimination_sentences(found: Discrimination | None) -> list[str]:
@@ -254,7 +278,8 @@ def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
 def needs_sentence(rule: RuleData) -> str:
     needed = listed(name for name in rule.columns if name not in rule.measured) or "no column"
     later = f" It estimates {listed(rule.table.afterwards)}." * bool(rule.table.afterwards)
-    return f"New cases need {needed}.{later}"
+    dated = f", and {rule.recipe.time} for the limits" * bool(rule.policy.limits.per_period)
+    return f"New cases need {needed}{dated}.{later}"
 
 
 def calibration_sentences(rule: RuleData) -> list[str]:

@@ -1,4 +1,4 @@
-"""From a request's JSON to typed values.
+"""From a case that is given as a mapping, such as a request's JSON, to typed values.
 
 Each value is read on its own, so the cases that are decided together cannot change each other's meaning.
 No complaint repeats a value, since callers log the errors that they get.
@@ -18,6 +18,7 @@ import polars as pl
 
 from gainwise._base.errors import InputError, quoted
 from gainwise._core.inputs import Input, InputKind, merged_inputs
+from gainwise._data.frames import refuse_a_model
 from gainwise._data.numerals import cell_readings
 from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._data.problems import CaseProblem
@@ -131,6 +132,25 @@ def parse(body: bytes) -> Any:
         place = f" (line {error.lineno}, column {error.colno})" if isinstance(error, json.JSONDecodeError) else ""
         complaint = f"the body cannot be read as JSON{place}. Send a case as an object, or a list of them."
         raise FaultyRequestError(Fault(complaint)) from None
+
+
+def plain_values(case: Any) -> dict[str, Any]:
+    """A mapping or a pandas row, with numpy's and pandas' own types as Python's."""
+    if not hasattr(case, "items"):
+        refuse_a_model(case)
+        raise InputError(
+            f"A case is a mapping from column to value, not a {type(case).__name__}. For many, use decide."
+        )
+
+    def plain(value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if type(value).__name__ in ("NAType", "NaTType"):
+            return None
+        if isinstance(value, tuple | np.ndarray | pl.Series):
+            return [*value]
+        return value if isinstance(value, str | int | float | list | dict | None) else str(value)
+
+    return {str(name): plain(value) for name, value in case.items()}
 
 
 def read_rows(cases: Iterable[Any], fields: Sequence[Field]) -> list[Row]:

@@ -1,0 +1,90 @@
+"""An evaluation's figures for each day, week or month."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gainwise._base.arrays import FloatMatrix, FloatVector
+from gainwise._base.bounds import FEWEST_UNITS
+from gainwise._base.sums import Sums
+from gainwise._core.constraints import Limits
+from gainwise._core.gains import GainTable
+from gainwise._core.limit_report import LimitReport, LimitUse
+from gainwise._core.periods import PERIODS, period_name, period_numbers
+from gainwise._core.policy_tally import usage_sums, used_of
+from gainwise._evaluation.breakdown import rows_by_code
+from gainwise._evaluation.intervals import Interval
+from gainwise._evaluation.tally import EvaluationCases, Tally
+
+_MOST_KEPT = 2_000  # periods, the latest
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    """How the cases are cut into periods, and the limits whose use each period shows."""
+
+    every: str
+    limits: Limits
+
+    @classmethod
+    def of(cls, limits: Limits, every: str | None = None) -> "Calendar":
+        """By default, the shortest period that a limit has, or else months."""
+        return cls(every or min((str(x.period) for x in limits.per_period), key=PERIODS.index, default="month"), limits)
+
+    def sums(self, cases: EvaluationCases) -> dict[int, "PeriodSums"]:
+        parts = ((x, cases.take(rows)) for x, rows in rows_by_code(period_numbers(np.asarray(cases.times), self.every)))
+        return {x: PeriodSums(Tally.of(some), usage_sums(self.limits, some, some.actions)) for x, some in parts}
+
+
+@dataclass(frozen=True, eq=False)
+class PeriodSums(Sums):
+    tally: Tally
+    usage: FloatMatrix
+
+
+@dataclass(frozen=True)
+class PeriodFigures:
+    """A period of very few cases shows no outcomes, so that nobody can be picked out."""
+
+    period: str
+    cases: int
+    actions: tuple[float, ...]  # shares
+    classes: tuple[float, ...] | None
+    gain: Interval | None
+    used: tuple[float | None, ...]  # for each constraint; of a limit per period, the total
+
+    def uses(self, limits: Limits) -> tuple[LimitUse, ...]:
+        return LimitReport(
+            tuple(LimitUse(x, used, 0.0) for x, used in zip(limits.constraints, self.used, strict=False))
+        ).stated
+
+    def to_dict(self, table: GainTable, limits: Limits) -> dict[str, Any]:
+        return {
+            "period": self.period,
+            "cases": self.cases,
+            "actions": dict(zip(map(str, table.actions), self.actions, strict=True)),
+            "classes": self.classes and dict(zip(map(str, table.classes), self.classes, strict=True)),
+            "gain": self.gain and self.gain.to_dict(),
+            "limits": [{"text": use.limit.text, "used": use.used} for use in self.uses(limits)],
+        }
+
+
+def period_figures(calendar: Calendar, sums: Mapping[int, PeriodSums], scale: FloatVector) -> Iterator[PeriodFigures]:
+    """`scale` weighs each class as the whole evaluation does."""
+    limits = calendar.limits
+    for number in sorted(sums)[-_MOST_KEPT:]:
+        tally, usage = sums[number].tally.closed(), sums[number].usage
+        confusion = (tally.confusion * scale[:, None]).clip(0)
+        confusion /= confusion.sum()
+        shown = tally.cases >= FEWEST_UNITS
+        totals = zip(limits.constraints, usage[:, 1].tolist(), used_of(limits, usage), strict=True)
+        yield PeriodFigures(
+            period_name(number, calendar.every),
+            tally.cases,
+            tuple(confusion.sum(axis=0).tolist()),
+            tuple(confusion.sum(axis=1).tolist()) if shown else None,
+            tally.gain.reweighed(scale).interval(None) if shown else None,
+            tuple(total if limit.period else used for limit, total, used in totals),
+        )

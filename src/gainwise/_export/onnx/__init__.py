@@ -1,0 +1,1 @@
+"""A rule as one ONNX model."""
