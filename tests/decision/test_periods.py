@@ -41,10 +41,10 @@ def test_a_budget_each_week_is_near_the_linear_programmes():
 
 
 def test_limits_on_several_periods_and_on_the_whole_batch_all_hold():
-    decided = rule_under((QUOTA, "count(review) <= 200 per month", "sum(amount if review) <= 95 per case")).decide(NEW)
+    decided = rule_under((QUOTA, "count(review) <= 200 per month", "sum(amount if review) <= 55 per case")).decide(NEW)
     assert by_period(decided, "1d").max() == 10
     assert by_period(decided, "1mo").max() <= 200
-    assert 90 < by_period(decided, "1y", pl.col("amount") * REVIEWED).sum() / len(NEW) <= 95
+    assert 50 < by_period(decided, "1y", pl.col("amount") * REVIEWED).sum() / len(NEW) <= 55
 
 
 def test_the_reported_gain_allows_for_busy_and_quiet_days():
@@ -120,7 +120,7 @@ def test_probabilities_as_they_stand():
         (lambda: rule_under("count(review) >= 3 per day"), "is a ceiling"),
         (lambda: rule_under("count(review) <= 3 per hour"), "per day, week or month"),
         (lambda: rule_under("share(review) <= 3% per day"), "is not per day"),
-        (lambda: rule_under(always="review if amount > 1000"), "In 2026-01-.*overrides"),
+        (lambda: rule_under(always="review if amount > 3500"), "In 2026-01-.*overrides"),
         (lambda: rule_under().decide(NEW.drop("received")), "received"),
         (
             lambda: rule_under().decide(

@@ -171,6 +171,10 @@ def run_onnx(rule, cases, folder, **options):
         if wanted.type == "tensor(string)":
             feeds[wanted.name] = column.cast(pl.String).fill_null("").to_numpy()
         else:
-            column = column.cast(pl.String) if column.dtype == pl.Decimal else column
-            feeds[wanted.name] = column.cast(pl.Float64, strict=False).to_numpy()
+            # A number input takes only doubles, so the caller is the one who reads numbers that are stored as text.
+            text = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+            text = text.replace(
+                dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
+            )
+            feeds[wanted.name] = text.cast(pl.Float64, strict=False).to_numpy()
     return dict(zip((x.name for x in session.get_outputs()), session.run(None, feeds), strict=True))

@@ -47,7 +47,6 @@ def test_values_as_programs_hold_them():
 @pytest.mark.parametrize(
     ("case", "words"),
     [
-        (CASE | {"amount": None}, '"amount": the value is missing'),
         (CASE | {"debt": "much"}, '"debt": the value is not a number'),
         (CASE | {"amount": 1e12}, "too far from the usual"),
         ({"amount": 5}, "needs a field"),

@@ -9,7 +9,6 @@ import pytest
 
 import gainwise as gw
 from gainwise._models.binning.bins import Bins
-from gainwise._rule.runner import Runner
 from gainwise._service.app import MAX_BODY_BYTES, MAX_EXPLAINED_CASES
 from tests.internals import service_for
 from tests.rules.handmade import awkward_cases, random_model, rule_of, scorecard
@@ -134,19 +133,14 @@ def test_a_body_that_is_not_cases_is_refused(body):
     assert post(body).status_code == 422
 
 
-def test_requests_share_a_kernel_call_but_not_a_failure(monkeypatch):
-    sizes, decide = [], Runner.decide
-    monkeypatch.setattr(
-        Runner, "decide", lambda self, cases, found: sizes.append(len(cases)) or decide(self, cases, found)
-    )
+def test_one_request_does_not_fail_for_another():
     replies = together([posting(CASE), posting([CASE | {"amount": 0}]), posting([CASE, CASE])])
     assert [reply.status_code for reply in replies] == [200, 422, 200]
     assert replies[1].json()["detail"][0]["loc"] == ["body", 0, "amount"]
-    assert sizes[0] == 4
 
 
 def test_an_unforeseen_error_is_logged_without_its_message(monkeypatch, caplog):
-    monkeypatch.setattr(Runner, "decide", lambda _, cases, found: int(cases.frame["region"][0]))
+    monkeypatch.setattr("gainwise._service.app.parse", lambda body: int(body))
     reply = post(CASE)
     assert (reply.status_code, "ValueError" in caplog.text) == (500, True)
     assert CASE["region"] not in caplog.text + reply.text

@@ -21,7 +21,8 @@ _TABLES = (
     "CREATE TABLE about (rule TEXT NOT NULL, id_field TEXT)",
     """CREATE TABLE decisions (
         id TEXT NOT NULL UNIQUE, time TEXT, rule TEXT NOT NULL, inputs TEXT NOT NULL, action TEXT NOT NULL,
-        probabilities TEXT, draw REAL, propensity REAL, decided_at TEXT NOT NULL, answer TEXT NOT NULL
+        probabilities TEXT, draw REAL, propensity REAL, usual_action TEXT NOT NULL, prices TEXT NOT NULL,
+        decided_at TEXT NOT NULL, answer TEXT NOT NULL
     )""",
     """CREATE TABLE usage (
         "limit" TEXT NOT NULL, period INTEGER NOT NULL, cases INTEGER NOT NULL, used REAL NOT NULL,
@@ -46,7 +47,7 @@ class LedgerError(InputError):
 
 
 class Entry(NamedTuple):
-    """A row of `decisions`. The inputs, the probabilities and the answer are JSON."""
+    """A row of `decisions`. The inputs, the probabilities, the prices and the answer are JSON."""
 
     id: str
     time: str | None  # the case's own
@@ -56,6 +57,8 @@ class Entry(NamedTuple):
     probabilities: str | None
     draw: float | None
     propensity: float | None
+    usual_action: str  # had the case not been drawn for exploring
+    prices: str  # those of the limits per period that the case met
     decided_at: str  # in UTC
     answer: str
 
@@ -126,7 +129,7 @@ class Ledger:
 
     def record(self, entry: Entry, uses: Sequence[tuple[str, int, float]]) -> None:
         """`uses` are each limit, the case's period, and what the case uses."""
-        self._connection.execute("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry)
+        self._connection.execute("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry)
         self._connection.executemany(
             "INSERT INTO usage VALUES (?, ?, 1, ?) ON CONFLICT DO UPDATE SET cases = cases + 1, used = used + "
             "excluded.used",

@@ -120,8 +120,12 @@ class Answerer:
                     "this id was decided before, with other values. Send those again, or give this case its own id."
                 )
                 raise ConflictError(Fault(complaint, position, self._id_field))
-            prices = [0.0] * len(self._quotas)
-            return _Ruling(msgspec.json.decode(earlier.answer), self._actions.index(earlier.action), prices)
+            case.draw = case.draw if earlier.draw is None else earlier.draw
+            usual, action = map(self._actions.index, (earlier.usual_action, earlier.action))
+            exploration = self._explored(case, usual, None)[1] if usual != action else None
+            return _Ruling(
+                msgspec.json.decode(earlier.answer), action, msgspec.json.decode(earlier.prices), exploration
+            )
         try:
             offers = [quota.offer(ledger, case, cast(datetime, time)) for quota in self._quotas]
         except InputError as error:
@@ -131,7 +135,7 @@ class Answerer:
         except InputError as error:
             raise ConflictError(Fault(str(error), position)) from None
         name = uuid4().hex if name is None else name
-        ruling = self._ruling(case, action, name, fits, [offer.price for offer in offers])
+        ruling = self._ruling(case, action, name, fits, [offer.price_met(case, action) for offer in offers])
         answer = ruling.answer
         entry = Entry(
             id_text(name),
@@ -142,6 +146,8 @@ class Answerer:
             answer["probabilities"] and _json(answer["probabilities"]),
             answer["draw"],
             answer.get("propensity"),
+            self._actions[action],
+            _json(ruling.prices),
             datetime.now(UTC).isoformat(timespec="microseconds"),
             _json(answer),
         )

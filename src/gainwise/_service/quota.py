@@ -27,6 +27,12 @@ class Offer:
     fits: list[bool]
     price: float
 
+    def price_met(self, case: Assessment, action: int) -> float:
+        """A limit with no room for the case's own action charges just enough to turn it to the one that it got."""
+        if self.fits[case.action] or not (saved := self.usage[case.action] - self.usage[action]) > 0:
+            return self.price
+        return max(self.price, (case.values[case.action] - case.values[action]) / saved * (1 + 1e-6))
+
 
 class Quota:
     def __init__(self, limit: Budget) -> None:
