@@ -14,7 +14,7 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These install packages.
 NOT_RUN = re.compile(r"(make|pip) ")
 # Any other command is refused, so that no page can make a test change the machine.
-RUN = re.compile(r"(gainwise|cat|printf|test|export|python examples/\S+|curl http://127\.0\.0\.1:8000/\S*)(\s|$)")
+RUN = re.compile(r"(gainwise|cat|printf|test|export|(python|sh) examples/\S+|curl http://127\.0\.0\.1:8000/\S*)(\s|$)")
 QUOTED = re.compile(r"""'[^']*'|"[^"]*"|#.*""")
 # A block's server runs in the background until the block ends, and curl waits for it.
 SERVING = """

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from tests import pages
 from tests.support import ROOT, need
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+WITH_CURL = ("service", "fraud")
 OTHER_ENV = os.environ.get("GAINWISE_TEST_ENV")
 PYTHON = Path(OTHER_ENV, "bin", "python") if OTHER_ENV else Path(sys.executable)
 
@@ -40,16 +42,29 @@ def python(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.engine] if page.stem == "service" else [])
+        pytest.param(page, id=page.stem, marks=[pytest.mark.engine] if page.stem in WITH_CURL else [])
         for page in PAGES
         # deployment/test_spark_submit.py runs the page on Spark.
-        if pages.blocks(page) and page.stem != "spark"
+        if pages.blocks(page) and page.stem not in ("spark", "mlflow")
     ],
 )
 def test_the_examples_run(page, python):
-    if page.stem == "service":
+    if page.stem in WITH_CURL:
         need(shutil.which("curl"), "curl")
     ran = python(pages.__file__, page)
+    assert ran.returncode == 0, ran.stderr[-4000:]
+
+
+@pytest.mark.engine
+def test_the_mlflow_recipe_decides_as_the_rule_does(python, monkeypatch):
+    if OTHER_ENV:
+        pytest.skip("the wheel's environment has no MLflow")
+    need(find_spec("mlflow"), "MLflow")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    (_, commands), (_, code) = pages.blocks(ROOT / "docs" / "mlflow.md")
+    subprocess.run(["bash", "-ec", pages.script(commands)], check=True, capture_output=True)
+    code += 'import gainwise as gw; wanted = gw.load("claims/rule.json").decide("claims/new.csv").action.to_list()\n'
+    ran = python("-c", code + 'assert model.predict(pd.read_csv("claims/new.csv"))["action"].tolist() == wanted')
     assert ran.returncode == 0, ran.stderr[-4000:]
 
 
