@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := $(VENV)/lowest
 
-.PHONY: demo test test-quick test-lowest test-wheel lint bench dev clean
+.PHONY: demo open test test-quick test-lowest test-wheel lint bench dev clean
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -12,6 +12,10 @@ $(VENV)/.core: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+$(VENV)/.app: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".[app]"
+	touch $@ $(VENV)/.core
+
 $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@ $(VENV)/.core $(VENV)/.test
@@ -19,6 +23,10 @@ $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
 # A rule's life, on a synthetic loan book.
 demo: $(VENV)/.core
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
+
+# The workbench, in a browser.
+open: $(VENV)/.app
+	$(BIN)/gainwise open --example lending
 
 # Tests on outside engines run second, in one process, so that they share one Spark and one PostgreSQL.
 test: test-quick

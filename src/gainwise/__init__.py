@@ -11,6 +11,7 @@ from gainwise._base.version import __version__ as __version__
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "Cache": "_base.reuse",
     "Decision": "_api.decision",
     "Decisions": "_api.decisions",
     "Evaluation": "_api.evaluation",
@@ -25,9 +26,11 @@ _HOMES = {
     "Worth": "_api.worth",
     "decide": "_api.decide",
     "evaluate": "_api.evaluation",
+    "first_screen": "_api.report",
     "fit": "_api.fit",
     "group": "_api.records",
     "load": "_api.rule",
+    "open_cases": "_api.records",
     "read_cases": "_api.records",
     "read_gains": "_api.gains",
     "report": "_api.report",
@@ -52,7 +55,9 @@ if TYPE_CHECKING:
     from gainwise._api.gains import read_gains as read_gains
     from gainwise._api.monitoring import Monitoring as Monitoring
     from gainwise._api.records import group as group
+    from gainwise._api.records import open_cases as open_cases
     from gainwise._api.records import read_cases as read_cases
+    from gainwise._api.report import first_screen as first_screen
     from gainwise._api.report import report as report
     from gainwise._api.roc import roc as roc
     from gainwise._api.rule import Rule as Rule
@@ -63,6 +68,7 @@ if TYPE_CHECKING:
     from gainwise._api.worth import worth as worth
     from gainwise._base.errors import InputError as InputError
     from gainwise._base.notes import GainwiseWarning as GainwiseWarning
+    from gainwise._base.reuse import Cache as Cache
     from gainwise._evaluation.intervals import Interval as Interval
 else:
 

@@ -69,7 +69,8 @@ def test_saved_prices_keep_it_on_average(names, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_batch_keeps_it_exactly(names, seed):
     cases, limits, gains, usage, best = problem(seed, names)
-    actions, report, _ = decide_batch(cases, BayesPolicy(cases.table), limits, np.linspace(0, 1, ROWS))
+    decided = decide_batch(cases, BayesPolicy(cases.table), limits, np.linspace(0, 1, ROWS))
+    actions, report = decided.actions, decided.report
     used = usage[:, np.arange(ROWS), actions].mean(axis=1)
     assert (used <= limits.bounds + 1e-9).all()
     assert [use.used for use in report.uses] == pytest.approx(used)

@@ -66,6 +66,23 @@ def test_its_sql_decides_as_it_did(name, tmp_path):
 
 
 ADDED_IN_FORMAT_3 = {
+    *(("ByActionRecord", name) for name in ("mixing", "model", "prior", "unobserved")),
+    *(("DemandRecord", name) for name in ("place", "prices", "uses")),
+    *(("DesignRecord", name) for name in ("basis", "columns")),
+    *(("EffectBandRecord", name) for name in ("action", "cases", "observed", "predicted")),
+    *(
+        ("EffectsRecord", name)
+        for name in ("bands", "curve", "design", "effects", "hidden_cause", "leads", "tried", "untried")
+    ),
+    *(("EstimateRecord", name) for name in ("model", "names", "values")),
+    *(("GainsRecord", name) for name in ("afterwards", "changes_outcome")),
+    *(("OverrideRecord", name) for name in ("below", "untried")),
+    *(("PeriodRecord", name) for name in ("actions", "cases", "classes", "gain", "period", "used")),
+    *(("RecipeRecord", name) for name in ("propensity", "taken")),
+    ("RuleRecord", "estimates"),
+    *(("StatedLimitRecord", name) for name in ("demand", "traffic")),
+    *(("TrafficRecord", name) for name in ("arrived", "mean", "volumes")),
+    *(("ValidationRecord", name) for name in ("effects", "periods")),
     ("ColumnProfileRecord", "quantiles"),
     ("DependenceRecord", "shares"),
     ("DependenceRecord", "tables"),

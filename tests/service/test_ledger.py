@@ -75,7 +75,9 @@ def test_a_repeated_id_gets_its_answer_and_uses_no_place_even_after_a_restart(pa
         assert (changed.status_code, "other values" in changed.text) == (409, True)
         why = post(dear[0] | {"claim": "last"}, path="/decide?reasons=1&explain=true")[0].json()
         assert why["action"] == why["explanation"]["action"] == "pay"
-        assert why["reasons"] == ["limit count(review) <= 10 per day"]
+        assert json.loads(rows(path, "SELECT prices FROM decisions WHERE id = 'last'")[0][0]) == [
+            pytest.approx(8075, 1e-5)
+        ]
         assert post(dear[0] | {"claim": "last"}, path="/decide?reasons=1&explain=true")[0].json() == why
     assert rows(path, "SELECT count(*) FROM decisions") == [(13,)]
     assert stat.S_IMODE(path.stat().st_mode) == 0o600

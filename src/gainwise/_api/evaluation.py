@@ -24,7 +24,7 @@ from gainwise._data.population import TablePopulation
 from gainwise._data.table import Tabular
 from gainwise._evaluation.calibration import CalibrationFigures
 from gainwise._evaluation.findings import EvaluationFigures
-from gainwise._evaluation.views import basis_of, regions_of, roc_of
+from gainwise._evaluation.views import basis_of, compared, regions_of, roc_of
 from gainwise._evaluation.what_if import what_if
 from gainwise._models.external.outputs import OutputColumns, read_outputs
 from gainwise._report.blocks import Block
@@ -92,6 +92,13 @@ class Evaluation(EvaluationFigures, Result):
     def regions(self) -> Regions:
         """Which probabilities lead to which action."""
         return Regions._of(regions_of(self))
+
+    def compared_with(self, other: "Evaluation", name: str = "the other rule") -> "Evaluation":
+        """With the other's actions as `versus`, judged case by case under this one's gains and class shares.
+
+        Both must be of the same cases, as the validations of two fits on one table are.
+        """
+        return as_evaluation(compared(self, other, name), self._rule)
 
     def what_if(self, true_class: Label, action: Label | None = None) -> WhatIf:
         """The gain, and the best rule, as the class's share varies; with an action, as that cell of the gains does."""

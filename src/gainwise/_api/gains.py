@@ -63,6 +63,15 @@ class Gains(Result):
         used = (value for value in self._table.values if value.name in self._table.names)
         return {x.name: (float(x.low), float(x.high)) if x.is_range else float(x.low) for x in used}
 
+    @property
+    def holds_losses(self) -> bool:
+        return self._table.sense == "loss"
+
+    @property
+    def cells(self) -> list[list[str]]:
+        """As they were written, by class and then action. Those of a loss table are losses."""
+        return [[*row] for row in self._table.texts]
+
     def decides_like(self, other: "Gains") -> bool:
         """Whether both tables have the same best actions, whatever the probabilities.
 

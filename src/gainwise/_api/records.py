@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from gainwise._data.options import ReadOptions
 from gainwise._data.records.grouping import group_sources
 from gainwise._data.records.spans import Span
 from gainwise._data.records.specification import Names
-from gainwise._data.table import Tabular, read_typed
+from gainwise._data.table import Tabular, open_table, read_typed
 
 
 def read_cases(
@@ -40,6 +41,14 @@ def read_cases(
     options = ReadOptions(sheet, separator, encoding, header_row, decimal, date_order, missing, as_text, no_header)
     with accepting(accept), warning_of_notes():
         return read_typed(path, options)
+
+
+def open_cases(path: str | os.PathLike[str], **options: Any) -> Tabular:
+    """A file with the options of `read_cases`, to pass wherever cases are taken. It streams, as a path does.
+
+    A rule that is fitted on it remembers `missing` and `decimal`, and reads new cases by them.
+    """
+    return open_table(path, ReadOptions(**options))
 
 
 def group(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from gainwise._export.storage.rule_file import rule_fingerprint
 from gainwise._models.stated_knowledge import StatedKnowledge
 from gainwise._report.html.comparison import characteristics_section, comparison_section
 from gainwise._report.html.monitoring_page import monitoring_page
-from gainwise._report.html.page import render
+from gainwise._report.html.page import render, render_part
 from gainwise._report.html.parts import Page
 from gainwise._report.html.plan_page import plan_page
 from gainwise._report.html.roc_page import roc_page, with_threshold
@@ -47,6 +48,28 @@ def report(result: Result, path: str | os.PathLike[str]) -> None:
     write_page(result, path, command=None)
 
 
+class FirstScreen:
+    """The top of a result's report, as HTML for a page of your own. Users' text in it is escaped."""
+
+    def __init__(self, page: Page) -> None:
+        self._page = page
+
+    @cached_property
+    def headline(self) -> str:
+        """The conclusion, any warnings and the main figures."""
+        return render_part(self._page, "headline.html")
+
+    @cached_property
+    def details(self) -> str:
+        """What to do, and what that assumes. It takes longer, since it has charts."""
+        return render_part(self._page, "opening.html")
+
+
+def first_screen(result: Result) -> FirstScreen:
+    """The first screen of `report`, without the work that the rest takes."""
+    return FirstScreen(_page_for(result, brief=True))
+
+
 def write_page(result: Result, path: str | os.PathLike[str], *, command: str | None, files: Sequence[str] = ()) -> None:
     progress("Writing the report")
     page = _page_for(result)
@@ -57,20 +80,20 @@ def write_page(result: Result, path: str | os.PathLike[str], *, command: str | N
         file.write(html.encode(errors="backslashreplace"))
 
 
-def _page_for(result: object) -> Page:
+def _page_for(result: object, *, brief: bool = False) -> Page:
     if isinstance(result, Rule):
         data = result._data
         policy = result._data.policy
         regions = None
         if data.validation is None and has_regions(policy) and not policy.inputs and not data.plan:
             regions = find_regions(policy, data.source.prior, {})
-        page = rule_page(data, _evaluation_page(data.validation) if data.validation else None, regions)
+        page = rule_page(data, _evaluation_page(data.validation, brief) if data.validation else None, regions)
         page = _with_readable(replace(page, notes=(*data.safeguards.sentences(), *page.notes)), data, data.validation)
         return stated_rule_page(page, data, data.source) if isinstance(data.source, StatedKnowledge) else page
     if isinstance(result, Monitoring):
         return monitoring_page(result)
     if isinstance(result, Evaluation):
-        page = _evaluation_page(result)
+        page = _evaluation_page(result, brief)
         before = result._rule.validation if result._rule and result._setting.method is None else None
         first = [comparison_section(before, result)] if before else []
         last = [characteristics_section(*cards)] if (cards := result._cards) else []
@@ -93,8 +116,8 @@ def _page_for(result: object) -> Page:
     )
 
 
-def _evaluation_page(findings: EvaluationFigures) -> Page:
-    return evaluation_page(review(findings), main_frontiers(findings))
+def _evaluation_page(findings: EvaluationFigures, brief: bool) -> Page:
+    return evaluation_page(review(findings, brief=brief), [] if brief else main_frontiers(findings))
 
 
 def _with_readable(page: Page, rule: RuleData | None, findings: EvaluationFigures | None) -> Page:

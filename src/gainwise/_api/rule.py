@@ -19,6 +19,7 @@ from gainwise._api.scorecard import Scorecard
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._base.refusals import Accept, accepting
+from gainwise._base.text import name_key
 from gainwise._core.constraints import NO_LIMITS
 from gainwise._core.formula import names_in
 from gainwise._core.gains import GainTable, checking, with_let
@@ -27,10 +28,12 @@ from gainwise._core.limit_report import LimitReport
 from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._core.named_values import Let
 from gainwise._core.priors import Prior
+from gainwise._data.atomic import check_outputs
 from gainwise._data.cases import absent_from
 from gainwise._data.population import TablePopulation
 from gainwise._data.remembered import table_as_fitted
 from gainwise._data.table import Table, Tabular, open_table
+from gainwise._data.writing import beside, write_table
 from gainwise._evaluation.intervals import Interval
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_row
@@ -52,6 +55,7 @@ from gainwise._rule.card_figures import CardFigures, card_figures
 from gainwise._rule.changes import in_class_order_of, stressed
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import evaluate_rule
+from gainwise._rule.fields import fields_of
 from gainwise._rule.frontier import find_frontier
 from gainwise._rule.runner import Run, Runner, table_for, under_prior
 from gainwise._rule.safeguards import Safeguards
@@ -71,6 +75,16 @@ class Rule(Result):
     def columns(self) -> tuple[str, ...]:
         """The columns that new cases must have. Those that a plan's tests measure may be empty or absent."""
         return self._data.columns
+
+    @property
+    def fields(self) -> list[dict[str, Any]]:
+        """For a form: each column's `name`, `kind` and `categories`, and the `test` of a plan that measures it."""
+        tests = self._data.plan.prices.tests if self._data.plan else ()
+        test_of = {name_key(column): test.name for test in tests for column in test.columns}
+        return [
+            {"name": x.name, "kind": x.kind, "categories": [*x.categories], "test": test_of.get(name_key(x.name))}
+            for x in fields_of(self._data, None)
+        ]
 
     @cached_property
     def validation(self) -> Evaluation | None:
@@ -122,6 +136,7 @@ class Rule(Result):
         reason_codes: ReasonCodes | None = None,
         explore: float | str | None = None,
         time: str | None = None,
+        output: str | os.PathLike[str] | None = None,
         otherwise: Label | None = None,
         on_average: bool = False,
         accept: Accept = None,
@@ -141,6 +156,7 @@ class Rule(Result):
             reason_codes: Your wording for them: `{column: wording}`, or a table with `column` and `reason`.
             time: For a limit per period, the column of dates; by default the rule's own.
             explore: Give this share of the cases, such as "2%", another action at random. It adds `propensity`.
+            output: Also write the cases here with their decisions, as the command does.
             otherwise: The action for a case that the rule cannot decide. `problem` then says why.
             on_average: Decide each case by itself at the saved prices, which keep the limits only on average.
             accept: Checks to overrule, each as "kind" or "kind:column".
@@ -152,14 +168,16 @@ class Rule(Result):
             rule = self._data.guarded(otherwise, on_average)
             runner = Runner(rule, draw, seed, further=limits, explore=read_rate(explore, rule.policy), time=time)
             run = Run(runner, table, prior, batch=batch)
-            if reasons is None:
-                return Decisions(
-                    replace(run.whole(), encoded=()), run.prior, tuple(notes), _index=index_of(cases, count)
-                )
-            why = Reasons(run.rule, reason_codes, further=limits, columns=table.columns)
-            given = why.of(choice := run.whole(), reasons)
-            why.tell()
-            return Decisions(replace(choice, encoded=()), run.prior, tuple(notes), given, index_of(cases, count))
+            why = None if reasons is None else Reasons(run.rule, reason_codes, further=limits, columns=table.columns)
+            choice = run.whole()
+            given = why.of(choice, reasons) if why and reasons else None
+            if why:
+                why.tell()
+            found = Decisions(replace(choice, encoded=()), run.prior, (), given, index_of(cases, count))
+            if output is not None:
+                check_outputs([os.fspath(output)], [table.name] * table.is_file)
+                write_table([beside(table.read(), found.to_frame(), output)], output)
+            return replace(found, notes=tuple(notes))
 
     def decide_one(
         self,

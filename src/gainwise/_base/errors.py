@@ -18,16 +18,21 @@ class InputError(ValueError):
     """Input that cannot be used. The message gives the place, the cause and the cure.
 
     Where a check refused, `kind` is the check's name and `columns` are those to blame. If several did, the message has
-    a line for each, and these are the first one's.
+    a line for each, these are the first one's, and `parts` has an error for each.
     """
 
     def __init__(
         self, message: str, *, column: str | None = None, kind: str = "input", columns: Iterable[str] = ()
     ) -> None:
         super().__init__(message if on_command_line() else _with_keywords(message))
-        self.kind, self.lines = kind, [str(self)]
+        self.kind = kind
+        self.parts: tuple[InputError, ...] = ()
         self.columns = tuple(columns) or (() if column is None else (column,))
         self.column = self.columns[0] if self.columns else None
+
+    @property
+    def lines(self) -> list[str]:
+        return [str(part) for part in self.parts or (self,)]
 
 
 def _with_keywords(message: str) -> str:
@@ -59,9 +64,9 @@ def suggestion(wrong: object, names: Iterable[object]) -> str:
 def joined_errors(errors: Sequence[InputError]) -> InputError:
     """One error with a line for each."""
     columns = dict.fromkeys(name for error in errors if error.kind == errors[0].kind for name in error.columns)
-    lines = list(dict.fromkeys(line for error in errors for line in error.lines))
-    joined = InputError("\n".join(lines), kind=errors[0].kind, columns=columns)
-    joined.lines = lines
+    by_line = {str(part): part for error in errors for part in error.parts or (error,)}
+    joined = InputError("\n".join(by_line), kind=errors[0].kind, columns=columns)
+    joined.parts = tuple(by_line.values())
     return joined
 
 

@@ -95,6 +95,27 @@ def collecting(earlier: Iterable[str] = ()) -> Iterator[list[str]]:
 
 
 @contextmanager
+def overhearing() -> Iterator[list[str]]:
+    """Gather the block's notes even where they are muted, and keep them from any other collector or listener."""
+    notes: list[str] = []
+    listener = _listener.get()
+    with (
+        setting(_collectors, (notes,)),
+        setting(_muted, False),
+        setting(_listener, listener and _OnlyProgress(listener)),
+    ):
+        yield notes
+
+
+class _OnlyProgress:
+    def __init__(self, listener: Listener) -> None:
+        self.progress = listener.progress
+
+    def note(self, text: str) -> None:
+        """The caller passes the notes on."""
+
+
+@contextmanager
 def warning_of_notes() -> Iterator[None]:
     """For a function whose result has no `notes`. Unless a caller gathers them, each becomes a warning."""
     unheard = not (_collectors.get() or on_command_line())

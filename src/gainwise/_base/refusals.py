@@ -67,6 +67,10 @@ def accepted() -> tuple[str, ...]:
     return _accepted.get()
 
 
+def pending_refusals() -> Sequence[InputError]:
+    return _pending.get() or ()
+
+
 def is_accepted(kind: Check, column: str | None = None) -> bool:
     entries = (entry.partition(":") for entry in _accepted.get())
     return any(check == kind and (not name or name_key(name) == name_key(column or "")) for check, _, name in entries)

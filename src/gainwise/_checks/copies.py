@@ -13,6 +13,7 @@ from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.errors import quoted
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
+from gainwise._base.reuse import reusable
 from gainwise._base.text import percent
 from gainwise._checks.rows import FEWEST_CASES, row_keys
 from gainwise._core.labels import Label
@@ -26,6 +27,7 @@ _FEWEST_RESAMPLED = 8  # distinct cases; a class with fewer may just always look
 _MOST_MIXED = 0.1  # times the share of chance twins that would differ in class
 
 
+@reusable
 def find_copies(columns: Sequence[Feature], truth: IntVector) -> IntVector | None:
     """For each row, the first of its copies, which may be itself. None if there are no copies."""
     if not has_twins(columns):

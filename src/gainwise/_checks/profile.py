@@ -11,6 +11,7 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatVector, IntVector, Rows
 from gainwise._base.bounds import FEWEST_UNITS
+from gainwise._base.reuse import reusable
 from gainwise._base.text import name_key
 from gainwise._checks.dependence import Dependence
 from gainwise._checks.rows import are_whole, glance, is_missing, values_of
@@ -163,6 +164,7 @@ class Profile:
         return replace(self, score=self.score and self.score.with_odds_times(factors))
 
 
+@reusable
 def profile_of(
     inputs: Sequence[Input],
     learned: Sequence[str],
@@ -187,6 +189,7 @@ def profile_of(
     )
 
 
+@reusable
 def dependence_of(
     profile: Profile,
     inputs: Sequence[Input],

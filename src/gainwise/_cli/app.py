@@ -53,7 +53,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         command = getattr(import_module(f"gainwise._cli.{name}"), name)
         # Click rewraps every paragraph that does not start with \b, which would break the examples.
         text = (inspect.getdoc(command) or "").replace("\nExample", "\n\b\nExample")
-        app.command(name, help=text, short_help=text.splitlines()[0], no_args_is_help=True, cls=_Command)(
+        app.command(name, help=text, short_help=text.splitlines()[0], no_args_is_help=name != "open", cls=_Command)(
             _with_accept(command)
         )
     return app

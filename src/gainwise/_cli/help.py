@@ -7,7 +7,7 @@ from typer.core import TyperCommand, TyperGroup
 
 # Each command is a module of this package with a function of the same name.
 JOBS = {
-    "Make a rule": ("fit", "solve", "roc"),
+    "Make a rule": ("open", "fit", "solve", "roc"),
     "Put it to work": ("decide", "export", "serve"),
     "Understand and check it": ("explain", "evaluate", "frontier", "worth"),
     "Keep it good": ("monitor", "revise"),
@@ -15,6 +15,7 @@ JOBS = {
 }
 _FIRST = {
     "fit": "--truth --gains --losses --output --report",
+    "open": "--rule --example",
     "solve": "--given --gains --losses --prior --steps",
     "roc": "--truth --positive --score --gains --losses",
     "decide": "--rule --output --reasons",

@@ -18,7 +18,6 @@ from gainwise._rule.runner import Runner
 from gainwise._rule.samples import simulated
 
 _LOOPBACK = "127.0.0.1"
-_HIGHEST_PORT = 65_535
 
 
 def serve(
@@ -58,8 +57,6 @@ def serve(
     from gainwise._service.app import create_app
     from gainwise._service.server import listen, run, url_of
 
-    if not 0 <= port <= _HIGHEST_PORT:
-        raise InputError(f"--port: {port} must be from 0 to {_HIGHEST_PORT}.")
     host = _LOOPBACK if host.lower() == "localhost" else host
     with refusing_together():
         token = token_for(host)

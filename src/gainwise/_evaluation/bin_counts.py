@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
+from gainwise._base.reuse import reusable
 from gainwise._core.cases import case_weights
 from gainwise._models.additive.counting import count
 from gainwise._models.binning.bins import FIRST_BIN
@@ -26,6 +27,7 @@ class BinCounts:
     evidence: tuple[tuple[float, float] | None, ...] = ()
 
 
+@reusable
 def count_bins(source: Source, sample: Sample, class_shares: FloatVector | None) -> tuple[BinCounts, ...]:
     """`class_shares` are those of all the cases, where the sample is stratified."""
     if (form := source.additive_form()) is None:

@@ -22,14 +22,14 @@ _MOST_KEPT = 2_000  # periods, the latest
 
 
 @dataclass(frozen=True, eq=False)
-class Calendar:
+class Periods:
     """How the cases are cut into periods, and the limits whose use each period shows."""
 
     every: str
     limits: Limits
 
     @classmethod
-    def of(cls, limits: Limits, every: str | None = None) -> "Calendar":
+    def of(cls, limits: Limits, every: str | None = None) -> "Periods":
         """By default, the shortest period that a limit has, or else months."""
         return cls(every or min((str(x.period) for x in limits.per_period), key=PERIODS.index, default="month"), limits)
 
@@ -71,7 +71,7 @@ class PeriodFigures:
         }
 
 
-def period_figures(calendar: Calendar, sums: Mapping[int, PeriodSums], scale: FloatVector) -> Iterator[PeriodFigures]:
+def period_figures(calendar: Periods, sums: Mapping[int, PeriodSums], scale: FloatVector) -> Iterator[PeriodFigures]:
     """`scale` weighs each class as the whole evaluation does."""
     limits = calendar.limits
     for number in sorted(sums)[-_MOST_KEPT:]:

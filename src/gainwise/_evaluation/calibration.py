@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
+from gainwise._base.reuse import reusable
 from gainwise._core.calibrator import fit_logistic, softmax
 from gainwise._core.cases import case_weights
 from gainwise._core.kernel import best_actions
@@ -69,6 +70,7 @@ def assess_calibration(judged: EvaluationCases, prior: FloatVector | None) -> Ca
     )
 
 
+@reusable
 def _reliability(
     predicted: FloatVector, happened: Any, weights: FloatVector, groups: IntVector | None
 ) -> list[tuple[float, float, int, float]]:
@@ -99,6 +101,7 @@ def effective_cases(bins: IntVector, weights: FloatVector, groups: IntVector | N
     return np.bincount(bins, weights).astype(np.float64) ** 2 / np.bincount(bins, weights**2)
 
 
+@reusable
 def _recalibrated(logs: FloatMatrix, truth: IntVector, weights: FloatVector, groups: IntVector | None) -> FloatMatrix:
     """Each case's probabilities after a slope and an intercept per class, both fitted on the other folds."""
     fold: IntVector = np.empty(len(truth), dtype=np.int64)

@@ -25,7 +25,7 @@ from gainwise._evaluation.breakdown import (
     segment_figures,
     swaps_of,
 )
-from gainwise._evaluation.by_period import Calendar, PeriodFigures, period_figures
+from gainwise._evaluation.by_period import PeriodFigures, Periods, period_figures
 from gainwise._evaluation.calibration import CalibrationFigures, assess_calibration
 from gainwise._evaluation.discrimination import Discrimination, discrimination_of
 from gainwise._evaluation.effects import EffectFigures, effects_of
@@ -80,7 +80,7 @@ class Setting:
     offered: Offered | None = None  # under a plan of tests
     open_actions: tuple[int, ...] | None = None  # where only the cases can show which actions all of them could get
     design: Design | None = None  # where the action changes the outcome
-    calendar: Calendar | None = None  # where the cases have dates
+    calendar: Periods | None = None  # where the cases have dates
 
     @property
     def unlimited_actions(self) -> list[int]:

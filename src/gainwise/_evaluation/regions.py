@@ -1,7 +1,8 @@
 """Where in the space of probabilities each action is taken."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -41,7 +42,11 @@ class AmountMap:
 
     column: str
     logarithmic: bool
-    strips: tuple[Strip, ...]
+    find_strips: Callable[[], tuple[Strip, ...]]  # put off until the map is drawn
+
+    @cached_property
+    def strips(self) -> tuple[Strip, ...]:
+        return self.find_strips()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,8 +133,12 @@ def _map(policy: Policy, shares: FloatVector, column: str, values: FloatVector) 
         return None
     logarithmic = 0 < 8 * low < high
     steps = (np.geomspace if logarithmic else np.linspace)(low, high, _MAP_STEPS).tolist()
-    strips = (_strip(policy, of_interest(shares), shares, {column: value}) for value in steps)
-    return AmountMap(column, logarithmic, tuple(strips))
+    strip_at = partial(_strip, policy, of_interest(shares), shares)
+    return AmountMap(column, logarithmic, partial(_strips, strip_at, [{column: value} for value in steps]))
+
+
+def _strips(strip_at: Callable[[dict[str, float]], Strip], cases: list[dict[str, float]]) -> tuple[Strip, ...]:
+    return tuple(map(strip_at, cases))
 
 
 def _commonest(answers: Amounts) -> list[dict[str, float]]:

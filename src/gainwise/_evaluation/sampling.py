@@ -12,7 +12,7 @@ from gainwise._base.sums import added
 from gainwise._base.text import counted
 from gainwise._core.draws import lowest_draws, uniform_draws
 from gainwise._evaluation.breakdown import SegmentKey, rows_by_segment
-from gainwise._evaluation.by_period import Calendar, PeriodSums
+from gainwise._evaluation.by_period import Periods, PeriodSums
 from gainwise._evaluation.tally import EvaluationCases, Tally
 
 # Calibration and a report's what-if figures use at most about this many cases.
@@ -39,7 +39,7 @@ class SampledTally:
         start: int = 0,
         rates: FloatVector | None = None,
         most: int | None = None,
-        calendar: Calendar | None = None,
+        calendar: Periods | None = None,
     ) -> Self:
         """`start` numbers the cases apart from other chunks'. `rates` bound the share of each class that is kept."""
         # The complement keeps these draws apart from a randomised rule's.

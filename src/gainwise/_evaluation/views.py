@@ -7,17 +7,19 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
 from gainwise._base.errors import InputError, listed
+from gainwise._base.notes import muted
 from gainwise._base.text import counted, of_interest
 from gainwise._core.cases import case_weights
 from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.labels import Label
-from gainwise._evaluation.findings import EvaluationFigures
+from gainwise._evaluation.findings import EvaluationFigures, conclude
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.regions import RegionFigures, find_regions
 from gainwise._evaluation.roc.area import area_under
 from gainwise._evaluation.roc.best import BestCuts
 from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve
 from gainwise._evaluation.roc.study import Score, Study, split
+from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.scenarios import ScenarioCases
 from gainwise._evaluation.score_bands import ScoreBand, score_bands
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
@@ -127,6 +129,21 @@ def advantage_over(evaluation: EvaluationFigures, action: Label) -> Interval | N
     return advantage_of(replace(judged, versus=always, versus_costs=np.zeros(len(judged))), evaluation._setting.prior)
 
 
+def compared(evaluation: EvaluationFigures, other: EvaluationFigures, name: str) -> EvaluationFigures:
+    ours, theirs = (cases_of(some, "A comparison needs") for some in (evaluation, other))
+    outcomes = [np.array([*map(str, some.table.classes)])[some.truth] for some in (ours, theirs)]
+    if not np.array_equal(outcomes[0], outcomes[1]) or bool(ours.assignment) != bool(theirs.assignment):
+        raise InputError("The two rules were not judged on the same cases. Evaluate one with the other as versus.")
+    if evaluation.gain_where_known is not None:
+        raise InputError("Some kinds of case have no outcomes, so the two rules cannot be compared case by case.")
+    places = [ours.table.action_index.get(action) for action in theirs.table.actions]
+    if lacking := [action for action, at in zip(theirs.table.actions, places, strict=True) if at is None]:
+        raise InputError(f"These gains do not say what {listed(lacking)} is worth, and {name} may take it. Add it.")
+    paired = replace(ours, versus=np.array(places)[theirs.actions], versus_costs=theirs.costs, segments=None)
+    with muted():
+        return conclude(SampledTally.of(paired, 0), replace(evaluation._setting, versus=name, by=(), calendar=None))
+
+
 def roc_of(evaluation: EvaluationFigures, positive: object = None) -> ScoreCurve:
     judged = cases_of(evaluation, "An ROC curve needs")
     shares = evaluation._shares.sum(axis=1)
@@ -231,11 +248,12 @@ class Review:
     bands: dict[Label, list[ScoreBand]]
 
 
-def review(findings: EvaluationFigures) -> Review:
+def review(findings: EvaluationFigures, *, brief: bool = False) -> Review:
+    """A `brief` one has only what a page's first screen shows."""
     policy = findings._setting.policy
     has_cases = findings._judged is not None
     lead = advantage_over(findings, findings.best_single_action.action)
-    curves = {name: CurveSet([curve]) for name, curve in rocs_of(findings).items()}
+    curves = {} if brief else {name: CurveSet([curve]) for name, curve in rocs_of(findings).items()}
     names = []
     bands = {}
     if (judged := findings._judged) and curves:
@@ -250,7 +268,7 @@ def review(findings: EvaluationFigures) -> Review:
         findings,
         lead,
         regions_of(findings) if policy and has_regions(policy) and (has_cases or not policy.inputs) else None,
-        main_what_ifs(basis_of(findings)) if has_cases and not findings._setting.limits.per_period else None,
+        main_what_ifs(basis_of(findings)) if has_cases and not (brief or findings._setting.limits.per_period) else None,
         curves,
         names,
         bands,

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, blocks
+from gainwise._base.reuse import reusable
 from gainwise._models.attribution import Attribution
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, Bins
 from gainwise._models.model import Model
@@ -24,6 +25,7 @@ _FEWEST_IN_EFFECT = 10
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
+@reusable
 def column_importance(model: Model, sample: Sample) -> tuple[Importance, ...]:
     """Each of the model's columns, the most important first.
 
@@ -46,6 +48,7 @@ def column_importance(model: Model, sample: Sample) -> tuple[Importance, ...]:
     return tuple(Importance(model.columns[column].name, sizes[column], effects.get(column, ())) for column in ranked)
 
 
+@reusable
 def column_sizes(source: Source, sample: Sample) -> tuple[Importance, ...]:
     """Where the action changes the outcome: how far each column moves the log odds, under the action where it moves
     them most.

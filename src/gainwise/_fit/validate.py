@@ -18,7 +18,7 @@ from gainwise._checks.experiment import check_tried
 from gainwise._core.overrides import open_questions
 from gainwise._data.cases import Cases
 from gainwise._data.writing import Output, write_table
-from gainwise._evaluation.by_period import Calendar
+from gainwise._evaluation.by_period import Periods
 from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases
@@ -59,7 +59,7 @@ def validate(
         name = AS_DONE
     setting = Setting(rule.table, roles.prior, found.method, name, rule.policy, rule.report, design=training.design)
     setting = replace(setting, by=segment_names(roles.by), offered=offered_by(rule.plan))
-    setting = replace(setting, calendar=None if training.times is None else Calendar.of(rule.policy.limits))
+    setting = replace(setting, calendar=None if training.times is None else Periods.of(rule.policy.limits))
     evaluator = Evaluator(setting, roles.truth, Runner(rule), other, roles.weight)
 
     unknown = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, IntVector
 from gainwise._base.notes import muted
+from gainwise._base.reuse import reusable
 from gainwise._models.folds import make_folds
 from gainwise._models.model import Model
 from gainwise._models.ordering import shuffled
@@ -35,6 +36,7 @@ class Folding:
         return cls(folds, in_time, method_of(mixed.sample, plan, wanted))
 
 
+@reusable
 def cross_fit(
     sample: Sample, rows: BoolVector, folding: Folding, method: Method, seed: int
 ) -> tuple[Model, str, FloatMatrix]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector
 from gainwise._base.notes import muted, note, progress
+from gainwise._base.reuse import reusable
 from gainwise._base.threads import in_threads
 from gainwise._core.calibrator import LogisticFit
 from gainwise._models.folds import Fold, comparable, make_folds
@@ -29,6 +30,7 @@ NO_EVIDENCE = "No column predicted unseen cases better than chance, so every cas
 _MOST_CALIBRATING = 1_000_000  # cases times classes; a handful of weights need no more
 
 
+@reusable
 def train(sample: Sample, method: Method, *, folds: int = 5, seed: int = 0, more: AllCases | None = None) -> Trained:
     """The final model learns from every case; the folds' models only tune it and say how good it is."""
     counts = method in ("naive", "table")

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from gainwise._core.limit_report import LimitReport, LimitUse, with_worst_case
 from gainwise._core.policy_tally import in_stated_units, part_sums, ratio_caveats
 from gainwise._optimize.allotment import Batch
 from gainwise._optimize.conflicts import conflict_among
-from gainwise._policies.periods import keep_periods, with_period_uses
+from gainwise._policies.periods import Kept, keep_periods, with_period_uses
 from gainwise._policies.policy import Policy
 from gainwise._policies.tally import override_sums, override_uses
 
@@ -30,6 +31,7 @@ _NOT_MINIMAX: FloatVector = np.empty(0)
 # Beyond the first of these, cases are dealt at random into parts of the second's size, to bound the memory.
 _MOST_AT_ONCE = 2_000_000
 _PART = 500_000
+_PRICE_SCALES = (1.0, 0.0, 0.25, 0.5, 0.75, 1.5)
 
 
 def with_a_place(limits: Sequence[Constraint], cases: WeightedCases) -> list[Constraint]:
@@ -74,15 +76,27 @@ def decide_batch(
         return _as_a_whole(cases, policy, further, draws, of_rule, pinned, None, margins=margins)
     free = policy.without([limit for limit in of_rule if limit.period])
     cases = _in_full_precision(cases)
-    actions = free.choose(cases.probabilities, cases.amounts, draws)
-    actions = np.where(pinned >= 0, pinned, actions).astype(actions.dtype)
     closed = _closed(free.limits, cases, pinned)
-    kept = keep_periods(cases, timed, actions, free.values(cases, draws), closed, draws)
     of_rule = [limit for limit in of_rule if not limit.period]
     further = replace(further, constraints=tuple(limit for limit in further.constraints if not limit.period))
-    found = Decided(kept.actions, _with_overrides(LimitReport(), free, cases), free)
-    if of_rule or further:
-        found = _as_a_whole(cases, free, further, draws, of_rule, pinned, kept.closed, margins=margins)
+    repriced = np.array([x in of_rule and not (margins and x.by_class) for x in free.limits.constraints], dtype=bool)
+
+    def shared_out(scale: float) -> tuple[Kept, Decided]:
+        branches = tuple(replace(x, prices=x.prices * np.where(repriced, scale, 1)) for x in free.branches)
+        first = replace(free, branches=branches)
+        actions = first.choose(cases.probabilities, cases.amounts, draws)
+        actions = np.where(pinned >= 0, pinned, actions).astype(actions.dtype)
+        kept = keep_periods(cases, timed, actions, first.values(cases, draws), closed, draws)
+        if of_rule or further:
+            return kept, _as_a_whole(cases, free, further, draws, of_rule, pinned, kept.closed, margins=margins)
+        return kept, Decided(kept.actions, _with_overrides(LimitReport(), free, cases), free)
+
+    # The other limits' saved prices may be wrong for these cases, and a place that they waste is not given again.
+    values = free.without(set(compress(free.limits.constraints, repriced))).values(cases, draws)
+    kept, found = max(
+        map(shared_out, _PRICE_SCALES if repriced.any() else (1.0,)),
+        key=lambda both: values[np.arange(len(cases)), both[1].actions].sum(),
+    )
     report = with_period_uses(found.report, cases, timed, found.actions, kept.prices)
     prices = [use.price for use in report.uses[-len(timed) :]]
     return Decided(found.actions, report, found.policy.charging(timed, prices), kept.prices)

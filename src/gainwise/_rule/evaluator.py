@@ -40,7 +40,7 @@ from gainwise._data.roles import (
 )
 from gainwise._data.table import Table
 from gainwise._evaluation.bin_counts import as_bin_counts, bin_tables
-from gainwise._evaluation.by_period import Calendar
+from gainwise._evaluation.by_period import Periods
 from gainwise._evaluation.findings import EvaluationFigures, Setting, conclude
 from gainwise._evaluation.sampling import SampledTally
 from gainwise._evaluation.tally import EvaluationCases, Tally
@@ -113,7 +113,7 @@ class Evaluator:
         evaluator = self._with_runners(lambda runner: replace(runner, time=time))
         time = time or next((x.clock for x in self._runners.values() if x.rule.batch_limits and x.clock), None)
         read_every(every, time)
-        calendar = Calendar.of(self.setting.limits, every) if time else None
+        calendar = Periods.of(self.setting.limits, every) if time else None
         return replace(evaluator, time=time, setting=replace(self.setting, calendar=calendar))
 
     def with_actions(self, population: Population, taken: str | None, propensity: str | None) -> "Evaluator":

@@ -3,16 +3,19 @@
 import socket
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from gainwise._base.errors import InputError, quoted
 
+_HIGHEST_PORT = 65_535
 _BACKLOG = 2048
 _SECONDS_TO_FINISH = 10
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Port 0 takes any free one."""
+    if not 0 <= port <= _HIGHEST_PORT:
+        raise InputError(f"--port: {port} must be from 0 to {_HIGHEST_PORT}.")
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=_BACKLOG
@@ -31,7 +34,7 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: FastAPI, listener: socket.socket) -> None:
+def run(app: ASGIApp, listener: socket.socket) -> None:
     """Until an interrupt or a termination. There is no access log, since a caller could put values in the address."""
     config = uvicorn.Config(
         app,

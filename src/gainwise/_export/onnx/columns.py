@@ -14,7 +14,7 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._core.inputs import Reading
 from gainwise._data.roles import answers_by_key
 from gainwise._data.spellings import ANY_MISSING, PLAIN_NUMBER, TRUTH_VALUES, category_key, folded
-from gainwise._export.onnx.graph import Graph, any_of
+from gainwise._export.onnx.graph import OnnxGraph, any_of
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN, UNSEEN_BIN, Bins
 from gainwise._rule.data import RuleData
 from gainwise._rule.fields import Field
@@ -24,7 +24,7 @@ _KEYS_IN_A_PATTERN = 200
 
 
 class Columns:
-    def __init__(self, graph: Graph, rule: RuleData, fields: Sequence[Field]) -> None:
+    def __init__(self, graph: OnnxGraph, rule: RuleData, fields: Sequence[Field]) -> None:
         self.graph = graph
         self._given: dict[str, Any] = {x.name: graph.input(x.name, "O" if x.kind == "text" else "f") for x in fields}
         self._missing = [*map(category_key, rule.recipe.missing)]

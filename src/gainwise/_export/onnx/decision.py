@@ -12,7 +12,7 @@ from gainwise._core.expression import Formula, compute
 from gainwise._core.kernel import TIE_TOLERANCE, slack_of
 from gainwise._core.payoffs import Payoffs
 from gainwise._export.onnx.columns import Columns
-from gainwise._export.onnx.graph import Graph, any_of
+from gainwise._export.onnx.graph import OnnxGraph, any_of
 from gainwise._export.onnx.probabilities import probabilities_of
 from gainwise._models.binning.bins import UNSEEN_BIN, Bins
 from gainwise._policies.bands import Bands
@@ -33,7 +33,7 @@ class Translation:
                 f"The rule reads a column {quoted(clashes[0])}, which is an output's name. Rename it, and fit again."
             )
         self._rule = rule
-        self._graph = graph = Graph()
+        self._graph = graph = OnnxGraph()
         self._columns = columns = Columns(graph, rule, fields)
         self._draws = None if draw is None else columns.numbers(draw)
         if self._draws is not None:

@@ -18,7 +18,7 @@ _TESTS |= {np.greater_equal: "GreaterOrEqual", np.equal: "Equal", np.isnan: "IsN
 _LOGIC = {np.bitwise_and: "And", np.bitwise_or: "Or", np.invert: "Not"}
 
 
-class Graph:
+class OnnxGraph:
     def __init__(self) -> None:
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
@@ -80,7 +80,7 @@ class Graph:
 
 
 class Tensor(NDArrayOperatorsMixin):
-    def __init__(self, graph: Graph, name: str, kind: str) -> None:
+    def __init__(self, graph: OnnxGraph, name: str, kind: str) -> None:
         self.graph = graph
         self.name = name
         self.kind = kind

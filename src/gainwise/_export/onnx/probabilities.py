@@ -9,7 +9,7 @@ from onnx import numpy_helper
 
 from gainwise._base.errors import InputError
 from gainwise._export.onnx.columns import Columns
-from gainwise._export.onnx.graph import Graph
+from gainwise._export.onnx.graph import OnnxGraph
 from gainwise._models.binning.bins import FIRST_BIN, UNSEEN_BIN
 from gainwise._models.effects.source import ByAction
 from gainwise._models.external.outputs import LARGEST_LOGIT, Outputs, sum_tolerance
@@ -55,7 +55,7 @@ def _scores(columns: Columns, model: Model) -> Any:
     return scores + _forest(graph, trees, model, codes) if trees else scores
 
 
-def _cell(graph: Graph, term: Cells, model: Model, codes: Sequence[Any]) -> Any:
+def _cell(graph: OnnxGraph, term: Cells, model: Model, codes: Sequence[Any]) -> Any:
     """The case's row in the keys, or the one after the last. Keys are numbered anew at each column, to stay small."""
     found = codes[0] * 0
     known = np.zeros(len(term.keys), dtype=np.int64)
@@ -70,7 +70,7 @@ def _cell(graph: Graph, term: Cells, model: Model, codes: Sequence[Any]) -> Any:
     return found
 
 
-def _forest(graph: Graph, trees: Sequence[Tree], model: Model, codes: Sequence[Any]) -> Any:
+def _forest(graph: OnnxGraph, trees: Sequence[Tree], model: Model, codes: Sequence[Any]) -> Any:
     """Every split becomes "at most", on a copy of its column in which the bins that it names come first."""
     splits = [split for tree in trees for split in tree.splits]
     copies = {key: at for at, key in enumerate(sorted({(split.column, split.also) for split in splits}))}

@@ -8,6 +8,7 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector
 from gainwise._base.notes import progress
+from gainwise._base.reuse import reusable
 from gainwise._base.threads import in_threads
 from gainwise._core.cases import case_weights
 from gainwise._core.price_list import PriceList
@@ -55,6 +56,7 @@ class Task:
         return case_weights(self.sample.truth[rows], None if stated is None else stated[rows], self.prior)
 
 
+@reusable
 def best_mixtures(
     task: Task, folds: Sequence[Fold], trainings: list[IntVector], inner_folds: list[Sequence[int]]
 ) -> tuple[list[LatentClasses], BoolVector]:

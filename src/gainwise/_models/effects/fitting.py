@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, Rows
+from gainwise._base.reuse import reusable
 from gainwise._core.calibrator import softmax
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
 from gainwise._models.boosting.forest import Forest
@@ -74,17 +75,18 @@ class _Anchor:
     table: FloatVector
 
 
+@reusable
 def fit_effects(cases: Experience) -> Effects:
-    search = _Search(cases)
+    search = _EffectSearch(cases)
     search.run()
     if all(effect.log_evidence < _LEAST_EVIDENCE for effect in search.effects):
-        search = _Search(cases, most=0)
+        search = _EffectSearch(cases, most=0)
     search.anchor()
     search.run()
     return search.result()
 
 
-class _Search:
+class _EffectSearch:
     """A block is one action's effect on one class. Coefficients are by candidate, then by block and anchor."""
 
     def __init__(self, cases: Experience, most: int = _MOST_EFFECTS) -> None:

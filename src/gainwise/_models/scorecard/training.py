@@ -10,6 +10,7 @@ import numpy as np
 from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import listed, quoted
 from gainwise._base.notes import note, progress
+from gainwise._base.reuse import reusable
 from gainwise._base.threads import in_threads
 from gainwise._data.stated_bins import BinRow
 from gainwise._models.additive.fitting import fit_additive
@@ -41,6 +42,7 @@ _TOWARD_OUTCOMES = 0.3
 _LUCK_OF_A_CATEGORY = 0.2  # in log likelihood, so that a column of many categories does not enter by chance
 
 
+@reusable
 def train_scorecard(
     sample: Sample,
     options: CardOptions,

@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from gainwise._report.html.parts import Figure
 _WIDTH = 4.3
 _TALL = 20  # room for any labels, until they have been measured
 
+_DRAWING = threading.RLock()  # matplotlib's style is global
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "gainwise",
@@ -36,9 +38,13 @@ _LONG_DECIMAL = re.compile(r"(\.\d\d)\d+")
 
 def figure(draw: Callable[[Axes], Any], caption: str, *, height: float = 2.5) -> Figure:
     """The caption says what to see in the chart. `height` is the least for the plot itself, without its labels."""
-    with canvas() as ax:
-        draw(ax)
-        return drawn(ax, caption, height)
+
+    def svg() -> Markup:
+        with canvas() as ax:
+            draw(ax)
+            return drawn(ax, caption, height).draw()
+
+    return Figure(svg, caption)
 
 
 @contextmanager
@@ -47,7 +53,7 @@ def canvas() -> Iterator[Axes]:
     from matplotlib import style
     from matplotlib.figure import Figure as Sheet
 
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    with _DRAWING, style.context(["default", _STYLE]), warnings.catch_warnings():
         # Matplotlib's font only measures the text, so a script that it lacks does no harm.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield Sheet(figsize=(_WIDTH, _TALL), layout="constrained").add_subplot()
@@ -76,4 +82,5 @@ def drawn(ax: Axes, caption: str, height: float) -> Figure:
         sheet.savefig(out, format="svg", transparent=True, metadata=metadata)
     svg = _NEEDLESS.sub("", out.getvalue()[out.getvalue().index("<svg") :])
     # Matplotlib escapes < and > in labels, so what lies between them is its own markup.
-    return Figure(Markup(_TAG.sub(lambda tag: _LONG_DECIMAL.sub(r"\1", _FONT.sub("", tag[0])), svg)), caption)
+    markup = Markup(_TAG.sub(lambda tag: _LONG_DECIMAL.sub(r"\1", _FONT.sub("", tag[0])), svg))
+    return Figure(lambda: markup, caption)

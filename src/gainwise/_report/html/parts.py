@@ -1,6 +1,6 @@
 """What a page is made of. The template has a macro for each kind of item."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -13,7 +13,7 @@ _LETTERS_IN_HALF = 50
 
 @dataclass(frozen=True)
 class Figure:
-    svg: Markup
+    draw: Callable[[], Markup]  # put off, since a page's figures can be shown before its charts
     caption: str
 
 
