@@ -1,6 +1,7 @@
 """A file of cases as the first step shows it."""
 
 from dataclasses import dataclass
+from textwrap import shorten
 from typing import Any
 
 import polars as pl
@@ -8,11 +9,12 @@ import polars as pl
 import gainwise as gw
 from gainwise._app.settings import CaseFile
 from gainwise._base.notes import collecting
+from gainwise._base.text import number
 
 MAX_FILE_BYTES = 200 * 10**6
 TOO_LARGE = f"The workbench takes files of up to {MAX_FILE_BYTES // 10**6} MB. For a larger one, use the command line."
 MOST_CLASSES = 30
-_EXAMPLES = 4
+_LETTERS = 60
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,10 @@ def _column(series: pl.Series) -> Column:
     values = [*map(_text, counts.head(MOST_CLASSES + 1))]
     if series.dtype.is_numeric() or series.dtype.is_temporal():
         kind = "numbers" if series.dtype.is_numeric() else "dates"
-        examples = f"{_text(known.min())} to {_text(known.max())}"
+        examples = " to ".join(number(x, 4) if isinstance(x, float) else str(x) for x in (known.min(), known.max()))
     else:
         kind = "true or false" if series.dtype == pl.Boolean else f"{len(counts):,} categories"
-        examples = ", ".join(text[:40] for text in values[:_EXAMPLES]) + ", ..." * (len(values) > _EXAMPLES)
+        examples = shorten(", ".join(values), _LETTERS, placeholder=" ...")
     return Column(series.name, kind, series.null_count(), examples, values if len(values) <= MOST_CLASSES else [])
 
 

@@ -48,7 +48,14 @@ def render(work: Workbench, step: str) -> str:
 
 def _cases(work: Workbench, made: Made | None) -> dict[str, Any]:
     role_of = {name: role for role, name in work.settings.roles.items()} | dict.fromkeys(work.settings.ignore, "ignore")
-    return {"EXAMPLES": EXAMPLES, "MAIN_ROLES": MAIN_ROLES, "OTHER_ROLES": OTHER_ROLES, "role_of": role_of}
+    notes = [x for text in (work.sheet.notes if work.sheet else ()) for x in refusals(gw.InputError(text))]
+    return {
+        "EXAMPLES": EXAMPLES,
+        "MAIN_ROLES": MAIN_ROLES,
+        "OTHER_ROLES": OTHER_ROLES,
+        "role_of": role_of,
+        "notes": notes,
+    }
 
 
 def _stakes(work: Workbench, made: Made | None) -> dict[str, Any]:
@@ -90,7 +97,7 @@ def _rule(work: Workbench, made: Made | None) -> dict[str, Any]:
     for row in card[1:]:
         by_column.setdefault(row["column"], []).append(row)
     comparison = _comparison(made, work.pinned) if made and work.pinned and work.pinned.recipe != made.recipe else None
-    return {"card": by_column, "comparison": comparison}
+    return {"card": by_column, "base": card and card[0], "comparison": comparison}
 
 
 @lru_cache(maxsize=1)

@@ -18,8 +18,7 @@ class Recipe:
     files: dict[str, tuple[str, str]]  # by flag, a small table's name and text
 
     @classmethod
-    def of(cls, settings: Settings, saved: Stakes | None) -> "Recipe":
-        """`saved` is the saved rule's own gain table."""
+    def of(cls, settings: Settings, saved: gw.Rule | None) -> "Recipe":
         stakes = settings.stakes
         options: dict[str, Any] = {"prior": _filled(stakes.shares), "at_most": _filled(stakes.at_most)}
         for name in STATEMENTS:
@@ -35,7 +34,8 @@ class Recipe:
                 tables["bins"] = settings.bins_csv()
         else:
             options |= {"no_limits": settings.no_limits, "no_overrides": settings.no_limits}
-            tables = {} if (stakes.csv(), stakes.losses) == (saved.csv(), saved.losses) else tables
+            own = Stakes.of(saved.gains)
+            tables = {} if (stakes.csv(), stakes.losses) == (own.csv(), own.losses) else tables
             if not (tables or any(options.values())):
                 return cls(None, settings.saved_rule, {}, {})
         options = {**(settings.roles if settings.cases else {}), **options, "accept": settings.accept}

@@ -34,9 +34,7 @@ class Trial:
         try:
             return Answer(rule.decide(case, reasons=_REASONS, on_average=True))
         except gw.InputError as error:
-            # The message's place is a row of a table, and its last cures are options that this form does not have.
-            texts = ((x.text.split(": ", 1)[-1].partition(" To give such")[0], x.column) for x in refusals(error))
-            return Answer(None, [Refusal(text[:1].upper() + text[1:], column) for text, column in texts])
+            return Answer(None, [Refusal(_for_a_form(x.text), x.column) for x in refusals(error)])
 
     def fields(self, rule: gw.Rule, answer: Answer) -> list[dict[str, Any]]:
         """A plan's tests appear as it orders them."""
@@ -66,3 +64,10 @@ class Trial:
     def options(self) -> dict[str, Any]:
         options = {"reasons": _REASONS, "otherwise": self.otherwise, "accept": [*self.accept]}
         return {name: value for name, value in options.items() if value}
+
+
+def _for_a_form(message: str) -> str:
+    """Without the message's place in a table, or the cures that take a flag."""
+    first, *rest = message.split(": ", 1)[-1].split(". ")
+    text = ". ".join([first, *(sentence for sentence in rest if "--" not in sentence)]).removesuffix(".")
+    return f"{text[:1].upper()}{text[1:]}."

@@ -41,7 +41,7 @@ class Workbench:
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe.of(self.settings, self.saved and Stakes.of(self.saved.gains))
+        return Recipe.of(self.settings, self.saved)
 
     @property
     def lacking(self) -> str | None:
@@ -92,7 +92,7 @@ class Workbench:
     def fit(self) -> None:
         if self.lacking is None:
             settings = deepcopy(self.settings)
-            recipe = Recipe.of(settings, self.saved and Stakes.of(self.saved.gains))
+            recipe = Recipe.of(settings, self.saved)
             self.maker.start(
                 Job(recipe, settings, self.sheet.opened if self.sheet and recipe.cases else None, self.saved)
             )
@@ -115,13 +115,17 @@ class Workbench:
                 self.pinned = self.maker.made if value else None
             case "restore" if self.pinned:
                 self.settings = deepcopy(self.pinned.settings)
-                self.sheet = self.settings.cases and Sheet.read(self.settings.cases)
+                self.sheet = Sheet.read(self.settings.cases) if self.settings.cases else None
             case "reading" if file := self.unread or self.settings.cases:
                 self.open_cases(_with_option(file, places[0], value))
             case "role" | "use":
                 self._give_role(what, places[0], value)
             case "template":
                 self._start_from(value)
+            case "bin" if self.maker.job:
+                raise gw.InputError(
+                    "The card is about to change, so that edit was not made. Make it again on the new one."
+                )
             case "bin" if self.maker.made:
                 card = self.maker.made.rule.scorecard().to_frame().to_dicts()
                 self.settings.edit_bin(card, int(places[1]), places[0], value)
@@ -199,6 +203,7 @@ class Workbench:
 
     def _blank(self) -> Stakes:
         classes = self.values_of("truth")
+        classes = sorted(classes) if len(classes) > 2 else classes
         actions = self.values_of("taken") or self.values_of("versus") or classes
         return Stakes([*classes], [*actions], [[""] * len(actions) for _ in classes])
 

@@ -11,7 +11,7 @@ from typing import Any
 from markupsafe import Markup
 
 from gainwise._base.notes import WARNING, WarningNote, warnings_among
-from gainwise._base.text import harmless, number, percent
+from gainwise._base.text import counted, harmless, number, percent
 from gainwise._base.version import __version__
 from gainwise._report.html.parts import Page
 
@@ -54,7 +54,12 @@ def templates_of(package: str) -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"kind": lambda item: type(item).__name__, "percent": percent, "number": number}
+    environment.filters |= {
+        "kind": lambda item: type(item).__name__,
+        "percent": percent,
+        "number": number,
+        "counted": counted,
+    }
     return environment
 
 
