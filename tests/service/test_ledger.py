@@ -199,6 +199,7 @@ def test_the_loop_closes(cli, tmp_path, path):
     [
         ({"claim": ["x"], "outcome": ["fraud"]}, "No id"),
         ({"claim": ["C3-1"] * 2, "outcome": ["fraud", "honest"]}, "different rows"),
+        ({"claim": ["C3-5", "C3-1"], "outcome": ["fraud", "fruad"]}, 'row 1: "fruad"'),
     ],
 )
 def test_outcomes_that_cannot_be_joined(outcomes, words):

@@ -3,11 +3,13 @@
 import html
 import json
 import re
+import shlex
 import socket
 from urllib.parse import urlsplit
 
 import httpx
 import numpy as np
+import polars as pl
 import pytest
 
 from examples.make_loans import loan_book
@@ -123,3 +125,19 @@ def test_a_fit_can_be_cancelled(client):
     edit(client, "stakes", "fit")
     assert "on 900 cases" in settled(client)
     assert json.loads(client.get("download/rule").text)["recipe"]["cases"] == 900
+
+
+def test_a_messy_file_gives_the_command_lines_rule_at_every_fit(client, cli, tmp_path):
+    loans = loan_book(900, np.random.default_rng(0)).with_columns(day=pl.lit("01/02/2024"), cost=pl.lit("1.250"))
+    content = "Loans of the year, Größe\n\n" + loans.write_csv(separator=";", decimal_comma=True)
+    (tmp_path / "messy.csv").write_bytes(content.encode("cp1252"))
+    client.put("cases", params={"name": "messy.csv"}, content=content.encode("cp1252"))
+    edit(client, "cases", "reading.missing", "51")
+    for loss in ("-0.7 * amount", "-0.8 * amount"):
+        edit(client, "rule", "cell.1.0", loss)
+        assert "earlier settings" not in settled(client)
+        (tmp_path / "gains.csv").write_bytes(client.get("download/gains").content)
+        command = html.unescape(re.search(r'id="command"[^>]*>([^<]*)', client.get("take").text)[1])
+        cli(*shlex.split(command.replace("\\\n", ""))[1:])
+        assert client.get("download/rule").json() == json.loads((tmp_path / "rule.json").read_bytes())
+    assert "gainwise-" not in client.get("download/report").text

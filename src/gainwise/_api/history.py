@@ -87,6 +87,8 @@ def _joined(table: Table, own_id: str, outcomes: Table, their_id: str, rule: Rul
     added = [name for name in later.columns if name != later.find(their_id) and name_key(name) not in names]
     if not added:
         raise InputError(f"{outcomes.name} has no column to add. It needs {quoted(their_id)} and the outcome.")
+    for name in (name for name in added if name_key(name) == name_key(rule.recipe.truth or "")):
+        later.labels(name, rule.table.class_index)  # so that a bad outcome's error names its own file and row
     key = "id " + max([*cases.columns, *added], key=len)
     theirs = (
         passed_through(later)

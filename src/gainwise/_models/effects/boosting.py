@@ -16,12 +16,11 @@ _MOST_STRIDES = 20
 _SETTINGS = {
     "objective": "regression",
     "boost_from_average": False,
-    "learning_rate": 0.1,
-    "num_leaves": 16,
+    "learning_rate": 0.05,
+    "num_leaves": 32,
     "extra_trees": True,  # sharp steps have been found already, and random cuts fit less luck
-    "min_data_in_leaf": 40,
+    "min_data_in_leaf": 10,
     "lambda_l2": 10.0,
-    "feature_fraction_bynode": 0.5,
     "max_cat_to_onehot": 256,
     "min_data_in_bin": 1,
     "feature_pre_filter": False,

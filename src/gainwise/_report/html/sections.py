@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gainwise._base.errors import quoted
-from gainwise._base.text import number, percent
+from gainwise._base.text import file_name, number, percent
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
@@ -75,7 +75,9 @@ def _confusion_items(table: GainTable, confusion: Confusion, counts: Confusion |
 
 def source_of(table: GainTable) -> list[tuple[str, str]]:
     """The table's file, if it came from one."""
-    return [] if table.source == f"the {table.sense} table" else [(f"{table.sense.capitalize()} table", table.source)]
+    if table.source == f"the {table.sense} table":
+        return []
+    return [(f"{table.sense.capitalize()} table", file_name(table.source))]
 
 
 def table_panel(grid: Grid) -> Panel:
