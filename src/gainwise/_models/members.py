@@ -11,14 +11,15 @@ from gainwise._base.threads import in_threads
 from gainwise._models.additive.counting import Counts, count, counted_model, counting_bins
 from gainwise._models.additive.fitting import fit_additive
 from gainwise._models.additive.monotone import fit_monotone
-from gainwise._models.binning.bins import FIRST_BIN, Bins
-from gainwise._models.binning.placement import Binned, binned, even_gaps
+from gainwise._models.binning.bins import Bins
+from gainwise._models.binning.placement import Binned, binned
 from gainwise._models.boosting.growing import PLENTIFUL, boost, growths_for, load_lightgbm
 from gainwise._models.directions import refitted
 from gainwise._models.folds import Fold
 from gainwise._models.model import Model
 from gainwise._models.network.training import MOST_SIGNALS, signals_of, train_network
 from gainwise._models.sample import Sample
+from gainwise._models.screening import screened
 
 T = TypeVar("T")
 
@@ -32,7 +33,6 @@ NAMES = {
 }
 # With fewer cases than this, `auto` tries neither trees nor a network: they would add nothing to the additive model.
 _FEWEST_FOR_TREES = 50
-_NAIVE_BINS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +76,6 @@ def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int, mo
     trainings: list[Rows] = [slice(None), *(fold.training for fold in plan)]
     whole, *parts = in_threads(lambda rows: binned(sample.take(rows)), trainings, size=size)
     members = []
-    if method == "auto":
-        members.append(member("naive", _naive, parts.__getitem__, whole))
     if method != "boosted":
         members.append(member("additive", partial(refitted, fit_additive), parts.__getitem__, whole))
 
@@ -85,9 +83,12 @@ def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int, mo
         return [*members, more.boosted(NAMES["boosted"], whole, plan, seed)]
 
     held = [sample.take(fold.held) for fold in plan]
-    for growth in growths_for(whole, seed) if with_trees else ():
-        members.append(Member(NAMES["boosted"], *boost(whole, parts, held, plan, growth)))
-    if method == "auto" and with_trees and len(sample) < PLENTIFUL and 2 <= len(signals_of(whole)) <= MOST_SIGNALS:
+    strong, *strong_parts = map(screened, (whole, *parts)) if with_trees else (whole,)
+    with_network = method == "auto" and with_trees and len(sample) < PLENTIFUL
+    with_network = with_network and 2 <= len(signals_of(whole)) <= MOST_SIGNALS
+    for growth in growths_for(whole, seed, beside_network=with_network) if with_trees else ():
+        members.append(Member(NAMES["boosted"], *boost(strong, strong_parts, held, plan, growth)))
+    if with_network:
         members.append(Member(NAMES["network"], *train_network(whole, parts, held, plan, seed)))
     return members
 
@@ -95,12 +96,3 @@ def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int, mo
 def counts_of(sample: Sample, *, cells: bool) -> tuple[tuple[Bins, ...], Counts]:
     columns = tuple(counting_bins(feature, every_value=cells) for feature in sample.features)
     return columns, count(columns, sample.codes(columns), sample.truth, sample.weights, sample.class_count, cells=cells)
-
-
-def _naive(data: Binned) -> Model:
-    """Naive Bayes on the other members' categories, and on some of their edges."""
-    coarse = (c.coarsened(even_gaps(c.sizes[FIRST_BIN:], _NAIVE_BINS)) if c.has_scale else c for c in data.columns)
-    outcomes = data.outcomes
-    data = Binned(data.outcomes, tuple(coarse))
-    truth = outcomes.present[outcomes.labels]
-    return counted_model(data.bins, count(data.bins, data.codes, truth, outcomes.weights, len(outcomes.prior)))

@@ -13,7 +13,13 @@ _PATIENCE = 3  # looks without a gain
 
 
 def stopping_points(
-    learners: Sequence[Callable[[], float]], folds: Sequence[Fold], whole: Binned, *, most: int, doing: str
+    learners: Sequence[Callable[[], float]],
+    folds: Sequence[Fold],
+    whole: Binned,
+    *,
+    most: int,
+    doing: str,
+    overshoot: float = 1,
 ) -> tuple[list[int], int]:
     """After how many looks each fold's model stops, by its inner folds' losses; and the final model, by all.
 
@@ -22,10 +28,14 @@ def stopping_points(
     cases = len(whole.outcomes.labels)
     watched = comparable(folds, range(len(folds)), cases)
     looks: list[list[float]] = []
-    while len(looks) < most and (not looks or len(looks) - _best(looks, watched) < _PATIENCE):
+
+    def stop(by: Sequence[int]) -> int:
+        return min(round(overshoot * _best(looks, by)), most)
+
+    while len(looks) < most and (not looks or len(looks) < max(_best(looks, watched) + _PATIENCE, stop(watched))):
         progress(doing, len(looks))
         looks.append(list(in_threads(lambda learn: learn(), learners, size=cases * len(whole.columns))))
-    return [_best(looks, fold.inner_folds) for fold in folds], _best(looks, watched)
+    return [min(stop(fold.inner_folds), len(looks)) for fold in folds], stop(watched)
 
 
 def _best(looks: list[list[float]], folds: Sequence[int]) -> int:

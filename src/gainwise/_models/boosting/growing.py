@@ -26,6 +26,7 @@ _STRIDE = 10  # rounds between looks at the held-out loss
 _MOST_ROUNDS = 400
 _MOST_TREES = 1_800  # keeps a rule with many classes small and quick
 _FEWEST_ROUNDS = 40
+_OVERSHOOT = 1.6
 PLENTIFUL = 20_000  # cases
 _TREE_CATEGORIES = 250
 QUIET = {"verbosity": -1, "num_threads": 1}
@@ -50,12 +51,14 @@ class Growth:
 
     rounds: int
     settings: dict[str, Any]
+    overshoot: float = 1.0  # how far it goes on, as a multiple of the rounds with the least held-out loss
 
 
-def growths_for(data: Binned, seed: int) -> list[Growth]:
+def growths_for(data: Binned, seed: int, *, beside_network: bool = False) -> list[Growth]:
     """Trees that take the best cut; and, unless cases are plentiful, larger trees that cut at random.
 
     The first find sharp thresholds. The second add up to smooth boundaries, which few cases cannot pin down.
+    A network does that better. Beside one, the first are grown larger and for longer, to find what it misses.
     """
     rows = len(data.outcomes.labels)
     classes = len(data.outcomes.present)
@@ -82,6 +85,9 @@ def growths_for(data: Binned, seed: int) -> list[Growth]:
     greedy = growth(_MOST_TREES, rate, num_leaves=leaves, min_data_in_leaf=int(np.clip(rows // 20, 1, 10)))
     if rows >= PLENTIFUL:
         return [greedy]
+    if beside_network:
+        larger = {"num_leaves": 2 * leaves, "feature_fraction_bynode": 0.8 if len(data.columns) > 3 else 1.0}
+        return [Growth(greedy.rounds, greedy.settings | larger, _OVERSHOOT)]
     # One category against the rest: sorting many weak categories by their outcomes would fit noise.
     at_random = {"extra_trees": True, "max_cat_to_onehot": _TREE_CATEGORIES + 2}
     return [greedy, growth(_MOST_TREES // 2, 1.7 * rate, num_leaves=2 * leaves, min_data_in_leaf=3, **at_random)]
@@ -169,7 +175,8 @@ def boost(
     size = len(whole.outcomes.labels) * len(whole.columns)
     growers = list(in_threads(lambda k: Grower(parts[k], growth, held[k]), range(len(folds)), size=size))
     growing = [partial(grower.grow, _STRIDE) for grower in growers]
-    stops, final = stopping_points(growing, folds, whole, most=-(-growth.rounds // _STRIDE), doing="Growing trees")
+    most = -(-growth.rounds // _STRIDE)
+    stops, final = stopping_points(growing, folds, whole, most=most, doing="Growing trees", overshoot=growth.overshoot)
     models = [grower.model(_STRIDE * stop) for grower, stop in zip(growers, stops, strict=True)]
     return models, Regrowth(whole, growth, _STRIDE * final)
 
