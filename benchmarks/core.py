@@ -55,9 +55,9 @@ def naive() -> None:
 
     peer, rule = make_pipeline(OrdinalEncoder(), CategoricalNB()), fit()
     name = "naive, 1M rows by 20 text columns"
-    show_speedup(f"{name}: fit", seconds(fit), seconds(lambda: peer.fit(theirs, truth), 1), at_least=10)
+    show_speedup(f"{name}: fit", seconds(fit), seconds(lambda: peer.fit(theirs, truth), 1), at_least=15)
     ours = seconds(lambda: rule.decide(features).action)
-    show_speedup(f"{name}: decide", ours, seconds(lambda: peer.predict(theirs), 1), at_least=10)
+    show_speedup(f"{name}: decide", ours, seconds(lambda: peer.predict(theirs), 1), at_least=15)
 
 
 def start_up() -> None:

@@ -68,9 +68,25 @@ def scaling() -> None:
     show(f"peak memory {name}, times as large", peaks[2] / peaks[1], detail, at_most=11)
 
 
+def widths() -> None:
+    def taken(columns: int) -> float:
+        random = np.random.default_rng(0)
+        x = random.normal(size=(1_000, columns))
+        cases = pl.DataFrame(x).with_columns(
+            bought=np.where(x[:, :5].sum(axis=1) > random.logistic(size=len(x)), "yes", "no")
+        )
+        return seconds(lambda: gw.fit(cases, truth="bought", gains=gw.Gains(GAINS)), 1)
+
+    narrow, wide = taken(200), taken(2_000)
+    show(
+        "fit time from 200 to 2,000 columns, times as long", wide / narrow, f"{narrow:.3g} s, {wide:.3g} s", at_most=10
+    )
+
+
 if __name__ == "__main__":
     if ADULT.exists():
         against_the_peer()
     else:
         print("Skipped the comparison on adult: it needs ../shared/data/adult.")
     scaling()
+    widths()

@@ -1,7 +1,7 @@
 """Rows of a table, and their columns read as numbers, categories, labels or times."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from itertools import pairwise
 from typing import Self
@@ -14,6 +14,7 @@ from gainwise._base.errors import InputError, joined_errors, listed, quoted, sug
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import file_name, name_key
+from gainwise._base.threads import in_threads
 from gainwise._core.labels import LabelIndex
 from gainwise._data.conventions import Conventions
 from gainwise._data.dates import MONTHS, iso_times, time_readings
@@ -214,6 +215,11 @@ class Cases:
         if column not in self._distinct:
             self._distinct[column] = distinct_of(self.conventions.labels.as_text(column, self.series(column)))
         return self._distinct[column]
+
+    def prefetch(self, columns: Iterable[str]) -> None:
+        """Find the categories of these text columns side by side, since that takes most of the time to read them."""
+        wanted = [name for name in map(self.find, columns) if self.frame[name].dtype == pl.String]
+        list(in_threads(self.distinct, wanted, size=len(self) // 10))
 
     def labels(self, column: str, index: LabelIndex, *, needed_for: str | None = None) -> IntVector:
         """Each row's position among the classes or actions, with -1 where missing."""

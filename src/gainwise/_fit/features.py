@@ -12,7 +12,7 @@ from gainwise._checks.dates import holds_dates, may_name_dates
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import InputKind
 from gainwise._data.cases import Cases
-from gainwise._data.kinds import Kind
+from gainwise._data.kinds import Kind, opens_with_words
 from gainwise._data.remembered import added_by_decide, displaced
 from gainwise._fit.training_cases import Roles
 from gainwise._models.sample import Feature, NumberFeature, read_feature
@@ -88,6 +88,8 @@ def _feature_kinds(
     if asked is None and (added := [name for name in added_by_decide(cases.columns) if name in {*names} - ignored]):
         ignored.update(added)
         note(f"decide added {listed(map(quoted, added))} to these cases, so those are not features.")
+    texts = (name for name in names if name not in ignored and cases.frame[name].dtype == pl.String)
+    cases.prefetch(name for name in texts if opens_with_words(cases.series(name)))
     kinds: dict[str, InputKind] = {}
     dates = []
     for name in (name for name in names if name not in ignored):

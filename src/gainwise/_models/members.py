@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Protocol, TypeVar
 
 from gainwise._base.arrays import Rows
@@ -58,7 +58,7 @@ def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int, mo
         for model in in_threads(lambda k: fit(part(k)), range(len(plan)), size=size):
             models.append(model)
             progress(f"Fitting {NAMES[name]}", len(models), len(plan))
-        return Member(NAMES[name], models, lambda: fit(whole))
+        return Member(NAMES[name], models, cache(lambda: fit(whole)))
 
     def counted(part: Sample) -> Model:
         return counted_model(*counts_of(part, cells=method == "table"))
@@ -84,11 +84,11 @@ def members_for(method: str, sample: Sample, plan: Sequence[Fold], seed: int, mo
 
     held = [sample.take(fold.held) for fold in plan]
     strong, *strong_parts = map(screened, (whole, *parts)) if with_trees else (whole,)
-    with_network = method == "auto" and with_trees and len(sample) < PLENTIFUL
-    with_network = with_network and 2 <= len(signals_of(whole)) <= MOST_SIGNALS
-    for growth in growths_for(whole, seed, beside_network=with_network) if with_trees else ():
-        members.append(Member(NAMES["boosted"], *boost(strong, strong_parts, held, plan, growth)))
-    if with_network:
+    for at, growth in enumerate(growths_for(whole, seed, in_blend=method == "auto") if with_trees else ()):
+        # The random trees then have only what the additive model misses left to learn.
+        starts = [*members[0].folds, members[0].final()] if at and method == "auto" else []
+        members.append(Member(NAMES["boosted"], *boost(strong, strong_parts, held, plan, growth, starts)))
+    if method == "auto" and with_trees and len(sample) < PLENTIFUL and 2 <= len(signals_of(whole)) <= MOST_SIGNALS:
         members.append(Member(NAMES["network"], *train_network(whole, parts, held, plan, seed)))
     return members
 

@@ -29,7 +29,7 @@ def merged(
     trees = []
     networks = []
     for weight, model in (member for member in members if member[0]):
-        sources = [_sources(new, old) for new, old in zip(columns, model.columns, strict=True)]
+        sources = [source_bins(new, old) for new, old in zip(columns, model.columns, strict=True)]
         for term in model.terms:
             if isinstance(term, Lookup):
                 tables[term.column] = tables.get(term.column, 0.0) + weight * term.values[sources[term.column]]
@@ -79,7 +79,7 @@ def _union(versions: list[tuple[Bins, set[int]]]) -> Bins:
     return replace(first, edges=tuple(sorted(edges)))
 
 
-def _sources(new: Bins, old: Bins) -> IntVector:
+def source_bins(new: Bins, old: Bins) -> IntVector:
     """For each new bin, an old one that scores the same."""
     if new.kind == "text":
         known = old.of_spellings([*new.categories])

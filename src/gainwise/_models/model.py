@@ -35,6 +35,7 @@ class Model(Source):
         return tuple(bins.input for bins in self.columns)
 
     def encode(self, cases: Cases) -> Codes:
+        cases.prefetch(bins.name for bins in self.columns if bins.kind == "text")
         return [bins.read(cases) for bins in self.columns]
 
     def encode_sample(self, sample: Sample) -> Codes:

@@ -43,6 +43,10 @@ class TextFeature:
         return counts >= FEWEST_UNITS
 
     def counts(self) -> IntVector:
+        return self._counts
+
+    @cached_property
+    def _counts(self) -> IntVector:
         return np.bincount(self.values, minlength=len(self.categories) + 1)[1:]
 
     def within(self, groups: IntVector) -> "TextFeature":

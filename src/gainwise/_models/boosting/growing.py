@@ -1,7 +1,7 @@
 """Boosted trees: LightGBM grows them on our bins, and they are copied into our own terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -17,16 +17,18 @@ from gainwise._models.binning.placement import Binned, effective_weights
 from gainwise._models.boosting.class_boosters import ClassBoosters
 from gainwise._models.boosting.from_lightgbm import Coding, copied_trees, neutral_lookups
 from gainwise._models.folds import Fold
+from gainwise._models.merging import source_bins
 from gainwise._models.model import Model
 from gainwise._models.sample import Sample
 from gainwise._models.stopping import stopping_points
-from gainwise._models.terms import MAX_LEAVES
+from gainwise._models.terms import MAX_LEAVES, Lookup
 
 _STRIDE = 10  # rounds between looks at the held-out loss
 _MOST_ROUNDS = 400
 _MOST_TREES = 1_800  # keeps a rule with many classes small and quick
 _FEWEST_ROUNDS = 40
 _OVERSHOOT = 1.6
+_HEAD_START = 0.7
 PLENTIFUL = 20_000  # cases
 _TREE_CATEGORIES = 250
 QUIET = {"verbosity": -1, "num_threads": 1}
@@ -54,11 +56,11 @@ class Growth:
     overshoot: float = 1.0  # how far it goes on, as a multiple of the rounds with the least held-out loss
 
 
-def growths_for(data: Binned, seed: int, *, beside_network: bool = False) -> list[Growth]:
+def growths_for(data: Binned, seed: int, *, in_blend: bool = False) -> list[Growth]:
     """Trees that take the best cut; and, unless cases are plentiful, larger trees that cut at random.
 
     The first find sharp thresholds. The second add up to smooth boundaries, which few cases cannot pin down.
-    A network does that better. Beside one, the first are grown larger and for longer, to find what it misses.
+    In a blend, whose other members are smooth, the first are grown larger and for longer.
     """
     rows = len(data.outcomes.labels)
     classes = len(data.outcomes.present)
@@ -85,19 +87,20 @@ def growths_for(data: Binned, seed: int, *, beside_network: bool = False) -> lis
     greedy = growth(_MOST_TREES, rate, num_leaves=leaves, min_data_in_leaf=int(np.clip(rows // 20, 1, 10)))
     if rows >= PLENTIFUL:
         return [greedy]
-    if beside_network:
+    if in_blend:
         larger = {"num_leaves": 2 * leaves, "feature_fraction_bynode": 0.8 if len(data.columns) > 3 else 1.0}
-        return [Growth(greedy.rounds, greedy.settings | larger, _OVERSHOOT)]
+        greedy = Growth(greedy.rounds, greedy.settings | larger, _OVERSHOOT)
     # One category against the rest: sorting many weak categories by their outcomes would fit noise.
     at_random = {"extra_trees": True, "max_cat_to_onehot": _TREE_CATEGORIES + 2}
     return [greedy, growth(_MOST_TREES // 2, 1.7 * rate, num_leaves=2 * leaves, min_data_in_leaf=3, **at_random)]
 
 
 class Grower:
-    """One sequence of trees, and its loss on held-out cases."""
+    """One sequence of trees, and its loss on held-out cases. They start from part of an `additive` model, if given."""
 
-    def __init__(self, data: Binned, growth: Growth, held: Sample | None = None) -> None:
+    def __init__(self, data: Binned, growth: Growth, held: Sample | None = None, additive: Model | None = None) -> None:
         self._data = data
+        self._start = _start_from(None, data)
         self._held_weight = 0.0
         self._booster: Any = None
         self._codings = [coding_of(column.bins, column.sizes) for column in data.columns]
@@ -113,6 +116,8 @@ class Grower:
         self._by_class = directed and classes > 2
         if directed and not self._by_class:
             self._settings |= {"monotone_constraints": signs[1]}
+        if not self._by_class:
+            self._start = _start_from(additive, data)
         training = self._dataset(data.codes, outcomes.labels, outcomes.weights)
         if self._by_class:
             start = np.log(outcomes.prior[outcomes.present])
@@ -141,7 +146,7 @@ class Grower:
         data = self._data
         prior = self._data.outcomes.prior
         if self._booster is None:
-            return Model(data.bins, np.log(prior), (), prior)
+            return self._start
         classes = data.outcomes.present[1:] if len(data.outcomes.present) == 2 else data.outcomes.present
         if self._by_class:
             texts = zip(self._booster.texts(rounds), classes.tolist(), strict=True)
@@ -149,36 +154,59 @@ class Grower:
         else:
             trees = copied_trees(self._booster.model_to_string(rounds), self._codings, classes.tolist())
         lookups = neutral_lookups(trees, self._codings, len(prior))
-        return Model(data.bins, np.log(prior), (*lookups, *trees), prior)
+        return replace(self._start, terms=(*self._start.terms, *lookups, *trees))
 
     def _dataset(self, codes: Sequence[IntVector], labels: IntVector, weights: FloatVector, like: Any = None) -> Any:
         outcomes = self._data.outcomes
         values = np.empty((len(labels), len(codes)), dtype=np.float32)
         for column, coding in enumerate(self._codings):
             values[:, column] = coding.values[codes[column]]
-        start = np.log(outcomes.prior[outcomes.present])
+        start = self._start.scores(codes)[:, outcomes.present]
+        start = start if start.shape[1] > 2 else np.diff(start)
         return load_lightgbm().Dataset(
             values,
             labels,
             weight=None if (weights == 1).all() else weights,
-            init_score=None if self._by_class else np.repeat(start if len(start) > 2 else np.diff(start), len(labels)),
+            init_score=None if self._by_class else start.ravel("F"),
             categorical_feature=[column for column, coding in enumerate(self._codings) if coding.categorical],
             reference=like,
             params=self._settings,
         )
 
 
+def _start_from(additive: Model | None, data: Binned) -> Model:
+    """The class shares, moved part of the way toward the additive model, on the trees' own finer bins."""
+    prior = data.outcomes.prior
+    if additive is None:
+        return Model(data.bins, np.log(prior), (), prior)
+    lookups = (
+        Lookup(x.column, _HEAD_START * x.values[source_bins(data.bins[x.column], additive.columns[x.column])])
+        for x in additive.terms
+        if isinstance(x, Lookup) and np.count_nonzero(data.columns[x.column].sizes) > 1
+    )
+    return Model(data.bins, _HEAD_START * additive.intercept + (1 - _HEAD_START) * np.log(prior), tuple(lookups), prior)
+
+
 def boost(
-    whole: Binned, parts: Sequence[Binned], held: Sequence[Sample], folds: Sequence[Fold], growth: Growth
+    whole: Binned,
+    parts: Sequence[Binned],
+    held: Sequence[Sample],
+    folds: Sequence[Fold],
+    growth: Growth,
+    additive: Sequence[Model] = (),
 ) -> tuple[list[Model], "Regrowth"]:
-    """Each fold's trees, stopped where its inner folds did best; and the way to grow the final ones."""
+    """Each fold's trees, stopped where its inner folds did best; and the way to grow the final ones.
+
+    `additive` are models to start from: each fold's, and then the final one.
+    """
+    starts: Sequence[Model | None] = additive or [None] * (len(folds) + 1)
     size = len(whole.outcomes.labels) * len(whole.columns)
-    growers = list(in_threads(lambda k: Grower(parts[k], growth, held[k]), range(len(folds)), size=size))
+    growers = list(in_threads(lambda k: Grower(parts[k], growth, held[k], starts[k]), range(len(folds)), size=size))
     growing = [partial(grower.grow, _STRIDE) for grower in growers]
     most = -(-growth.rounds // _STRIDE)
     stops, final = stopping_points(growing, folds, whole, most=most, doing="Growing trees", overshoot=growth.overshoot)
     models = [grower.model(_STRIDE * stop) for grower, stop in zip(growers, stops, strict=True)]
-    return models, Regrowth(whole, growth, _STRIDE * final)
+    return models, Regrowth(whole, growth, _STRIDE * final, starts[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,9 +214,10 @@ class Regrowth:
     data: Binned
     growth: Growth
     rounds: int
+    additive: Model | None = None
 
     def __call__(self) -> Model:
-        grower = Grower(self.data, self.growth)
+        grower = Grower(self.data, self.growth, None, self.additive)
         for done in range(0, self.rounds, _STRIDE):
             progress("Growing the final trees", done, self.rounds)
             grower.grow(_STRIDE)
