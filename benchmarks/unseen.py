@@ -27,6 +27,8 @@ ACCEPT = ["leak", "id", "group", "oversampled", "taken", "range", "category", "m
 def ours(train: pl.DataFrame, test: pl.DataFrame) -> tuple[np.ndarray, float]:
     classes = range(train["truth"].max() + 1)
     gains = gw.Gains({c: {f"call {a}": int(a == c) for a in classes} for c in classes})
+    # Text stays categories, as for the peer, even where most of it is numbers.
+    train, test = (frame.with_columns(pl.col(pl.String).cast(pl.Categorical)) for frame in (train, test))
     start = time.perf_counter()
     rule = gw.fit(train, truth="truth", gains=gains, accept=ACCEPT)
     seconds = time.perf_counter() - start

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import CategoricalNB
 
+import gainwise as gw
 from gainwise._models.terms import Lookup, Tree
 from gainwise._models.training import train
 from tests.estimation.samples import METHODS, divergence, drawn, mixed, predicted, sample_of, sigmoid
@@ -172,3 +174,19 @@ def test_a_text_column_with_50_000_values_keeps_the_ones_that_recur(method):
     np.testing.assert_allclose(
         predicted(model, sample_of([0, 1], name=["risky", "new"]))[:, 1], [sample.truth[-500:].mean(), 0.2], atol=0.03
     )
+
+
+def test_of_very_many_columns_trees_find_the_real_ones_and_noise_is_not_flattered(monkeypatch):
+    monkeypatch.setattr("gainwise._models.screening._KEPT", 6)
+    random = np.random.default_rng(0)
+    cases = pl.DataFrame(random.normal(size=(400, 150))).with_columns(
+        word=random.choice([*"abc"], 400), flag=random.random(400) < 0.5
+    )
+    gains = gw.Gains({0: {0: 1, 1: 0}, 1: {0: 0, 1: 1}})
+    luck = gw.fit(cases.with_columns(y=np.arange(400) % 2), truth="y", gains=gains, model="boosted", folds=3)
+    assert luck.validation.gain.value < 0.56
+    odds = 4 * (cases["column_70"].abs() - 0.7) + 2 * cases["column_149"]
+    cases = cases.with_columns(y=(odds > random.logistic(size=400)).cast(int))
+    rule = gw.fit(cases, truth="y", gains=gains, model="boosted", folds=3)
+    assert set([*rule.to_dict()["importance"]][:2]) == {"column_70", "column_149"}
+    assert rule.validation.gain.value > 0.75

@@ -8,6 +8,7 @@ from gainwise._api import evaluation as judging
 from gainwise._api.rule import load
 from gainwise._base.errors import InputError, refuse_beside
 from gainwise._cli import options as o
+from gainwise._cli.history import cases_and_outcomes
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
@@ -64,7 +65,7 @@ def evaluate(
       gainwise evaluate scored.csv --truth outcome --probability 'p_{class}' --gains gains.csv
     """
     check_outputs([report], inputs := [cases, rule, versus_rule, gains, losses, outcomes])
-    source, later = o.cases_and_outcomes(cases, outcomes, reading)
+    source, later = cases_and_outcomes(cases, outcomes, reading)
     shares = o.prior_from(prior)
     columns = o.column_names(by, source)
     outputs: dict[str, object] = {"--probability": probability, "--logit": logit, "--trained-prior": trained_prior}

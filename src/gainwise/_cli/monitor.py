@@ -9,6 +9,7 @@ import typer
 from gainwise._api.rule import load
 from gainwise._base.errors import InputError
 from gainwise._cli import options as o
+from gainwise._cli.history import cases_and_outcomes
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
@@ -53,7 +54,7 @@ def monitor(
     """
     check_outputs([report], inputs := [cases, rule, reference, outcomes])
     try:
-        source, later = o.cases_and_outcomes(cases, outcomes, reading)
+        source, later = cases_and_outcomes(cases, outcomes, reading)
         earlier = None if reference is None else open_table(reference, reading)
         roles: dict[str, Any] = {"truth": truth, "time": time, "by": o.column_names(by, source), "draw": draw}
         result = load(rule).monitor(

@@ -12,8 +12,7 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._core.gains import with_let
 from gainwise._data.grids import ClassesInData, read_gain_table
 from gainwise._data.options import ReadOptions
-from gainwise._data.table import Table, open_table
-from gainwise._export.ledger import is_ledger
+from gainwise._data.table import Table
 from gainwise._fit.options import takes_model_options
 
 Texts = list[str] | None
@@ -160,10 +159,3 @@ def column_names(texts: Texts, source: Table | str | None) -> list[str] | None:
         return None
     columns = source.columns if isinstance(source, Table) else ()
     return [name.strip() for text in texts for name in ([text] if text in columns else text.split(",")) if name]
-
-
-def cases_and_outcomes(cases: str, outcomes: str | None, reading: ReadOptions) -> tuple[str | Table, Table | None]:
-    """A ledger stays a path, since only its rule can read it."""
-    return cases if is_ledger(cases) else open_table(cases, reading), None if outcomes is None else open_table(
-        outcomes, reading
-    )

@@ -7,6 +7,7 @@ import typer
 from gainwise._api.rule import load
 from gainwise._base.notes import note
 from gainwise._cli import options as o
+from gainwise._cli.history import cases_and_outcomes
 from gainwise._cli.reading import reads_files
 from gainwise._cli.reporting import write_report
 from gainwise._cli.terminal import show
@@ -65,7 +66,7 @@ def revise(
     """
     check_outputs([output, report], inputs := [cases, rule, gains, losses, outcomes])
     old = load(rule)
-    source, later = (None, outcomes) if cases is None else o.cases_and_outcomes(cases, outcomes, reading)
+    source, later = (None, outcomes) if cases is None else cases_and_outcomes(cases, outcomes, reading)
     new = old.revise(
         source,
         gains=o.load_gains(gains, losses, reading, lambda: old.gains.classes) if gains or losses else None,
