@@ -18,7 +18,7 @@ _LETTERS = 60
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnView:
     name: str
     kind: str
     empty: int
@@ -27,15 +27,15 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class OpenFile:
     file: CaseFile
     opened: Any
     rows: int
-    columns: dict[str, Column]
+    columns: dict[str, ColumnView]
     notes: list[str]
 
     @classmethod
-    def read(cls, file: CaseFile) -> "Sheet":
+    def read(cls, file: CaseFile) -> "OpenFile":
         if file.path.is_file() and file.path.stat().st_size > MAX_FILE_BYTES:
             raise gw.InputError(f"{file.path.name} is too large. {TOO_LARGE}")
         with collecting() as notes:
@@ -44,10 +44,10 @@ class Sheet:
         return cls(file, opened, len(frame), {series.name: _column(series) for series in frame}, notes)
 
 
-def _column(series: pl.Series) -> Column:
+def _column(series: pl.Series) -> ColumnView:
     known = series.drop_nulls()
     if series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Object) or known.is_empty():
-        return Column(series.name, "empty" if known.is_empty() else "other", series.null_count(), "", [])
+        return ColumnView(series.name, "empty" if known.is_empty() else "other", series.null_count(), "", [])
     counts = known.rename("value").value_counts().sort("count", "value", descending=[True, False])["value"]
     values = [*map(_text, counts.head(MOST_CLASSES + 1))]
     if series.dtype.is_numeric() or series.dtype.is_temporal():
@@ -56,7 +56,7 @@ def _column(series: pl.Series) -> Column:
     else:
         kind = "true or false" if series.dtype == pl.Boolean else f"{len(counts):,} categories"
         examples = shorten(", ".join(values), _LETTERS, placeholder=" ...")
-    return Column(series.name, kind, series.null_count(), examples, values if len(values) <= MOST_CLASSES else [])
+    return ColumnView(series.name, kind, series.null_count(), examples, values if len(values) <= MOST_CLASSES else [])
 
 
 def _text(value: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gainwise._app.settings import Stakes
+from gainwise._app.settings import TypedGains
 
 _ROWS = 4_000
 
@@ -21,11 +21,11 @@ class Template:
     losses: bool = False
     column: tuple[str, str] = ("", "")  # that the formulas read, and a number for cases that lack it
 
-    def stakes(self, classes: Sequence[str], columns: Collection[str]) -> Stakes:
+    def stakes(self, classes: Sequence[str], columns: Collection[str]) -> TypedGains:
         name, typical = self.column
         rows = [self.usual, *[self.other] * (len(classes) - 1)]
         cells = [[x.replace(name, name if name in columns else typical) for x in row] for row in rows]
-        return Stakes([*classes], [*self.actions], cells, self.losses)
+        return TypedGains([*classes], [*self.actions], cells, self.losses)
 
 
 TEMPLATES = {

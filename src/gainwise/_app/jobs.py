@@ -10,7 +10,7 @@ from typing import Any
 
 import gainwise as gw
 from gainwise._app.cures import Refusal, refusals
-from gainwise._app.recipe import Recipe
+from gainwise._app.recipe import FitCall
 from gainwise._app.settings import Settings
 from gainwise._base.notes import listening
 
@@ -25,7 +25,7 @@ class _CancelledError(BaseException):
 class Job:
     """It listens to the fit, and stops it at its next step once it is cancelled."""
 
-    recipe: Recipe
+    recipe: FitCall
     settings: Settings
     cases: Any
     saved: gw.Rule | None
@@ -45,7 +45,7 @@ class Job:
 
 @dataclass(eq=False)
 class Made:
-    recipe: Recipe
+    recipe: FitCall
     settings: Settings
     rule: gw.Rule
     headline: str
@@ -59,7 +59,7 @@ class Maker:
     def __init__(self, folder: Path) -> None:
         self.made: Made | None = None
         self.refusals: list[Refusal] = []
-        self.tried: list[Recipe] = []
+        self.tried: list[FitCall] = []
         self._folder = folder
         self._cache = gw.Cache()
         self._running: Job | None = None

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import gainwise as gw
-from gainwise._app.settings import STATEMENTS, CaseFile, Settings, Stakes, as_csv
+from gainwise._app.settings import STATEMENTS, CaseFile, Settings, TypedGains, as_csv
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitCall:
     cases: CaseFile | None
     saved_rule: Path | None
     options: dict[str, Any]  # keywords that take no file
     files: dict[str, tuple[str, str]]  # by flag, a small table's name and text
 
     @classmethod
-    def of(cls, settings: Settings, saved: gw.Rule | None) -> "Recipe":
+    def of(cls, settings: Settings, saved: gw.Rule | None) -> "FitCall":
         stakes = settings.stakes
         options: dict[str, Any] = {"prior": _filled(stakes.shares), "at_most": _filled(stakes.at_most)}
         for name in STATEMENTS:
@@ -34,7 +34,7 @@ class Recipe:
                 tables["bins"] = settings.bins_csv()
         else:
             options |= {"no_limits": settings.no_limits, "no_overrides": settings.no_limits}
-            own = Stakes.of(saved.gains)
+            own = TypedGains.of(saved.gains)
             tables = {} if (stakes.csv(), stakes.losses) == (own.csv(), own.losses) else tables
             if not (tables or any(options.values())):
                 return cls(None, settings.saved_rule, {}, {})

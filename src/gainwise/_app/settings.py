@@ -31,7 +31,7 @@ class CaseFile(msgspec.Struct, frozen=True):
     reading: dict[str, Any] = field(default_factory=dict)  # the options of `read_cases`
 
 
-class Stakes(msgspec.Struct):
+class TypedGains(msgspec.Struct):
     """The gain table as typed, with each class's real share and each action's capacity. Any of those may be empty."""
 
     classes: list[str] = []
@@ -42,7 +42,7 @@ class Stakes(msgspec.Struct):
     at_most: dict[str, str] = {}
 
     @classmethod
-    def of(cls, gains: gw.Gains) -> "Stakes":
+    def of(cls, gains: gw.Gains) -> "TypedGains":
         return cls([*map(str, gains.classes)], [*map(str, gains.actions)], gains.cells, gains.holds_losses)
 
     def csv(self) -> str:
@@ -69,7 +69,7 @@ class Settings(msgspec.Struct):
     saved_rule: Path | None = None  # to revise, in place of fitting
     roles: dict[str, str] = {}
     ignore: list[str] = []
-    stakes: Stakes = field(default_factory=Stakes)
+    stakes: TypedGains = field(default_factory=TypedGains)
     statements: dict[str, str] = {}  # by option, one a line
     prices: dict[str, str] = {}  # of the columns that are tests
     model: str = "auto"

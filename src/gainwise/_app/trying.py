@@ -18,7 +18,7 @@ class Answer:
 
 
 @dataclass(eq=False)
-class Trial:
+class Tryout:
     output: Path
     case: dict[str, str] = field(default_factory=dict)
     asked: bool = False

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import gainwise as gw
-from gainwise._app.columns import MOST_CLASSES, Sheet
+from gainwise._app.columns import MOST_CLASSES, OpenFile
 from gainwise._app.cures import Refusal, refusals
 from gainwise._app.examples import EXAMPLES, TEMPLATES
 from gainwise._app.jobs import Job, Made, Maker
-from gainwise._app.recipe import Recipe
-from gainwise._app.settings import STATEMENTS, CaseFile, Settings, Stakes
-from gainwise._app.trying import Trial
+from gainwise._app.recipe import FitCall
+from gainwise._app.settings import STATEMENTS, CaseFile, Settings, TypedGains
+from gainwise._app.trying import Tryout
 from gainwise._base.errors import quoted
 
 _LISTS = ("missing", "as_text")
@@ -26,13 +26,13 @@ class Workbench:
         self.folder = folder
         self._numbers = count()
         self.settings = Settings()
-        self.sheet: Sheet | None = None
+        self.sheet: OpenFile | None = None
         self.unread: CaseFile | None = None  # a file that was refused, which other options may yet read
         self.problems: list[Refusal] = []  # with that file, or with the last edit
         self.saved: gw.Rule | None = None
         self.maker = Maker(self.new_folder())
         self.pinned: Made | None = None
-        self.trial = Trial(self.new_folder() / "decisions.csv")
+        self.trial = Tryout(self.new_folder() / "decisions.csv")
         self.sql: dict[str, Any] = {"dialect": "postgres", "table": "cases", "draw": None, "on_average": False}
 
     def new_folder(self) -> Path:
@@ -40,8 +40,8 @@ class Workbench:
         return folder
 
     @property
-    def recipe(self) -> Recipe:
-        return Recipe.of(self.settings, self.saved)
+    def recipe(self) -> FitCall:
+        return FitCall.of(self.settings, self.saved)
 
     @property
     def lacking(self) -> str | None:
@@ -57,13 +57,13 @@ class Workbench:
     def open_rule(self, path: Path, rule: gw.Rule) -> None:
         self.saved = rule
         self.settings.saved_rule = path
-        self.settings.stakes = Stakes.of(rule.gains)
+        self.settings.stakes = TypedGains.of(rule.gains)
         self.fit()
 
     def open_cases(self, file: CaseFile) -> None:
         """If it cannot be read, the last file stays."""
         try:
-            sheet = Sheet.read(file)
+            sheet = OpenFile.read(file)
         except gw.InputError as error:
             self.unread = file
             self.problems = refusals(error, training=False)
@@ -82,17 +82,17 @@ class Workbench:
         self.maker.cancel()
         self.saved = self.pinned = self.maker.made = None
         self.settings = Settings(roles=dict(example.roles), prices=dict(example.prices))
-        self.trial = Trial(self.trial.output)
+        self.trial = Tryout(self.trial.output)
         self.open_cases(CaseFile(path))
         self._start_from(name)
 
     def open_new_cases(self, file: CaseFile) -> None:
-        self.trial = Trial(self.trial.output, self.trial.case, self.trial.asked, file)
+        self.trial = Tryout(self.trial.output, self.trial.case, self.trial.asked, file)
 
     def fit(self) -> None:
         if self.lacking is None:
             settings = deepcopy(self.settings)
-            recipe = Recipe.of(settings, self.saved)
+            recipe = FitCall.of(settings, self.saved)
             self.maker.start(
                 Job(recipe, settings, self.sheet.opened if self.sheet and recipe.cases else None, self.saved)
             )
@@ -115,7 +115,7 @@ class Workbench:
                 self.pinned = self.maker.made if value else None
             case "restore" if self.pinned:
                 self.settings = deepcopy(self.pinned.settings)
-                self.sheet = Sheet.read(self.settings.cases) if self.settings.cases else None
+                self.sheet = OpenFile.read(self.settings.cases) if self.settings.cases else None
             case "reading" if file := self.unread or self.settings.cases:
                 self.open_cases(_with_option(file, places[0], value))
             case "role" | "use":
@@ -196,16 +196,16 @@ class Workbench:
             )
             self.problems = [Refusal(f"{text} Choose another column, or sort this one's values into classes.", column)]
             return
-        untouched = self.settings.stakes in (Stakes(), self._blank())
+        untouched = self.settings.stakes in (TypedGains(), self._blank())
         self.settings.give_role(columns[column].name if column else "", role)
         if untouched:
             self.settings.stakes = self._blank()
 
-    def _blank(self) -> Stakes:
+    def _blank(self) -> TypedGains:
         classes = self.values_of("truth")
         classes = sorted(classes) if len(classes) > 2 else classes
         actions = self.values_of("taken") or self.values_of("versus") or classes
-        return Stakes([*classes], [*actions], [[""] * len(actions) for _ in classes])
+        return TypedGains([*classes], [*actions], [[""] * len(actions) for _ in classes])
 
     def _start_from(self, name: str) -> None:
         """A template takes the commonest class for the usual one."""

@@ -31,7 +31,7 @@ class Cache:
     """
 
     def __init__(self) -> None:
-        self._entries: dict[object, dict[bytes, _Entry]] = {}
+        self._entries: dict[object, dict[bytes, _Remembered]] = {}
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -54,7 +54,7 @@ class Cache:
             with overhearing() as notes:
                 result = work()
             names = {id(part): key + repr(at).encode() for at, part in enumerate(_long_tuples(result))}
-            entry = _Entry(result, notes, names)
+            entry = _Remembered(result, notes, names)
             keep = len(pending_refusals()) == refusals
         else:
             keep = True
@@ -68,7 +68,7 @@ class Cache:
         return cast(R, entry.result)
 
 
-class _Entry(NamedTuple):
+class _Remembered(NamedTuple):
     result: object
     notes: list[str]
     names: dict[int, bytes]  # by id, for the long tuples in the result, such as trees, which are slow to digest

@@ -10,9 +10,7 @@ from typing import Annotated
 
 import typer
 
-from gainwise._api.rule import load
-from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.refusals import accepted
+from gainwise._base.errors import InputError
 from gainwise._cli import options as o
 from gainwise._cli.terminal import print_json, print_text
 
@@ -39,28 +37,11 @@ def open(
     """
     if not all(map(find_spec, ("fastapi", "uvicorn"))):
         raise InputError('open needs FastAPI and uvicorn. In a clone, install them with: pip install ".[app]"')
-    from gainwise._app.examples import EXAMPLES
-    from gainwise._app.guard import Guard
-    from gainwise._app.routes import create_app
-    from gainwise._app.settings import CaseFile
-    from gainwise._app.workbench import Workbench
+    from gainwise._app.start import guarded_app
     from gainwise._service.server import listen, run
 
-    if example is not None and (cases or rule or example not in EXAMPLES):
-        raise InputError(f"--example takes the place of CASES and --rule, and is one of {listed(EXAMPLES)}.")
-    if cases is not None and not Path(cases).is_file():
-        raise InputError(f"{quoted(cases)} is not a file. Check the path, or leave it out and choose one on the page.")
-    saved = None if rule is None else load(rule)
     with tempfile.TemporaryDirectory(prefix="gainwise-") as folder, listen("127.0.0.1", port) as listener:
-        work = Workbench(Path(folder))
-        if cases is not None:
-            work.open_cases(CaseFile(Path(cases)))
-        work.settings.accept = [*accepted()]
-        if rule and saved:
-            work.open_rule(Path(rule), saved)
-        if example:
-            work.open_example(example)
-        guard = Guard(create_app(work), listener.getsockname()[1])
+        guard = guarded_app(Path(folder), listener.getsockname()[1], cases, rule, example)
         if as_json:
             print_json({"url": guard.url})
         else:
@@ -72,4 +53,3 @@ def open(
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[guard.launch_url], daemon=True).start()
         run(guard, listener)
-        work.maker.cancel()

@@ -5,6 +5,7 @@ boundary from far fewer cases.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -22,10 +23,12 @@ from gainwise._models.network.network import Network, Signal, on_grid, product, 
 from gainwise._models.sample import Sample
 from gainwise._models.scorecard.shapes import straight_line
 from gainwise._models.stopping import stopping_points
+from gainwise._models.terms import Lookup
 
 Singles: TypeAlias = NDArray[np.float32]
 
 MOST_SIGNALS = 256  # keeps the rule and its SQL small
+_MOST_AVERAGED = 2_000  # cases
 _UNITS = 64
 _BATCH = 256
 _STRIDE = 50  # steps between looks at the held-out loss
@@ -159,7 +162,7 @@ def train_network(
     learners = [Optimiser(part, seed, held_out) for part, held_out in zip(parts, held, strict=True)]
     learning = [learner.learn for learner in learners]
     stops, final = stopping_points(learning, folds, whole, most=_MOST_LOOKS, doing="Training a network")
-    models = [learner.models[stop - 1] for learner, stop in zip(learners, stops, strict=True)]
+    models = [_neutral(x.models[stop - 1], part) for x, stop, part in zip(learners, stops, parts, strict=True)]
     return models, partial(_final, whole, seed, final)
 
 
@@ -168,4 +171,30 @@ def _final(whole: Binned, seed: int, looks: int) -> Model:
     for done in range(looks):
         progress("Training the final network", done, looks)
         learner.learn()
-    return learner.models[-1]
+    return _neutral(learner.models[-1], whole)
+
+
+def _neutral(model: Model, data: Binned) -> Model:
+    """A value that training never had reads as the mean, and a network's output at the mean is not its mean output.
+
+    Lookups take that difference back, so that such a value gives no evidence.
+    """
+    (network,) = model.terms
+    if not isinstance(network, Network) or not network.signals:
+        return model
+    rows = slice(None, None, -(-len(data.outcomes.labels) // _MOST_AVERAGED))
+    weights = data.outcomes.weights[rows] / data.outcomes.weights[rows].sum()
+    signals = read(network.signals, [codes[rows] for codes in data.codes]).astype(np.float64)
+    sums = product(signals, network.weights) + network.biases
+    usual = weights @ np.maximum(sums, 0)
+    owners = np.array([signal.column for signal in network.signals])
+    lookups = []
+    for column in np.unique(owners).tolist():
+        blanked = weights @ np.maximum(
+            sums - product(signals[:, owners == column], network.weights[owners == column]), 0
+        )
+        is_blank = data.columns[column].sizes[:FIRST_BIN] == 0
+        values = np.zeros((model.columns[column].size, len(model.prior)))
+        values[:FIRST_BIN][is_blank] = (usual - blanked) @ network.outputs
+        lookups.append(Lookup(column, values))
+    return replace(model, terms=(network, *lookups))
