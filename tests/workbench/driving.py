@@ -7,9 +7,17 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def workbench(*arguments):
+def workbench(*arguments, browser=False):
     """Gives its address."""
-    command = [sys.executable, "-m", "gainwise", "open", "--no-browser", "--json", *map(str, arguments)]
+    command = [
+        sys.executable,
+        "-m",
+        "gainwise",
+        "open",
+        *["--no-browser"] * (not browser),
+        "--json",
+        *map(str, arguments),
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield json.loads("".join(server.stdout.readline() for _ in range(3)))["url"]

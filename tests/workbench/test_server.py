@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shlex
 import socket
@@ -12,7 +13,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import gainwise as gw
 from examples.make_loans import loan_book
+from tests.rules.test_format_2 import FILES
 from tests.workbench.driving import workbench
 
 
@@ -141,3 +144,21 @@ def test_a_messy_file_gives_the_command_lines_rule_at_every_fit(client, cli, tmp
         cli(*shlex.split(command.replace("\\\n", ""))[1:])
         assert client.get("download/rule").json() == json.loads((tmp_path / "rule.json").read_bytes())
     assert "gainwise-" not in client.get("download/report").text
+
+
+def test_the_address_that_the_browser_is_started_on_works_once(tmp_path, monkeypatch):
+    (browser := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/address\n')
+    browser.chmod(0o700)
+    os.mkfifo(tmp_path / "address")
+    monkeypatch.setenv("BROWSER", str(browser))
+    with workbench(browser=True) as url:
+        given = (tmp_path / "address").read_text().strip()
+        first, second = (httpx.get(given, trust_env=False) for _ in range(2))
+    assert (given != url, first.headers["location"], second.status_code) == (True, url, 403)
+
+
+def test_a_saved_rule_of_an_earlier_format_is_handed_back_as_it_is():
+    path = next(path for path in FILES.values() if gw.load(path).validation)
+    with workbench("--rule", path) as url, httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
+        assert "a case" in settled(client)
+        assert client.get("download/rule").content == path.read_bytes()

@@ -49,6 +49,8 @@ def _cures(error: gw.InputError, actions: Sequence[str], training: bool) -> list
         cures.append(Cure(f"They are {meant}", "sense", meant))
     if "otherwise" in named:
         cures += [Cure(f"Give such cases {quoted(action)}", "otherwise", action) for action in actions]
+    if "no-limits" in named:
+        cures.append(Cure("Drop the saved rule's limits and overrides", "no_limits", "on"))
     if "on-average" in named:
         cures.append(Cure("Keep the limits only on average", "on_average", "on"))
     if "accept" in named and error.kind != "input":

@@ -156,7 +156,8 @@ def files_of(work: Workbench) -> dict[str, tuple[str, Callable[[Path], object]]]
         return lambda path: path.write_bytes(source.read_bytes())
 
     files = {
-        "rule": (recipe.rule_name, rule.save),
+        # Saving a rule of an earlier format again would change its fingerprint.
+        "rule": (recipe.rule_name, copy(recipe.saved_rule) if recipe.saved_rule and recipe.only_opens else rule.save),
         "report": ("report.html", lambda path: gw.report(rule, path)),
         "sql": ("rule.sql", text(lambda: _sql(work, rule))),
         **{flag: (name, text(content.__str__)) for flag, (name, content) in recipe.files.items()},

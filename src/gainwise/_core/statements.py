@@ -77,7 +77,8 @@ class _OverrideParser(_PolicyParser):
 
 class _LimitParser(_PolicyParser):
     cure = (
-        'Write it like "sum(amount if approve) <= 2500 per case", "share(bad if approve) <= 4%" '
+        'Write it like "sum(amount if approve) <= 2500 per case", "count(review) <= 40 per day", '
+        '"share(bad if approve) <= 4%" '
         'or "ratio(approve by sex) >= 80%".'
     )
 
