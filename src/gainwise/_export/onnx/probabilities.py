@@ -80,7 +80,10 @@ def _forest(graph: OnnxGraph, trees: Sequence[Tree], model: Model, codes: Sequen
         table = [np.where(np.isin(bins, also), -1, np.where(bins < FIRST_BIN, size, bins)) for _, also in keys]
         tables.append(graph.tensor(graph.take(np.array(table, dtype=np.float64).T, codes[column]), "f"))
     roots = np.cumsum([0, *(len(tree.splits) for tree in trees)]).tolist()
-    firsts = np.cumsum([0, *(len(tree.leaves) for tree in trees)]).tolist()
+    # ONNX Runtime 1.22 takes a root for a leaf if its two children have the same number, although one is a split and
+    # the other a leaf. Unused leaves come first, so that no leaf shares its number with a split.
+    unused = [0] * len(splits)
+    firsts = np.cumsum([len(unused), *(len(tree.leaves) for tree in trees)]).tolist()
     branches: dict[str, list[int]] = {}
     for side, name in (("left", "true"), ("right", "false")):
         children = [(getattr(split, side), t) for t, tree in enumerate(trees) for split in tree.splits]
@@ -96,9 +99,9 @@ def _forest(graph: OnnxGraph, trees: Sequence[Tree], model: Model, codes: Sequen
         nodes_featureids=[copies[split.column, split.also] for split in splits],
         nodes_splits=numpy_helper.from_array(np.array([split.up_to + 0.5 for split in splits])),
         nodes_modes=numpy_helper.from_array(np.zeros(len(splits), dtype=np.uint8)),
-        leaf_targetids=[tree.true_class for tree in trees for _ in tree.leaves],
+        leaf_targetids=unused + [tree.true_class for tree in trees for _ in tree.leaves],
         leaf_weights=numpy_helper.from_array(
-            np.array([leaf for tree in trees for leaf in tree.leaves], dtype=np.float64)
+            np.array(unused + [leaf for tree in trees for leaf in tree.leaves], dtype=np.float64)
         ),
         **branches,
     )
