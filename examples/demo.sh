@@ -7,7 +7,8 @@ python examples/make_loans.py demo
 
 step "1. Fit a rule under a policy: review at most one in ten, and never approve over 15,000"
 gainwise fit demo/loans.csv --truth outcome --gains examples/loan-gains.csv --versus today \
-  --at-most review=10% --never "approve if amount > 15000" -o demo/rule.json --report demo/report.html
+  --at-most review=10% --never "approve if amount > 15000" --currency EUR --volume "12000 per year" \
+  -o demo/rule.json --report demo/report.html
 
 step "2. Read it: why one application gets its action"
 gainwise explain demo/applications.csv --rule demo/rule.json --row 3

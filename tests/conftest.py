@@ -1,6 +1,7 @@
 import json
 import os
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 # Test processes already share the cores; numerical libraries' threads would only fight over them.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -15,8 +16,21 @@ from tests.deployment import engines  # noqa: E402
 
 collect_ignore = ["decision/fuzz_language.py"]  # run by hand, with atheris
 
+NO_PARAMETERS = SimpleNamespace(params={})
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process, and so its fitted rules. The tests on Spark share one cluster."""
+    for item in items:
+        names = [
+            *getattr(item, "fixturenames", ()),
+            *map(str, getattr(item, "callspec", NO_PARAMETERS).params.values()),
+        ]
+        item.add_marker(pytest.mark.xdist_group("spark" if {"spark", "spark_sql"} & {*names} else item.path.stem))
 
 
 @dataclass
@@ -80,3 +94,11 @@ def spark_sql(spark, tmp_path_factory):
 )
 def engine(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(autouse=True)
+def few_dials(request, monkeypatch):
+    """Each dial draws a chart, so only marked tests pay for all of them."""
+    if not request.node.get_closest_marker("every_dial"):
+        monkeypatch.setattr("gainwise._evaluation.what_if.MOST_CELLS", 1)
+        monkeypatch.setattr("gainwise._evaluation.what_if.MOST_SHARES", 1)

@@ -133,7 +133,7 @@ def test_the_text_counts_the_cases_that_were_learned_from(tmp_path):
     rule = fit(book(1200), at_most={"bad:approve": 0.3}, confidence=0.9)
     gw.report(rule, tmp_path / "page.html")
     learned = 1200 - rule.validation.cases
-    assert f"fitted on {learned} cases" in repr(rule)
+    assert f"fitted on {learned} cases" in rule.summary(full=True)
     assert f"{learned} cases and 7 columns" in (tmp_path / "page.html").read_text()
 
 

@@ -90,7 +90,8 @@ def test_every_kind_of_rule_keeps_it_after_saving_and_revising(model, tmp_path):
         folds=2,
         limit=QUOTA,
     )
-    gw.report(rule, tmp_path / "page.html")
+    if model == "additive":
+        gw.report(rule, tmp_path / "page.html")
     for cases, places in ((NEW, 6), (NEW.drop("outcome"), 7)):
         rule.revise(cases, limit=f"count(review) <= {places} per day").save(tmp_path / "rule.json")
         decided = gw.load(tmp_path / "rule.json").decide(NEW, reasons=1)

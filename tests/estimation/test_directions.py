@@ -54,7 +54,7 @@ def test_a_direction_against_the_cases_is_refused_and_kept_if_accepted(options):
 def test_a_true_direction_draws_no_warning_and_is_stated_in_the_summary():
     rule = gw.fit(loans(), truth="outcome", gains=loan_gains(), model="additive", monotone=["debt:bad", "owner:good"])
     assert not rule.warnings
-    assert "More debt never makes bad less likely" in " ".join(str(rule).split())
+    assert "More debt never makes bad less likely" in " ".join(rule.summary(full=True).split())
 
 
 def test_a_related_column_makes_up_for_a_flattened_one():

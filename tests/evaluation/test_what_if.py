@@ -84,7 +84,8 @@ def test_the_near_range_ends_where_the_gap_passes_the_tolerance():
     # The rule costs 0.38 against 0.6 without measuring. Saying c2 at d2 costs 0.18 against 0.16 x the loss.
     assert result.tolerance == pytest.approx(0.022)
     assert result.near_best == (0.5, 4)
-    assert "stays near the best rule at 1 to 8" in " ".join(repr(result).split())
+    # At a loss of 8 the rule costs 0.62, and c2 for everyone costs 0.6.
+    assert "At 1 to 6, these cases show no clear reason to change" in " ".join(repr(result).split())
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["near_best"] == [0.5, 4]
     assert result.to_frame().height == len(result.scenarios)
 

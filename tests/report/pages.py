@@ -1,12 +1,13 @@
 """A result for every kind of page, on synthetic cases."""
 
 import datetime
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 import gainwise as gw
-from tests.support import ROOT, loan_gains, loans
+from tests.support import ROOT, loan_gains, loans, without_warnings
 
 EXAMPLES = ROOT / "examples"
 CLASSES = [
@@ -99,6 +100,12 @@ def letters():
 def stated(table="published-tests", losses="treatment-losses", **options):
     evidence, gains = EXAMPLES / f"{table}.csv", example_gains(losses)
     return gw.solve(evidence, gains, given="evidence", prior={"ill": 0.1}, **options)
+
+
+@cache
+def result(kind):
+    with without_warnings():
+        return PAGES[kind]()
 
 
 PAGES = {

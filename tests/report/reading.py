@@ -1,5 +1,7 @@
 """A page's text and tables, without a browser."""
 
+import html
+import json
 import re
 from html.parser import HTMLParser
 
@@ -25,3 +27,10 @@ class Reading(HTMLParser):
     def rows(self):
         rows = re.findall("<tr.*?</tr>", self.html, re.DOTALL)
         return [[Reading(cell).text for cell in re.findall("<t[hd][ >].*?</t[hd]>", row)] for row in rows]
+
+
+def dials(reading):
+    """For each dial's subject, the texts at each value."""
+    found = (json.loads(html.unescape(text)) for text in re.findall(r"data-stops='([^']*)'", reading.html))
+    stops = (stop for dial in found for stop in dial)
+    return {stop["value"].removesuffix(" (as assumed)"): stop for stop in stops}

@@ -22,6 +22,7 @@ pytestmark = [pytest.mark.engine, pytest.mark.every_dial]
 AWKWARD = '<b>&"x'
 # What a reader could not read: text that is cut, too small, outside the page or its chart, or over other text.
 UNREADABLE = """(() => {
+  document.getElementById("unfold").click();
   const faults = [], width = document.documentElement.clientWidth;
   if (document.documentElement.scrollWidth > width) faults.push("the page is wider than the window");
   for (const table of document.querySelectorAll(".scroll"))
@@ -36,6 +37,12 @@ UNREADABLE = """(() => {
     const box = (chart ? parent : range).getBoundingClientRect(), frame = chart?.getBoundingClientRect();
     const scale = chart ? frame.width / chart.viewBox.baseVal.width : 1;
     if (parseFloat(getComputedStyle(parent).fontSize) * scale < 11) faults.push(`small: ${text}`);
+    const isSplit = word => {
+      range.setStart(walker.currentNode, word.index), range.setEnd(walker.currentNode, word.index + word[0].length);
+      return range.getClientRects().length > 1;
+    };
+    const words = chart ? [] : [...walker.currentNode.data.matchAll(/\\b[a-z]{2,16}\\b/g)];
+    faults.push(...words.filter(isSplit).map(word => `split: ${word}`));
     if (text.includes("\\u2026")) faults.push(`cut: ${text}`);
     if (box.left < 0 || box.right > width) faults.push(`off the page: ${text}`);
     if (!chart) continue;
@@ -51,6 +58,7 @@ UNREADABLE = """(() => {
   }
   return faults;
 })()"""
+FIRST_PAGE = '[...document.querySelectorAll("header :is(h1, p, li:not(:has(p)), td)")].map(x => x.textContent).join()'
 CELLS = '[...document.querySelectorAll("th, td, .box, dd")].map(cell => cell.textContent)'
 
 
@@ -88,12 +96,24 @@ class TestEveryPage:
     def test_in_print(self, browser, written, kind):
         """A table that is too wide for the paper loses its last columns, or pushes words into the margin."""
         browser.open(written(kind))
+        browser.evaluate('document.getElementById("unfold").click() ?? null')
         command = [need(shutil.which("pdftotext"), "pdftotext on PATH"), "-bbox", "-", "-"]
         printed = subprocess.run(command, input=browser.pdf(), capture_output=True, check=True).stdout.decode()
         words = re.findall(r'xMax="([\d.]+)"[^>]*>([^<]*)', printed)
         assert max(float(right) for right, _ in words) < 595 - 25
         assert not signs("".join(browser.evaluate(CELLS))) - signs(html.unescape("".join(word for _, word in words)))
         assert browser.faults == []
+        first_sheet = "".join(re.findall(r'xMax="[^>]*>([^<]*)', printed.split("</page>")[0]))
+        assert not signs(browser.evaluate(FIRST_PAGE)) - signs(html.unescape(first_sheet))
+
+
+def test_a_card_stays_a_table_on_a_phone(written):
+    with chromium() as browser:
+        browser.open(written("scorecard"), 390)
+        rows = browser.page.locator("#scorecard tbody tr")
+        assert rows.count() > 8
+        assert browser.page.locator("#scorecard .wide").count() == 0
+        assert max(row.bounding_box()["height"] for row in rows.all()) < 50
 
 
 def test_the_page_shows_the_librarys_figures(cli, tmp_path):
@@ -108,6 +128,7 @@ def test_the_page_shows_the_librarys_figures(cli, tmp_path):
     with chromium() as browser:
         browser.open(tmp_path / "report.html")
         page, faults = browser.page, browser.faults
+        page.click("#unfold")
         gain, advantage = answer["gain"], answer["advantage"]
         headline = f'The rule earns {number(gain["value"])} a case, {number(advantage["value"])} more than "today"'
         assert page.inner_text("h1") == headline

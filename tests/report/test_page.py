@@ -26,7 +26,7 @@ def test_losses_are_spoken_of_as_losses(page):
     gain, text = rule.validation.gain, page(rule).text
     assert f"The rule costs {number(-gain.value)} a case" in text
     assert f"95% interval {number(-gain.high)} to {number(-gain.low)}" in text
-    assert "approve chance of bad under 16.7%" in text
+    assert 'the probability of "bad": "approve" under 16.7%, "decline" over 16.7%' in text
     assert 'leans most on "debt"' in text
     assert "Seed 7" in text
     assert "earns" not in text

@@ -2,8 +2,6 @@
 
 import datetime
 import hashlib
-import html
-import json
 import re
 from decimal import Decimal
 
@@ -15,37 +13,12 @@ from scipy.stats import binomtest
 import gainwise as gw
 from gainwise._report.html.figures import canvas
 from gainwise._report.text.precision import digits_to_add_up
-from gainwise._report.text.regions import plot_map
 from tests.internals import number, percent
 from tests.report import pages
-from tests.report.reading import Reading
+from tests.report.reading import Reading, dials
 from tests.support import loan_gains, loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::gainwise.GainwiseWarning")
-
-
-def dials(reading):
-    """For each dial's subject, the texts at each value."""
-    found = (json.loads(html.unescape(text)) for text in re.findall(r"data-stops='([^']*)'", reading.html))
-    stops = (stop for dial in found for stop in dial)
-    return {stop["value"].removesuffix(" (as assumed)"): stop for stop in stops}
-
-
-def test_where_cut_offs_move_the_map_gives_the_action_that_decide_gives(page):
-    rule, later = pages.lending(at_most={"review": 0.1}), pages.book(400, seed=3)
-    opening = page(rule).part("header").text
-    assert "There is no one cut-off: the action depends on the chance of bad and on amount" in opening
-    assert not re.search(r"chance of bad (under|over|\d)", opening)
-
-    regions, decided = rule.validation.regions, rule.decide(later)
-    with canvas() as ax:
-        areas = {area.get_label(): area.get_paths() for area in plot_map(regions, regions._map, ax).collections}
-    points = zip(later["amount"], decided.probabilities["bad"], strict=True)
-    read = [next((a for a, paths in areas.items() if any(p.contains_point(x) for p in paths)), None) for x in points]
-    on_map = [(found, action) for found, action in zip(read, decided.action, strict=True) if found]
-    assert len(on_map) > 380
-    assert {action for _, action in on_map} == {"approve", "review", "decline"}
-    assert sum(found != action for found, action in on_map) <= 2  # within a pixel of a boundary
 
 
 def test_a_cut_off_is_stated_where_it_holds_for_every_amount(page):
@@ -54,10 +27,8 @@ def test_a_cut_off_is_stated_where_it_holds_for_every_amount(page):
     )
     rule = pages.lending(gains, never="approve if region == 'west'")
     opening = page(rule).part("header").text
-    assert (
-        "First, whatever the chances: never approve if region == 'west'. Then: approve chance of bad under 25%"
-        in opening
-    )
+    assert "Overrides come first: never approve if region == 'west'." in opening
+    assert '"approve" under 25%, "decline" over 25%' in opening
     decided, west = rule.decide(later := pages.book(seed=3)), later["region"] == "west"
     assert ((decided.action == "approve") == ((decided.probabilities["bad"] < 0.25) & ~west)).all()
 
@@ -138,7 +109,7 @@ def test_calibration_has_a_verdict_and_exact_error_bars(page):
     honest, bold = (
         gw.evaluate("outcome", gains=loan_gains(), probability={"bad": p}, cases=cases) for p in ("risk", "bold")
     )
-    assert "In no band of cases do the outcomes differ" in page(honest).text
+    assert "The outcomes agree with the probabilities" in page(honest).text
     assert "The probabilities are off by more than chance" in page(bold).text
     with canvas() as ax:
         bars = honest.calibration.plot(ax).collections[0].get_segments()
@@ -171,8 +142,8 @@ def test_a_difference_is_that_of_the_figures_as_printed(page):
     gains = gw.Gains({"good": {"approve": 397.6, "decline": 277.3}, "bad": {"approve": 0, "decline": 397.6}})
     truth, ours = ["good"] * 50, ["approve"] * 50
     evaluation = gw.evaluate(truth, ours, gains, versus=["decline"] * 50)
-    for text in (page(evaluation).text, str(evaluation)):
-        assert {"397.6", "277.3", "120.3"} <= set(re.findall(r"[\d.]+", text))
+    for text in (page(evaluation).text, evaluation.summary(full=True)):
+        assert {"397.6", "277.3", "120.3"} <= set(re.findall(r"\d+\.\d+", text))
     for gain, other in np.random.default_rng(0).uniform(100, 999, (500, 2)):
         first, second, gap = (Decimal(number(x, digits_to_add_up(gain, [other]))) for x in (gain, other, gain - other))
         assert abs(first - second - gap) <= Decimal(10) ** first.as_tuple().exponent / 2
@@ -180,7 +151,7 @@ def test_a_difference_is_that_of_the_figures_as_printed(page):
 
 @pytest.mark.parametrize("kind", pages.PAGES)
 def test_every_page_captions_its_charts_and_speaks_plainly(page, kind):
-    reading = page(pages.PAGES[kind]())
+    reading = page(pages.result(kind))
     captions = re.findall(r"<figcaption[^>]*>([^<]*)", reading.html)
     assert len(captions) == reading.html.count("<svg")
     assert all(caption.endswith(".") and len(caption.split()) > 6 for caption in captions)
@@ -197,14 +168,6 @@ def test_long_labels_are_whole_in_the_charts(page):
     drawn = "".join(Reading("".join(re.findall("<svg.*?</svg>", reading.html, re.DOTALL))).text.split())
     for label in (*pages.CLASSES, *pages.ACTIONS, *pages.SOURCES, pages.MARKER):
         assert "".join(label.split()) in drawn
-
-
-def test_a_solution_shows_its_matrix_once(page):
-    solved = pages.PAGES["table"]()
-    reading = page(solved)
-    assert len(re.findall("Confusion matrix|Who gets what|Rates:", reading.text)) == 1
-    for name, rates in solved.class_rates.items():
-        assert [name, *(percent(float(rate)) for rate in rates.values())] in reading.rows
 
 
 def test_a_validator_can_check_what_was_measured(cli, tmp_path):

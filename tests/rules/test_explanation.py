@@ -205,4 +205,4 @@ def test_the_command_says_which_columns_matter(cli):
     found = cli("explain", "--rule", "rule.json", "--json").json
     assert [*found["importance"]][::3] == ["debt", "amount"]
     assert max(found["effects"]["region"], key=lambda effect: effect["evidence_by_class"]["bad"])["values"] == "south"
-    assert 'Weight of evidence for "bad" by "debt"' in cli("explain", "--rule", "rule.json").out
+    assert 'Weight of evidence for "bad" by "debt"' in cli("explain", "--rule", "rule.json", "--full").out

@@ -160,7 +160,7 @@ def test_a_capacity_follows_the_prior_and_the_weights(how):
 def test_in_time_order_prices_come_from_earlier_cases():
     rule = fit_loans(loans(1200).with_row_index("day"), time="day", at_most={"bad:approve": 0.2})
     assert rule.validation.cases == 800
-    assert "earlier cases" in " ".join(repr(rule).split())
+    assert "earlier cases" in " ".join(rule.summary(full=True).split())
 
 
 def test_a_limit_of_zero_holds_even_where_the_model_is_certain():

@@ -58,7 +58,7 @@ def test_under_a_limit_the_moves_say_that_they_are_by_the_saved_prices():
     new = old.revise(cases, gains=DEARER)
     actions = [each.decide(cases, on_average=True).action.to_numpy() for each in (old, new)]
     assert new.to_dict()["revision"]["moved"] == np.not_equal(*actions).sum()
-    assert "by the saved prices" in repr(new)
+    assert "by the saved prices" in new.summary(full=True)
     assert "by the saved prices" not in repr(rule().revise(cases, gains=DEARER))
 
 

@@ -189,7 +189,7 @@ def test_the_lookups_are_centred_and_restate_the_points():
 
 def test_the_cutoff_moves_with_the_amount_as_the_output_says():
     rule = fit(gains=BY_AMOUNT)
-    formula = next(line for line in repr(rule).splitlines() if line.strip().startswith("600 + 20 * log("))
+    formula = next(line for line in rule.summary(full=True).splitlines() if line.strip().startswith("600 + 20 * log("))
     starts = [each for each in rule.to_dict()["scorecard"]["cutoffs"] if each["action"] == "approve"]
     assert len({each["low"] for each in starts}) > 2
     for each in starts:

@@ -220,7 +220,7 @@ def test_every_category_is_listed_and_told_apart(tmp_path):
     outcome = np.where(random.random(12_000) < np.where(town % 2, 0.6, 0.1), "bad", "good")
     rule = fit(pl.DataFrame({"town": [f"Town {n}, North" for n in town], "outcome": outcome}), max_bins=2)
     gw.report(rule, tmp_path / "page.html")
-    for text in (str(rule), (tmp_path / "page.html").read_text("utf-8").replace("&#34;", '"')):
+    for text in (rule.summary(full=True), (tmp_path / "page.html").read_text("utf-8").replace("&#34;", '"')):
         assert len(set(re.findall(r'"Town \d+, North"', text))) == 300
 
 

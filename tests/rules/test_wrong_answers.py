@@ -183,7 +183,7 @@ def test_a_card_has_one_cut_off_where_the_amount_cancels_out(tmp_path, cost, is_
     decided = rule.decide(loans(3000, 1)).to_frame()
     lowest = decided.filter(action="approve")["points"].min()
     assert (decided.filter(action="decline")["points"].max() < lowest) == is_fixed
-    assert ("approve if points >=" in str(rule)) == is_fixed
+    assert ("approve if points >=" in rule.summary(full=True)) == is_fixed
 
 
 @pytest.mark.parametrize("actions", [("approve", "decline"), ("good", "bad")])

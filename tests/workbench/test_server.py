@@ -15,7 +15,7 @@ import pytest
 
 import gainwise as gw
 from examples.make_loans import loan_book
-from tests.rules.test_format_2 import FILES
+from tests.rules.test_stored_rules import FILES
 from tests.workbench.driving import workbench
 
 

@@ -19,7 +19,7 @@ from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve, Tables
 from gainwise._evaluation.roc.verdict import Pair
 from gainwise._report.blocks import Block
 from gainwise._report.charts.roc import draw_cost, draw_hull, draw_net_benefit, draw_precision_recall, draw_roc
-from gainwise._report.text.roc import NO_GUARANTEE, best_blocks, point_sentence, points_grid, roc_blocks
+from gainwise._report.text.roc import NO_GUARANTEE, best_blocks, point_sentence, points_grid, roc_blocks, roc_brief
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,6 +137,9 @@ class Analysis(Result):
             "pairs": [pair.to_dict() for pair in self._set.pairs],
             **notes_dict(self.notes),
         }
+
+    def _brief(self) -> list[Block]:
+        return roc_brief(self._set)
 
     def _blocks(self) -> list[Block]:
         return roc_blocks(self._set)

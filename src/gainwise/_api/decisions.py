@@ -17,7 +17,7 @@ from gainwise._core.limit_report import LimitReport
 from gainwise._data.table import open_table
 from gainwise._report.blocks import Block
 from gainwise._report.text.plans import next_tests_sentence
-from gainwise._report.text.policy import counts_sentence, first_cases_grid, limit_blocks
+from gainwise._report.text.policy import counts_sentence, first_cases_grid, limit_blocks, limit_sentences
 from gainwise._rule.choice import Choice, label_series
 
 
@@ -44,6 +44,10 @@ class DecisionCounts(Result):
             **(self.limits or LimitReport()).to_dict(),
             **notes_dict(self.notes),
         }
+
+    def _brief(self) -> list[Block]:
+        limits = " ".join(limit_sentences(self.limits, self.table))
+        return [self.sentence(), *filter(None, [limits]), self.table.sentence()]
 
     def _blocks(self) -> list[Block]:
         return [self.sentence(), *limit_blocks(self.limits), self.table.sentence()]
@@ -169,11 +173,17 @@ class Decisions(LimitKeys, Result):
         counts = tally.counts.tolist()
         return DecisionCounts(choice.table, counts, choice.report, self._prior, self.notes, waiting, tally.problems)
 
+    def _brief(self) -> list[Block]:
+        return self._with_first_cases(self._counts()._brief())
+
     def _blocks(self) -> list[Block]:
+        return self._with_first_cases(self._counts()._blocks())
+
+    def _with_first_cases(self, blocks: list[Block]) -> list[Block]:
         choice = self._choice
         first = slice(0, 5)
         figures = choice.actions[first], choice.expected_gains(first), choice.named_probabilities(first)
-        sentence, *rest = self._counts()._blocks()
+        sentence, *rest = blocks
         tests = self.next_test[first].to_list() if choice.orders else None
         reasons = None if self._reasons is None else self._reasons[first].rows()
         points = None if choice.points is None else choice.points[first]

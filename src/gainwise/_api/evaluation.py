@@ -24,13 +24,14 @@ from gainwise._data.population import TablePopulation
 from gainwise._data.table import Tabular
 from gainwise._evaluation.calibration import CalibrationFigures
 from gainwise._evaluation.findings import EvaluationFigures
+from gainwise._evaluation.misses import misses_of
 from gainwise._evaluation.views import basis_of, compared, regions_of, roc_of
 from gainwise._evaluation.what_if import what_if
 from gainwise._models.external.outputs import OutputColumns, read_outputs
 from gainwise._report.blocks import Block
 from gainwise._report.text.calibration import plot_reliability
 from gainwise._report.text.characteristics import characteristic_dicts
-from gainwise._report.text.evaluation import evaluation_blocks, plot_gains
+from gainwise._report.text.evaluation import evaluation_blocks, evaluation_brief, plot_gains
 from gainwise._rule.card import PointsCard, card_of
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import column_evaluator, outputs_evaluator
@@ -100,9 +101,14 @@ class Evaluation(EvaluationFigures, Result):
         """
         return as_evaluation(compared(self, other, name), self._rule)
 
-    def what_if(self, true_class: Label, action: Label | None = None) -> WhatIf:
-        """The gain, and the best rule, as the class's share varies; with an action, as that cell of the gains does."""
-        return WhatIf._of(what_if(basis_of(self), true_class, action))
+    def what_if(
+        self, true_class: Label | None = None, action: Label | None = None, *, let: str | None = None
+    ) -> WhatIf:
+        """The gain, and the best rule, as one number varies.
+
+        That is the class's share; or, with an action, that cell of the gains; or the named value `let`.
+        """
+        return WhatIf._of(what_if(basis_of(self), true_class, action, let))
 
     def roc(self, positive: Label | None = None) -> Curve:
         """The ROC curve of the rule's probability for a class, by default the rarer of two."""
@@ -128,6 +134,9 @@ class Evaluation(EvaluationFigures, Result):
         """Those of its JSON, for a rule that has no validation."""
         public = (field.name for field in fields(cls) if field.name[0] != "_")
         return [*public, *cls._derived, "break_even", "segments", "segment_ratios", "swaps"]
+
+    def _brief(self) -> list[Block]:
+        return evaluation_brief(self, misses_of(self, self._rule.typical if self._rule else {}))
 
     def _blocks(self) -> list[Block]:
         return evaluation_blocks(self)
@@ -156,6 +165,8 @@ def evaluate(
     time: str | None = None,
     every: str | None = None,
     let: Let | None = None,
+    currency: str | None = None,
+    volume: str | None = None,
     accept: Accept = None,
 ) -> Evaluation:
     """What the given actions earned per case, with a 95% interval.
@@ -163,8 +174,7 @@ def evaluate(
     `truth`, `actions`, `versus`, `weight`, `count` and `group` are each a sequence of values or the name of
     a column of `cases`. Formulas in the gains read `cases` too. `by` names columns for whose
     values to give the figures as well. `let` gives named values for the gains' formulas. `time` names a column of
-    dates, for
-    figures in `every` period.
+    dates, for figures in `every` period. `currency` and `volume` are as in `fit`.
 
     In place of `actions`, `probability` or `logit` names a model's columns in `cases`, as in `fit`, and the Bayes
     rule on them is judged. A `prior` reweighs the cases, and with `trained_prior` it moves the probabilities too.
@@ -173,7 +183,7 @@ def evaluate(
     >>> evaluate(["good", "good", "bad", "bad"], ["approve", "approve", "approve", "decline"], gains).gain.value
     -0.75
     """
-    table = with_let(table_of(gains), let)
+    table = with_let(table_of(gains), let).in_units(currency, volume)
     by_model = probability is not None or logit is not None
     if truth is None or (actions is None) != by_model:
         raise InputError(

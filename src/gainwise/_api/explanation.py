@@ -14,7 +14,7 @@ from gainwise._core.labels import Label, LabelIndex
 from gainwise._explain.reasoning import Reasoning
 from gainwise._report.blocks import Block
 from gainwise._report.text.cells import cell_wording
-from gainwise._report.text.explanation import explanation_blocks, explanation_sentences
+from gainwise._report.text.explanation import explanation_blocks, explanation_brief, explanation_sentences
 from gainwise._report.text.importance import importance_blocks, plot_effects, plot_ranking
 from gainwise._rule.data import RuleData
 
@@ -52,6 +52,9 @@ class Explanation(Reasoning, Result):
             "summary": " ".join(explanation_sentences(self)),
             **notes_dict(self.notes),
         }
+
+    def _brief(self) -> list[Block]:
+        return explanation_brief(self)
 
     def _blocks(self) -> list[Block]:
         return explanation_blocks(self)
@@ -101,5 +104,8 @@ class ColumnImportance(Result):
             raise InputError(f"No value of {quoted(column)} has enough cases to show its effect.")
         return plot_effects(rule, entry, ax)
 
+    def _brief(self) -> list[Block]:
+        return importance_blocks(self._rule, full=False)
+
     def _blocks(self) -> list[Block]:
-        return importance_blocks(self._rule)
+        return importance_blocks(self._rule, full=True)

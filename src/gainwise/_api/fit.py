@@ -64,6 +64,8 @@ def fit(
     never: Statements = None,
     tests: Tabular | None = None,
     memory: str = DEFAULT_MEMORY,
+    currency: str | None = None,
+    volume: str | None = None,
     otherwise: Label | None = None,
     on_average: bool = False,
     accept: Accept = None,
@@ -104,6 +106,8 @@ def fit(
         tests: A table of the tests that can be ordered, with the columns test and price, and perhaps setup,
             setup_price and columns. The rule then says which to order next, and its gain is net of their prices.
         memory: How much the fit may use, such as "16GB". If some step has room for only a sample, a note says so.
+        currency: The unit of the gains, such as "EUR", for the text and the report.
+        volume: How many cases the rule will meet, such as "12000 per year". The text then gives a total too.
         otherwise: The action for a case that the rule cannot decide, which would else be an error.
         on_average: Limits need hold only on average: rates get no margin, and `decide` uses the saved prices.
         accept: Checks to overrule, each as "kind" or "kind:column". Like the two before, it is saved in the rule.
@@ -113,7 +117,7 @@ def fit(
     """
     for given in (score, probability, logit):
         refuse_a_model(given)
-    table = with_let(table_of(gains), let, texts_in(limit, always, never))
+    table = with_let(table_of(gains), let, texts_in(limit, always, never)).in_units(currency, volume)
     table = replace(with_afterwards(table, names_in(afterwards) or []), changes_outcome=taken is not None)
     # The gains are checked with the cases, so that one run reports every fault.
     with checking(None, accept) as notes:

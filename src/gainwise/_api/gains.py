@@ -121,6 +121,13 @@ def as_gains(table: GainTable) -> Gains:
     return gains
 
 
+def in_units(gains: Gains | None, currency: str | None, volume: str | None) -> Gains | None:
+    """For a function whose gains are optional."""
+    if gains is None and (currency or volume):
+        raise InputError("--currency and --volume describe the gains. Give --gains FILE or --losses FILE.")
+    return None if gains is None else as_gains(table_of(gains).in_units(currency, volume))
+
+
 def read_gains(
     path: str | os.PathLike[str],
     *,

@@ -14,7 +14,7 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._monitoring.alarms import Alarm
 from gainwise._monitoring.monitor import BatchFigures, MonitorFigures
 from gainwise._report.blocks import Block
-from gainwise._report.text.monitoring import monitoring_blocks, plot_monitoring
+from gainwise._report.text.monitoring import monitoring_blocks, monitoring_brief, plot_monitoring
 
 _OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration", "discrimination", "effects")
 
@@ -105,6 +105,9 @@ class Monitoring(MonitorFigures, Result):
             **{key: delivered.get(key) for key in _OUTCOME_KEYS},
             **{key: breakdown[key] for key in ("segments", "segment_ratios")},
         }
+
+    def _brief(self) -> list[Block]:
+        return monitoring_brief(self)
 
     def _blocks(self) -> list[Block]:
         return monitoring_blocks(self)

@@ -24,12 +24,13 @@ from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._data.price_list import read_price_list, with_columns_of
 from gainwise._data.table import Tabular
 from gainwise._evaluation.testing import BASELINES
+from gainwise._policies.sequential.steps import Branching
 from gainwise._report.blocks import Block
 from gainwise._report.charts.flow import plot_flow
-from gainwise._report.text.plans import exact_plan_blocks
+from gainwise._report.text.plans import exact_plan_blocks, exact_plan_brief
 from gainwise._rule.from_plan import stated_plan_rule
 from gainwise._stated.evidence import read_evidence
-from gainwise._stated.plan import Branching, PlanFigures, solve_plan
+from gainwise._stated.plan import PlanFigures, solve_plan
 
 _MOST_NESTED = 20_000
 
@@ -72,7 +73,7 @@ class PlanSolution(PlanFigures, Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the plan as a flow chart."""
-        return plot_flow(self, ax)
+        return plot_flow(self._chart, ax)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("expected_gain", "exact_expected_gain", "tests", "test_cost", "baselines", "confusion", "class_rates")
@@ -83,8 +84,11 @@ class PlanSolution(PlanFigures, Result):
             for step in self._steps
         ]
         content = {name: getattr(self, name) for name in names}
-        content |= {"plan": _nested(self._unfolded(_MOST_NESTED)), "plan_steps": steps}
+        content |= {"plan": _nested(self._chart.unfolded(_MOST_NESTED)), "plan_steps": steps}
         return dict(as_plain(content)) | notes_dict(self.notes)
+
+    def _brief(self) -> list[Block]:
+        return exact_plan_brief(self)
 
     def _blocks(self) -> list[Block]:
         return exact_plan_blocks(self)

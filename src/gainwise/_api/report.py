@@ -19,9 +19,9 @@ from gainwise._base.notes import progress
 from gainwise._base.text import file_name
 from gainwise._data.atomic import replacing
 from gainwise._evaluation.findings import EvaluationFigures
-from gainwise._evaluation.regions import find_regions
+from gainwise._evaluation.misses import misses_of
 from gainwise._evaluation.solutions import solution_basis, solution_regions
-from gainwise._evaluation.views import has_regions, review, threshold_basis
+from gainwise._evaluation.views import review, threshold_basis
 from gainwise._evaluation.what_if import main_what_ifs
 from gainwise._export.storage.fingerprints import file_fingerprints, rows_fingerprint
 from gainwise._export.storage.rule_file import rule_fingerprint
@@ -31,19 +31,19 @@ from gainwise._report.html.monitoring_page import monitoring_page
 from gainwise._report.html.page import render, render_part
 from gainwise._report.html.parts import Page
 from gainwise._report.html.plan_page import plan_page
-from gainwise._report.html.roc_page import roc_page, with_threshold
-from gainwise._report.html.rule_page import evaluation_page, rule_page, with_readable
+from gainwise._report.html.roc_page import roc_page, with_threshold, with_what_was_asked
+from gainwise._report.html.rule_page import evaluation_page, rule_page
 from gainwise._report.html.solution_page import solution_page, stated_rule_page
-from gainwise._rule.card_figures import card_figures
 from gainwise._rule.data import RuleData
 from gainwise._rule.frontier import main_frontiers
+from gainwise._rule.instruction import Instruction, instruction_of
 
 
 def report(result: Result, path: str | os.PathLike[str]) -> None:
     """Write a one-file HTML report that a manager can read and a reviewer can check.
 
     `result` is a rule, an evaluation, or what `solve` or `roc` returned. The page needs no
-    network and holds no individual case.
+    network, and lists no cases.
     """
     write_page(result, path, command=None)
 
@@ -83,21 +83,17 @@ def write_page(result: Result, path: str | os.PathLike[str], *, command: str | N
 def _page_for(result: object, *, brief: bool = False) -> Page:
     if isinstance(result, Rule):
         data = result._data
-        policy = result._data.policy
-        regions = None
-        if data.validation is None and has_regions(policy) and not policy.inputs and not data.plan:
-            regions = find_regions(policy, data.source.prior, {})
-        page = rule_page(data, _evaluation_page(data.validation, brief) if data.validation else None, regions)
-        page = _with_readable(replace(page, notes=(*data.safeguards.sentences(), *page.notes)), data, data.validation)
+        validation = data.validation
+        page = rule_page(data, _evaluation_page(validation, data, brief) if validation else instruction_of(data))
         return stated_rule_page(page, data, data.source) if isinstance(data.source, StatedKnowledge) else page
     if isinstance(result, Monitoring):
         return monitoring_page(result)
     if isinstance(result, Evaluation):
-        page = _evaluation_page(result, brief)
+        page = _evaluation_page(result, result._rule, brief)
         before = result._rule.validation if result._rule and result._setting.method is None else None
         first = [comparison_section(before, result)] if before else []
         last = [characteristics_section(*cards)] if (cards := result._cards) else []
-        return _with_readable(replace(page, sections=[*first, *page.sections, *last]), result._rule, result)
+        return replace(page, sections=[*first, *page.sections, *last])
     if isinstance(result, PlanSolution):
         return plan_page(result)
     if isinstance(result, Solution):
@@ -106,24 +102,25 @@ def _page_for(result: object, *, brief: bool = False) -> Page:
     if isinstance(result, Analysis):
         analysis = result._set
         page = roc_page(result._set, result.notes)
-        if not (analysis.defined and analysis.bests):
-            return page
-        basis, confusion, counts = threshold_basis(analysis.bests)
-        return with_threshold(page, analysis, confusion, counts, main_what_ifs(basis))
+        if analysis.defined and analysis.bests:
+            basis, confusion, counts = threshold_basis(analysis.bests)
+            page = with_threshold(page, analysis, confusion, counts, main_what_ifs(basis))
+        return with_what_was_asked(page, analysis)
     raise InputError(
         f"There is no report for a {type(result).__name__}. "
         "Pass what fit, load, evaluate, monitor, solve or roc returned."
     )
 
 
-def _evaluation_page(findings: EvaluationFigures, brief: bool) -> Page:
-    return evaluation_page(review(findings, brief=brief), [] if brief else main_frontiers(findings))
-
-
-def _with_readable(page: Page, rule: RuleData | None, findings: EvaluationFigures | None) -> Page:
-    if rule is None:
-        return page
-    return with_readable(page, rule, card_figures(rule) if rule.source.card else None, findings)
+def _evaluation_page(findings: EvaluationFigures, rule: RuleData | None, brief: bool) -> Page:
+    reviewed = review(findings, brief=brief)
+    policy = findings._setting.policy
+    instruction = Instruction(policy, reviewed.regions) if policy else None
+    # Under a new prior, the policy that was judged is not the one that the rule holds.
+    if rule is not None and (findings._setting.prior is None or findings._setting.method):
+        instruction = instruction_of(rule, reviewed.regions)
+    misses = misses_of(findings, rule.typical if rule else {})
+    return evaluation_page(reviewed, instruction, misses, [] if brief else main_frontiers(findings))
 
 
 def _fingerprints(result: Result) -> Iterator[tuple[str, str]]:

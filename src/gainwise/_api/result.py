@@ -17,6 +17,14 @@ class Result(Figures, ABC):
     def _blocks(self) -> Sequence[Block]:
         """The conclusion in a plain sentence, then tables and further sentences."""
 
+    def _brief(self) -> Sequence[Block]:
+        """What fits on one screen."""
+        return self._blocks()
+
+    def summary(self, *, full: bool = False) -> str:
+        """The text that `print` shows, which is one screen. With `full` it has every table."""
+        return as_text([*blocks_of(self, full=full), *getattr(self, "notes", ())])
+
     @property
     def warnings(self) -> list[dict[str, Any]]:
         """The notes that are warnings, each with its `kind`, `columns` and `text`."""
@@ -28,14 +36,16 @@ class Result(Figures, ABC):
         return cls(**{field.name: getattr(figures, field.name) for field in fields(figures)} | further)
 
     def __repr__(self) -> str:
-        return as_text(self._with_notes())
+        return self.summary()
 
     def _repr_html_(self) -> str:
-        return as_html(self._with_notes())
-
-    def _with_notes(self) -> list[Block]:
-        return [*self._blocks(), *getattr(self, "notes", ())]
+        return as_html([*self._brief(), *getattr(self, "notes", ())])
 
 
-def blocks_of(result: Result) -> Sequence[Block]:
-    return result._blocks()
+def blocks_of(result: Result, *, full: bool) -> Sequence[Block]:
+    return result._blocks() if full else result._brief()
+
+
+def has_more(result: Result) -> bool:
+    """Whether its full summary is another than its short one."""
+    return type(result)._brief is not Result._brief

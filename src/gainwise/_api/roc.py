@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gainwise._api.curves import Comparison, Curve
-from gainwise._api.gains import Gains, table_of
+from gainwise._api.gains import Gains, in_units, table_of
 from gainwise._api.rule import Rule
 from gainwise._base.arrays import IntMatrix
 from gainwise._base.errors import InputError, listed, quoted
@@ -60,6 +60,8 @@ def roc(
     resamples: int = RESAMPLES,
     seed: int = 0,
     let: Let | None = None,
+    currency: str | None = None,
+    volume: str | None = None,
     accept: Accept = None,
 ) -> Curve | Comparison:
     """The ROC curve of one score, or a comparison of several on the same cases.
@@ -82,6 +84,8 @@ def roc(
         by: Columns of `cases` for whose values to give the figures too.
         resamples: How many resamples to take, when a figure that needs them is read.
         seed: The same seed gives the same resamples.
+        currency: The unit of the gains, such as "EUR", for the text and the report.
+        volume: How many cases the rule will meet, such as "12000 per year". The text then gives a total too.
         accept: Checks to overrule.
 
     >>> curve = roc(["bad", "bad", "good", "bad", "good"], [9, 7, 6, 4, 1], positive="bad")
@@ -90,6 +94,7 @@ def roc(
     >>> curve.best(Gains({"good": {"approve": 1, "decline": 0}, "bad": {"approve": -5, "decline": 0}})).threshold
     4.0
     """
+    gains = in_units(gains, currency, volume)
     table = None if gains is None else with_let(table_of(gains), let)
     _check_whole("--resamples", resamples, _FEWEST_RESAMPLES, _MOST_RESAMPLES)
     _check_whole("--seed", seed, 0, 2**31 - 1)

@@ -28,6 +28,7 @@ from gainwise._core.limit_report import LimitReport
 from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._core.named_values import Let
 from gainwise._core.priors import Prior
+from gainwise._core.units import Units
 from gainwise._data.atomic import check_outputs
 from gainwise._data.cases import absent_from
 from gainwise._data.population import TablePopulation
@@ -35,6 +36,7 @@ from gainwise._data.remembered import table_as_fitted
 from gainwise._data.table import Table, Tabular, open_table
 from gainwise._data.writing import beside, write_table
 from gainwise._evaluation.intervals import Interval
+from gainwise._evaluation.misses import misses_of
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_row
 from gainwise._explain.reasons import Reasons, check_count
@@ -50,13 +52,14 @@ from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.exploring import read_rate
 from gainwise._report.blocks import Block
 from gainwise._report.text.cells import cell_wording
-from gainwise._report.text.evaluation import rule_blocks
+from gainwise._report.text.rule import rule_blocks, rule_brief
 from gainwise._rule.card_figures import CardFigures, card_figures
 from gainwise._rule.changes import in_class_order_of, stressed
 from gainwise._rule.data import RuleData
 from gainwise._rule.evaluator import evaluate_rule
 from gainwise._rule.fields import fields_of
 from gainwise._rule.frontier import find_frontier
+from gainwise._rule.instruction import instruction_of
 from gainwise._rule.runner import Run, Runner, table_for, under_prior
 from gainwise._rule.safeguards import Safeguards
 
@@ -232,6 +235,8 @@ class Rule(Result):
         let: Let | None = None,
         count: str | None = None,
         by: str | Sequence[str] | None = None,
+        currency: str | None = None,
+        volume: str | None = None,
         otherwise: Label | None = None,
         on_average: bool = False,
         accept: Accept = None,
@@ -242,12 +247,14 @@ class Rule(Result):
         `truth`, `weight` and `group` are by default the columns that the rule was fitted with. `versus` is a column of
         actions or another rule. A `prior` corrects both the probabilities and the cases' weights. With `keep_actions`
         it only reweighs the cases. `by` names columns for whose values to give the figures as well. With `gains`
-        or `let`, the rule's present actions are judged under those other costs. `count`, `taken` and
-        `propensity` are as in `fit`, and by default the rule's own. `time`, `every`, `outcomes` and `id` are as in
+        or `let`, the rule's present actions are judged under those other costs. `count`, `taken`,
+        `propensity`, `currency` and `volume` are as in `fit`, and by default the rule's own. `time`, `every`,
+        `outcomes` and `id` are as in
         `monitor`. Of a ledger, it judges the actions that were recorded.
         """
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
         options |= {"taken": taken, "propensity": propensity, "time": time, "every": every}
+        units = Units.read(currency, volume)
         options["gains"] = stressed(self._data.table, None if gains is None else table_of(gains), let)
         with checking(None if gains is None else options["gains"], accept) as notes:
             history, recorded = open_history(self._data, cases, outcomes, id)
@@ -256,7 +263,7 @@ class Rule(Result):
             rule = self._data.guarded(otherwise, on_average)
             other = versus._data.guarded(otherwise, on_average) if isinstance(versus, Rule) else versus
             found = evaluate_rule(rule, rows, notes, versus=other, keep_actions=keep_actions, by=by, **options)
-        return as_evaluation(found, self._data)
+        return as_evaluation(found._in_units(units), self._data)
 
     def monitor(
         self,
@@ -367,6 +374,8 @@ class Rule(Result):
         always: Statements = None,
         never: Statements = None,
         no_overrides: bool = False,
+        currency: str | None = None,
+        volume: str | None = None,
         otherwise: Label | None = None,
         on_average: bool = False,
         accept: Accept = None,
@@ -395,7 +404,7 @@ class Rule(Result):
             always: Overrides to add, after the rule's own.
             never: The same.
             no_overrides: Drop the rule's own overrides first.
-            otherwise: As in `fit`. So are `on_average` and `accept`.
+            otherwise: As in `fit`. So are `on_average`, `accept`, `currency` and `volume`.
         """
         old = self._data
         if cases is None and (
@@ -424,7 +433,7 @@ class Rule(Result):
         used = table.names | names_in(texts)
         table = with_let(
             table.with_values([*(x for x in old.table.values if x.name in used), *table.values]), let, texts
-        )
+        ).in_units(currency, volume)
         with accepting(old.safeguards.accept), checking(None if gains is None else table, accept) as notes:
             cases = None if cases is None else open_history(old, cases, outcomes, id)[0]
             rows = (
@@ -515,6 +524,8 @@ class Rule(Result):
             "bins_cost": data.bins_cost and data.bins_cost.to_dict(),
             "leaves": self.leaves,
             "scorecard": self._own_card and Scorecard(self._own_card).to_dict(),
+            "currency": data.table.units.currency,
+            "volume": data.table.units.volume,
             "revision": data.revision and data.revision.to_dict(),
             **data.safeguards.to_dict(),
             **(data.report or LimitReport()).to_dict(),
@@ -530,8 +541,14 @@ class Rule(Result):
             count = usual
         return table.repeated(count)
 
+    def _brief(self) -> list[Block]:
+        data = self._data
+        # The cases are left aside, so that a rule prints the same after it has been saved and loaded.
+        misses = misses_of(replace(data.validation, _judged=None), data.typical) if data.validation else []
+        return rule_brief(data, instruction_of(data), misses)
+
     def _blocks(self) -> list[Block]:
-        return rule_blocks(self._data, self._own_card)
+        return rule_blocks(self._data, instruction_of(self._data))
 
     @cached_property
     def _own_card(self) -> CardFigures | None:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal, get_args, overload
 
-from gainwise._api.gains import Gains, table_of
+from gainwise._api.gains import Gains, in_units, table_of
 from gainwise._api.limit_keys import LimitKeys
 from gainwise._api.planned import PlanSolution, solve_in_sequence
 from gainwise._api.problems import is_nested, name_of, read_problem
@@ -31,7 +31,7 @@ from gainwise._data.table import Tabular
 from gainwise._evaluation.solutions import solution_basis, solution_regions
 from gainwise._evaluation.what_if import what_if
 from gainwise._report.blocks import Block
-from gainwise._report.text.solution import outcome_blocks, solution_blocks
+from gainwise._report.text.solution import outcome_blocks, solution_blocks, solution_brief
 from gainwise._rule.from_solution import stated_rule
 from gainwise._stated.outcomes import OutcomeFigures, best_of_outcomes
 from gainwise._stated.problem import Given, read_rule
@@ -73,9 +73,14 @@ class Solution(SolutionFigures, LimitKeys, Result):
         """Which posteriors lead to which action."""
         return Regions._of(solution_regions(self))
 
-    def what_if(self, true_class: Label, action: Label | None = None) -> WhatIf:
-        """The gain, and the best rule, as the class's share varies; with an action, as that cell of the gains does."""
-        return WhatIf._of(what_if(solution_basis(self), true_class, action))
+    def what_if(
+        self, true_class: Label | None = None, action: Label | None = None, *, let: str | None = None
+    ) -> WhatIf:
+        """The gain, and the best rule, as one number varies.
+
+        That is the class's share; or, with an action, that cell of the gains; or the named value `let`.
+        """
+        return WhatIf._of(what_if(solution_basis(self), true_class, action, let))
 
     def to_rule(self) -> Rule:
         """A rule to decide with, save and serve. It reads a column for each test, or a table's `measurement`."""
@@ -93,6 +98,9 @@ class Solution(SolutionFigures, LimitKeys, Result):
 
     def _limit_report(self) -> LimitReport:
         return replace(self._report or LimitReport(), ranges=self._ranges)
+
+    def _brief(self) -> list[Block]:
+        return solution_brief(self)
 
     def _blocks(self) -> list[Block]:
         return solution_blocks(self)
@@ -116,6 +124,8 @@ def solve(
     prior: Prior,
     tests: Tabular,
     let: Let | None = ...,
+    currency: str | None = ...,
+    volume: str | None = ...,
     accept: Accept = ...,
 ) -> PlanSolution: ...
 @overload
@@ -133,6 +143,8 @@ def solve(
     limit: Statements = ...,
     always: Statements = ...,
     never: Statements = ...,
+    currency: str | None = ...,
+    volume: str | None = ...,
     accept: Accept = ...,
 ) -> Solution: ...
 def solve(
@@ -150,6 +162,8 @@ def solve(
     always: Statements = None,
     never: Statements = None,
     tests: Tabular | None = None,
+    currency: str | None = None,
+    volume: str | None = None,
     accept: Accept = None,
 ) -> Solution | BestAction | PlanSolution:
     """The best rule for stated probabilities, counts or tests, in exact fractions wherever they can hold it.
@@ -174,6 +188,8 @@ def solve(
         never: Actions for no one.
         tests: With evidence, a table with the columns test and price, and perhaps setup, setup_price and repeats.
             The result is then the best plan for ordering them one at a time.
+        currency: The unit of the gains, such as "EUR", for the text and the report.
+        volume: How many cases the rule will meet, such as "12000 per year". The text then gives a total too.
 
     >>> joint = {"c1": {"d1": 0.12, "d2": 0.18, "d3": 0.3}, "c2": {"d1": 0.2, "d2": 0.16, "d3": 0.04}}
     >>> solve(joint, Gains({"c1": {"c1": 1, "c2": 0}, "c2": {"c1": 0, "c2": 2}}), given="joint").expected_gain
@@ -181,7 +197,7 @@ def solve(
     """
     return solve_source(
         table,
-        gains,
+        in_units(gains, currency, volume),
         given,
         None,
         prior=prior,

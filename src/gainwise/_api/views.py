@@ -50,7 +50,10 @@ class WhatIf(WhatIfFigures, Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = ("action", "given", "tolerance", "near_best", "scenarios", "notes")
-        return {"class": self.true_class} | {name: as_plain(getattr(self, name)) for name in names}
+        named = self._varied.named
+        return {"class": self.true_class, "let": named and named.name} | {
+            name: as_plain(getattr(self, name)) for name in names
+        }
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each scenario."""

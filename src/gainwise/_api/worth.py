@@ -33,7 +33,10 @@ class Worth(WorthFigures, Result):
     _derived = ("beats_price",)
 
     def _blocks(self) -> list[Block]:
-        return worth_blocks(self)
+        return worth_blocks(self, full=True)
+
+    def _brief(self) -> list[Block]:
+        return worth_blocks(self, full=False)
 
 
 @takes_model_options()
@@ -52,6 +55,8 @@ def worth(
     group: str | None = None,
     time: str | None = None,
     let: Let | None = None,
+    currency: str | None = None,
+    volume: str | None = None,
     accept: Accept = None,
     **options: Any,
 ) -> Worth:
@@ -59,9 +64,9 @@ def worth(
 
     `price` is what the test costs for one case, in the unit of the gains. `features` names the columns
     that are known without it; by default all that have no other job. The other options are as in `fit`.
-    `let` gives named values for the gains' formulas.
+    `let` gives named values for the gains' formulas. `currency` and `volume` are as in `fit`.
     """
-    table = with_let(table_of(gains), let)
+    table = with_let(table_of(gains), let).in_units(currency, volume)
     with checking(None, accept) as notes:
         chosen = read_options(options)
         if not chosen.folds:

@@ -59,6 +59,7 @@ def ban(
         str | None, o.option("SPAN", "The units' window, for --to-label and --rule (the rule's own, or 10m).")
     ] = None,
     year: Year = None,
+    full: o.Full = False,
     as_json: o.Json = False,
 ) -> None:
     """Decide which addresses in an sshd log to ban, review or allow.
@@ -116,7 +117,9 @@ def ban(
     source = basis if isinstance(basis, Assumptions) else str(rule)
     verdicts = Verdicts(addresses, source, plausible, activity.lines, tuple(notes))
     if not emit:
-        show(verdicts, as_json=as_json)
+        # The offered command has to ban the addresses that were just shown.
+        is_plain = not (rule or assume or cautious or never or year or "-" in logs) and len(logs) < 4
+        show(verdicts, as_json=as_json, full=full, then=["ban", *logs, "--emit", "list"] * is_plain)
         return
     for sentence in verdicts.sentences():
         note(sentence)

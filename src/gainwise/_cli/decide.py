@@ -24,7 +24,7 @@ from gainwise._export.storage.rule_file import read_rule
 from gainwise._models.external.outputs import named_columns
 from gainwise._policies.exploring import read_rate
 from gainwise._report.blocks import as_text
-from gainwise._report.text.policy import limit_blocks
+from gainwise._report.text.policy import limit_blocks, limit_sentences
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import outside_rule
 from gainwise._rule.runner import Run, Runner
@@ -65,6 +65,7 @@ def decide(
     time: o.Dates = None,
     draw: o.Draw = None,
     seed: Annotated[int | None, o.option("N", "For a randomised rule's draws; by default the rule's own.")] = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -142,10 +143,11 @@ def decide(
         data.table, run.tally.counts.tolist(), run.report, run.prior, tuple(notes), waiting, run.tally.problems
     )
     if to_file:
-        show(summary, as_json=as_json)
+        then = ["explain", cases, "--rule", rule, "--row", "0"] if rule and cases != "-" and not count else []
+        show(summary, as_json=as_json, full=full, then=then)
     elif as_json:
         print_json(summary.to_dict() | {"decisions": rows})
     else:
-        lines = as_text(limit_blocks(run.report)).splitlines() if run.report else []
+        lines = as_text(limit_blocks(run.report)).splitlines() if full else limit_sentences(run.report, data.table)
         for line in (summary.sentence(), *lines, data.table.sentence()):
             note(line)

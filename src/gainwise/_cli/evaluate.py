@@ -51,6 +51,9 @@ def evaluate(
     otherwise: o.Otherwise = None,
     on_average: o.OnAverage = False,
     report: o.Report = None,
+    currency: o.Currency = None,
+    volume: o.Volume = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -97,6 +100,8 @@ def evaluate(
             otherwise=otherwise,
             on_average=on_average,
             by=columns,
+            currency=currency,
+            volume=volume,
         )
     elif (action is not None or probability or logit) and truth is not None:
         if action is not None:
@@ -126,6 +131,8 @@ def evaluate(
             group=group,
             prior=shares,
             by=columns,
+            currency=currency,
+            volume=volume,
             probability=o.output_columns(probability),
             logit=o.output_columns(logit, "--logit"),
             trained_prior=o.prior_from(trained_prior, "--trained-prior"),
@@ -133,4 +140,4 @@ def evaluate(
     else:
         raise InputError("Give --rule FILE, or --action COL (or --probability, or --logit) with --truth and --gains.")
     write_report(result, report, inputs)
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, full=full)

@@ -31,6 +31,7 @@ def explain(
     prior: Annotated[str | None, o.option("CLASS=SHARE,...", "These cases' class shares, or: estimate.")] = None,
     draw: o.Draw = None,
     on_average: o.OnAverage = False,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -52,11 +53,11 @@ def explain(
         why = explain_row(
             read_rule(rule).guarded(on_average=on_average), source, row, prior=o.prior_from(prior), draw=draw
         )
-        show(Explanation._of(why), as_json=as_json)
+        show(Explanation._of(why), as_json=as_json, full=full)
         return
     if prior or draw:
         raise InputError(f"{'--prior' if prior else '--draw'} applies to one case. Add --row N, or leave it out.")
     overview = ColumnImportance(read_rule(rule))
     if cases is not None:
         note(f"This is about the whole rule. To explain a case of {cases}, add --row N.")
-    show(overview, as_json=as_json)
+    show(overview, as_json=as_json, full=full)

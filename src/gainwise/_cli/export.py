@@ -152,4 +152,4 @@ def _export_card(rule: str | None, prior: Prior | None, path: str, *, as_json: b
     if as_json:
         print_json(card.to_dict() | notes_dict(notes))
     elif path != "-":
-        show(card, as_json=False)
+        show(card, as_json=False, full=True)

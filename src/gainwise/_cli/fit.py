@@ -63,6 +63,9 @@ def fit(
         str, o.option("SIZE", f"How much memory to use at most ({DEFAULT_MEMORY}). More holds more of a large file.")
     ] = DEFAULT_MEMORY,
     report: o.Report = None,
+    currency: o.Currency = None,
+    volume: o.Volume = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
     **options: Any,
@@ -110,6 +113,8 @@ def fit(
         by=o.column_names(by, source),
         decisions=decisions,
         memory=memory,
+        currency=currency,
+        volume=volume,
         otherwise=otherwise,
         on_average=on_average,
         tests=None if tests is None else cast(Any, read_price_list(tests, reading)),
@@ -119,4 +124,9 @@ def fit(
     if output is not None:
         rule.save(output)
         note(f"Saved the rule to {output}.")
-    show(rule, as_json=as_json)
+    elif not as_json:
+        note("The rule was not saved. To keep it, add -o rule.json.")
+    then = o.deciding_with(output)
+    if output is not None and options["model"] == "scorecard":
+        then = ["export", "--rule", output, "--scorecard", "card.xlsx"]
+    show(rule, as_json=as_json, full=full, then=then)

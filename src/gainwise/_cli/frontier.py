@@ -19,6 +19,7 @@ def frontier(
     at: Annotated[o.Texts, o.option("A,B", "The bounds to try; by default from half to 1.5 times its own.")] = None,
     time: o.Dates = None,
     count: o.Count = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -31,5 +32,7 @@ def frontier(
     """
     bounds = [bound for text in at or () for bound in text.split(",")]
     show(
-        load(rule).frontier(open_table(cases, reading), limit=limit, at=bounds, time=time, count=count), as_json=as_json
+        load(rule).frontier(open_table(cases, reading), limit=limit, at=bounds, time=time, count=count),
+        as_json=as_json,
+        full=full,
     )

@@ -45,7 +45,7 @@ _GROUPS = {
     "What to work out for each unit": "--distinct --sum --mean --min --max --commonest --keep",
     "If a check refuses": "--otherwise --accept",
     _MORE: "",
-    "Output": "--output --curve --reason-codes --report --json --help",
+    "Output": "--output --curve --reason-codes --report --currency --volume --full --json --help",
     "If a file is read wrongly": (
         "--sheet --header-row --no-header --separator --encoding --decimal --date-order --missing --as-text"
     ),

@@ -40,6 +40,7 @@ def monitor(
     taken: o.Taken = None,
     propensity: o.Propensity = None,
     report: o.Report = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -78,6 +79,9 @@ def monitor(
                 file.write(f'<!doctype html><meta charset="utf-8"><title>Monitoring failed</title>{page}'.encode())
         raise
     write_report(result, report, inputs)
-    show(result, as_json=as_json)
+    # Revising on a broken feed would learn from its broken values.
+    is_curable = result.alarms and result.alarms[0].kind in ("gain", "calibration", "limit")
+    then = ["revise", "RECENT_CASES", "--rule", rule, "-o", "revised.json"] if is_curable else []
+    show(result, as_json=as_json, full=full, then=then)
     if result.alarms:
         raise typer.Exit(_ALARM_STATUS)

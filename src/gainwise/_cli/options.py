@@ -80,6 +80,11 @@ OnAverage = Annotated[
 ]
 AcceptTexts = Annotated[Texts, option("KIND[:COL]", "Go on although this check refuses. Repeatable.", "--accept")]
 Report = Annotated[str | None, option("HTML", "Write a one-file report.")]
+Currency = Annotated[str | None, option("UNIT", "The unit of the gains, such as EUR, for the text and the report.")]
+Volume = Annotated[
+    str | None, option("TEXT", 'How many cases the rule will meet, such as "12000 per year", for a total.')
+]
+Full = Annotated[bool, typer.Option("--full", help="Print every table, and not just one screen.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, which always holds gains.")]
 
 # A value ends at the next comma. Names may hold commas and equals signs, as "<=50K" does.
@@ -159,3 +164,8 @@ def column_names(texts: Texts, source: Table | str | None) -> list[str] | None:
         return None
     columns = source.columns if isinstance(source, Table) else ()
     return [name.strip() for text in texts for name in ([text] if text in columns else text.split(",")) if name]
+
+
+def deciding_with(rule: str | None) -> list[str]:
+    """The command that follows the saving of a rule."""
+    return [] if rule is None else ["decide", "NEW_CASES", "--rule", rule, "-o", "decisions.csv"]

@@ -51,6 +51,9 @@ def revise(
     propensity: o.Propensity = None,
     by: o.By = None,
     report: o.Report = None,
+    currency: o.Currency = None,
+    volume: o.Volume = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -80,6 +83,8 @@ def revise(
         never=never,
         no_limits=no_limits,
         no_overrides=no_overrides,
+        currency=currency,
+        volume=volume,
         otherwise=otherwise,
         on_average=on_average,
         truth=truth,
@@ -97,4 +102,4 @@ def revise(
     write_report(new, report, inputs)
     new.save(output)
     note(f"Saved the revised rule to {output}.")
-    show(new, as_json=as_json)
+    show(new, as_json=as_json, full=full, then=o.deciding_with(output))

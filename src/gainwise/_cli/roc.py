@@ -48,6 +48,9 @@ def roc(
     resamples: Annotated[int, o.option("N", "How many resamples to take (1000).")] = RESAMPLES,
     seed: o.Seed = 0,
     report: o.Report = None,
+    currency: o.Currency = None,
+    volume: o.Volume = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -91,6 +94,8 @@ def roc(
         threshold=o.pairs(threshold, "--threshold", "a=0.2,b=40") if "=" in (threshold or "") else threshold,
         by=o.column_names(by, source),
         resamples=resamples,
+        currency=currency,
+        volume=volume,
         seed=seed,
     )
     if output is not None and isinstance(result, Comparison):
@@ -99,7 +104,7 @@ def roc(
         write_table([result.to_frame()], curve)
         note(f"Wrote the rates at every threshold to {curve}.")
     write_report(result, report, inputs)
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, full=full, then=o.deciding_with(output))
 
 
 def _save_best(result: Comparison, path: str, otherwise: str | None) -> None:

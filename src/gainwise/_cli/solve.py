@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gainwise._api.gains import Gains, table_of
+from gainwise._api.gains import Gains, in_units, table_of
 from gainwise._api.planned import PlanSolution
 from gainwise._api.solve import Solution, solve_source
 from gainwise._base.errors import listed, refuse_beside
@@ -39,6 +39,9 @@ def solve(
     minimax: o.Minimax = False,
     tests: o.Tests = None,
     report: o.Report = None,
+    currency: o.Currency = None,
+    volume: o.Volume = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -67,7 +70,7 @@ def solve(
     kind: Any = given
     result = solve_source(
         table,
-        worth,
+        in_units(worth, currency, volume),
         kind,
         reading,
         prior=o.prior_from(prior),
@@ -86,7 +89,7 @@ def solve(
     if rule is not None and output is not None:
         rule.save(output)
         note(f"Saved the rule to {output}. It reads the column{'s' * (len(rule.columns) > 1)} {listed(rule.columns)}.")
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, full=full, then=o.deciding_with(output))
 
 
 def _classes(table: str, given: str, reading: ReadOptions) -> list[Any]:

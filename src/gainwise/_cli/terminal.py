@@ -3,16 +3,17 @@
 import errno
 import json
 import os
+import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from gainwise._api.result import Result, blocks_of
+from gainwise._api.result import Result, blocks_of, has_more
 from gainwise._base.errors import InputError
 from gainwise._base.text import harmless
-from gainwise._report.blocks import as_text
+from gainwise._report.blocks import Lines, as_text
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -21,12 +22,15 @@ _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 10.0
 
 
-def show(result: Result, *, as_json: bool) -> None:
-    """Print a result. Its notes have already gone to standard error."""
+def show(result: Result, *, as_json: bool, full: bool, then: Sequence[str] = ()) -> None:
+    """Print a result, and the arguments of the likely next command. Its notes have already gone to standard error."""
     if as_json:
         print_json(result.to_dict())
-    else:
-        print_text(as_text(blocks_of(result)))
+        return
+    blocks = blocks_of(result, full=full)
+    lines = [f"Next: {shlex.join(['gainwise', *then])}"] if then else []
+    lines += ["Add --full for every table."] * (not full and has_more(result))
+    print_text(as_text([*blocks, *([Lines(lines)] if lines else [])]))
 
 
 def print_json(content: dict[str, Any]) -> None:

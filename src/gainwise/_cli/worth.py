@@ -34,6 +34,9 @@ def worth(
     count: o.Count = None,
     group: o.Group = None,
     time: o.Time = None,
+    currency: o.Currency = None,
+    volume: o.Volume = None,
+    full: o.Full = False,
     as_json: o.Json = False,
     reading: ReadOptions,
     **options: Any,
@@ -62,9 +65,11 @@ def worth(
         count=count,
         group=group,
         time=time,
+        currency=currency,
+        volume=volume,
         **options,
     )
     if new is not None:
         write_table((beside(chunk, result._selector(chunk).to_frame(), output) for chunk in new.chunks()), output)
         note(f"Wrote the marked cases to {output}.")
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, full=full)

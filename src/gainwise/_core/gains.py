@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
@@ -14,7 +14,7 @@ from gainwise._base.bounds import MAX_ACTIONS, MAX_CLASSES
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import collecting, note
 from gainwise._base.refusals import Accept, accepting, refuse
-from gainwise._base.text import file_name, number
+from gainwise._base.text import file_name
 from gainwise._core.afterwards import in_expectation
 from gainwise._core.expression import Estimated, Formula, UndefinedError, negated
 from gainwise._core.formula import check_typed_numbers, names_in, parse_formula
@@ -24,6 +24,7 @@ from gainwise._core.named_values import Let, NamedValue, mean_over, read_let
 from gainwise._core.payoffs import Payoffs
 from gainwise._core.rational import exact, written
 from gainwise._core.sanity import is_total, looks_reversed, never_best
+from gainwise._core.units import Units
 
 Sense: TypeAlias = Literal["gain", "loss"]
 NestedCells: TypeAlias = Mapping[Any, Mapping[Any, Any]]
@@ -44,6 +45,7 @@ class GainTable(Payoffs):
     values: tuple[NamedValue, ...] = ()  # the cells hold them already, and for a range, the mean over it
     afterwards: tuple[str, ...] = ()  # the columns that are known only after acting
     changes_outcome: bool = False  # each action has its own probabilities
+    units: Units = field(default_factory=Units)
 
     @property
     def ranges(self) -> list[NamedValue]:
@@ -63,8 +65,16 @@ class GainTable(Payoffs):
         return self if merged == self.values else parse_table(rows, self.sense, self.source, merged).like(self)
 
     def like(self, other: "GainTable") -> "GainTable":
-        """With the other's account of what is known when, and of whether actions change the outcome."""
-        return replace(self, afterwards=other.afterwards, changes_outcome=other.changes_outcome)
+        """With the other's account of what is known when, of whether actions change the outcome, and of units."""
+        units = other.units | self.units
+        return replace(self, afterwards=other.afterwards, changes_outcome=other.changes_outcome, units=units)
+
+    def in_units(self, currency: str | None, volume: str | None) -> "GainTable":
+        units = self.units | Units.read(currency, volume)
+        return self if units == self.units else replace(self, units=units)
+
+    def money(self, value: float, digits: int = 3) -> str:
+        return self.units.money(value, digits)
 
     @cached_property
     def class_index(self) -> LabelIndex:
@@ -159,7 +169,7 @@ class GainTable(Payoffs):
 
     def earns(self, gain: float, digits: int = 3) -> str:
         """'earns 1.02' or 'costs 0.5', in the user's sense."""
-        return f"{self.verb} {number(self.in_sense(gain), digits)}"
+        return f"{self.verb} {self.money(self.in_sense(gain), digits)}"
 
     def sentence(self) -> str:
         """One cell in words, chosen so that a table read the wrong way round would sound wrong."""

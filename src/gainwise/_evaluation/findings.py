@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector
-from gainwise._base.errors import InputError, listed
+from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.figures import Figures
 from gainwise._base.notes import note
 from gainwise._base.text import counted
@@ -15,6 +15,7 @@ from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.units import Units
 from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._evaluation.breakdown import (
     Breakdown,
@@ -41,6 +42,7 @@ from gainwise._evaluation.testing import (
     Baseline,
     Offered,
     TestingFigures,
+    routes_of,
 )
 from gainwise._evaluation.unknown import AdvantageBounds, UnknownOutcomes, bounds_of
 from gainwise._models.effects.propensity import Design
@@ -91,9 +93,13 @@ class Setting:
         """What the best single action is held to, in words that follow its name."""
         if not (allowed := self.unlimited_actions):
             return " if there were no limits"
-        limited = bool(self.limits.constraints) and len(allowed) < len(self.table.actions)
-        overridden = bool(self.limits.overrides) and self.design is None
-        return " within the limits" * limited + " wherever the overrides allow it" * overridden
+        return " within the limits" * (bool(self.limits.constraints) and len(allowed) < len(self.table.actions))
+
+    def for_everyone(self, action: Label) -> str:
+        """Giving one action to every case, in words."""
+        at = self.table.actions.index(action)
+        closed = self.design is None and any(x.always != (x.action == at) for x in self.limits.overrides)
+        return f"{quoted(action)} {'wherever the overrides allow it' if closed else 'for everyone'}"
 
     @property
     def limits(self) -> Limits:
@@ -129,6 +135,10 @@ class EvaluationFigures:
     _bin_counts: tuple[BinCounts, ...] = ()  # of these cases, on a scorecard
     _effects: EffectFigures | None = None
     _periods: tuple[PeriodFigures, ...] = ()
+
+    def _in_units(self, units: Units) -> "EvaluationFigures":
+        table = replace(self._setting.table, units=self._setting.table.units | units)
+        return replace(self, _setting=replace(self._setting, table=table))
 
     @property
     def periods(self) -> list[dict[str, Any]]:
@@ -255,7 +265,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         advantage_bounds=bounds,
         _breakdown=Breakdown.of(segments, swaps),
         discrimination=discrimination_of(kept),
-        _testing=_testing(tally, setting, scale),
+        _testing=_testing(tally, kept, setting, scale),
         _periods=tuple(period_figures(setting.calendar, sums.periods, scale)) if setting.calendar else (),
     )
 
@@ -303,14 +313,16 @@ def _segments(sums: SampledTally, kept: EvaluationCases, setting: Setting, scale
     ]
 
 
-def _testing(tally: Tally, setting: Setting, scale: FloatVector) -> TestingFigures | None:
+def _testing(tally: Tally, kept: EvaluationCases, setting: Setting, scale: FloatVector) -> TestingFigures | None:
     if tally.testing is None or (offered := setting.offered) is None:
         return None
     means = (scale @ tally.testing).tolist()
     sets = zip(((), offered.names, offered.panel), means, tally.leads, strict=False)
     baselines = tuple(Baseline(tests, gain, lead.interval(setting.prior)) for tests, gain, lead in sets)
     shares = {name: min(share, 1.0) for name, share in zip(offered.names, means[FIRST_TEST:], strict=True)}
-    return TestingFigures(shares, means[COST], baselines, means[DRAWN], means[INCOMPLETE])
+    weights = case_weights(kept.truth, kept.weights, scale * tally.confusion.sum(axis=1))
+    routes = routes_of(np.asarray(kept.testing), kept.actions, weights, offered.names)
+    return TestingFigures(shares, means[COST], baselines, means[DRAWN], means[INCOMPLETE], routes)
 
 
 def by_class_and_action(table: GainTable, rows: list[list[T]]) -> dict[Label, dict[Label, T]]:

@@ -1,17 +1,21 @@
 """Where in the space of probabilities each action is taken."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import compress, pairwise
 
 import numpy as np
 
-from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, amounts_at
+from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import number, of_interest
+from gainwise._core.constraints import Limits
 from gainwise._core.inputs import READING
 from gainwise._core.kernel import best_actions
 from gainwise._core.labels import Label
+from gainwise._core.overrides import Override, closed_actions
+from gainwise._core.payoffs import Payoffs
 from gainwise._policies.policy import Policy
 
 _SLIVER = 1e-9
@@ -19,17 +23,22 @@ _MOST_STRIPS = 10
 _MOST_KINDS = 6
 _QUANTILES = (0.1, 0.5, 0.9)
 _MAP_STEPS = 160
+_HALVINGS = 30
 _MOST_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
 class Strip:
-    """The actions taken as one class's probability runs from 0 to 1, and the others keep their usual proportions."""
+    """The actions taken as one class's probability runs from 0 to 1.
+
+    With more than two classes it has only the range in which the other classes' probabilities make no difference.
+    """
 
     true_class: Label
     amounts: dict[str, float]
     bands: tuple[tuple[Label, float, float], ...]  # action, from, to
     answers: tuple[str, ...] = ()  # what the case's categories are, in words
+    values: dict[str, float] = field(default_factory=dict)  # all that the formulas read of the case
 
     @property
     def case(self) -> str:
@@ -57,6 +66,7 @@ class RegionFigures:
     _classes: tuple[Label, ...]
     _actions: tuple[Label, ...]
     _aim: str  # what the rule seeks, in words
+    _payoffs: Payoffs  # the likeliest gains after prices, under the overrides that are shown
     _strips: tuple[Strip, ...]
     _polygons: dict[Label, FloatMatrix]  # three classes only: each action's corners, as probabilities
     _moved_by: str = ""  # the columns with which the boundaries do move
@@ -67,12 +77,8 @@ class RegionFigures:
 def find_regions(policy: Policy, shares: FloatVector, amounts: Amounts) -> RegionFigures:
     """`shares` are the usual class shares, and `amounts` the cases' values of the columns that formulas read."""
     table = policy.table
-    notes = []
-    if overrides := policy.limits.overrides:
-        notes.append(
-            f"Overrides come first, and are not shown: {listed(quoted(override.name) for override in overrides)}."
-        )
-        policy = replace(policy, limits=replace(policy.limits, overrides=()))
+    overrides = policy.limits.overrides
+    policy = policy.with_overrides(())
     moving = listed(column.name for column in policy.inputs)
     if moving and not amounts:
         raise InputError(
@@ -82,14 +88,19 @@ def find_regions(policy: Policy, shares: FloatVector, amounts: Amounts) -> Regio
     moving = moving if moving and _moves(policy, shares, amounts) else ""
     kinds = _commonest({x.key: amounts[x.key] for column in policy.inputs for x in column.readings})
     amounts = {column.name: amounts[column.name] for column in policy.inputs if column.kind == "number"}
+    drawn = tuple(x for x in overrides if moving and reads_only(x, amounts))
+    policy = policy.with_overrides(drawn)
+    notes = []
+    if others := [quoted(x.name) for x in overrides if x not in drawn]:
+        notes.append(f"Overrides come first, and are not shown: {listed(others)}.")
     sizes = _typical_cases(amounts) if len(table.classes) == 2 and len(kinds) == 1 else _typical_cases(amounts, (0.5,))
     cases = [kind | size for kind in kinds[: None if len(table.classes) == 2 else 1] for size in sizes]
     if len(table.classes) == 2:
-        strips = [_strip(policy, of_interest(shares), shares, case) for case in cases]
+        strips = [_strip(policy, of_interest(shares), case) for case in cases]
     else:
         commonest = sorted(np.argsort(-shares, kind="stable")[:_MOST_STRIPS].tolist())
-        strips = [_strip(policy, c, shares, cases[0]) for c in commonest]
-        notes.append("Where one class's probability is varied, the others keep their usual proportions.")
+        strips = [_sure_strip(policy, c, cases[0]) for c in commonest]
+        notes.append("Below these probabilities, the action also depends on how likely each other class is.")
         if len(commonest) < len(shares):
             notes.append(f"The {len(commonest)} commonest of the {len(shares)} classes are shown.")
     if moving:
@@ -109,13 +120,27 @@ def find_regions(policy: Policy, shares: FloatVector, amounts: Amounts) -> Regio
         aim += " in the worst case" if policy.limits.minimax else ", counting the limits' prices"
     mapped = moving and len(table.classes) == 2 and len(amounts) == 1 and kinds == [{}]
     chart = _map(policy, shares, *next(iter(amounts.items()))) if mapped else None
-    figures = tuple(strips), polygons, moving, chart, policy.randomised
+    figures = _likeliest(policy), tuple(strips), polygons, moving, chart, policy.randomised
     return RegionFigures(tuple(notes), table.classes, table.actions, aim, *figures)
+
+
+def reads_only(override: Override, numbers: Container[str]) -> bool:
+    """Whether these columns of numbers settle its condition."""
+    return all(x.name in numbers and not x.readings for x in Limits(overrides=(override,)).inputs)
+
+
+def _likeliest(policy: Policy) -> Payoffs:
+    return policy.payoffs[int(policy.branch_shares.argmax())]
+
+
+def _closed(policy: Policy, case: dict[str, float]) -> BoolVector:
+    amounts = {name: np.array([at]) for name, at in case.items()}
+    return np.asarray(closed_actions(policy.limits.overrides, amounts, len(policy.table.actions), 1)).ravel()
 
 
 def _moves(policy: Policy, shares: FloatVector, amounts: Amounts) -> bool:
     """Gains that only scale with an amount leave the boundaries where they are."""
-    gains = policy.payoffs[int(policy.branch_shares.argmax())]
+    gains = _likeliest(policy)
     certain = np.eye(len(shares))
     count = len(next(iter(amounts.values())))
     rows = np.arange(0, count, -(-count * len(shares) * len(policy.table.actions) // _MOST_VALUES))
@@ -133,12 +158,23 @@ def _map(policy: Policy, shares: FloatVector, column: str, values: FloatVector) 
         return None
     logarithmic = 0 < 8 * low < high
     steps = (np.geomspace if logarithmic else np.linspace)(low, high, _MAP_STEPS).tolist()
-    strip_at = partial(_strip, policy, of_interest(shares), shares)
-    return AmountMap(column, logarithmic, partial(_strips, strip_at, [{column: value} for value in steps]))
+    return AmountMap(column, logarithmic, partial(_strips, policy, of_interest(shares), column, steps))
 
 
-def _strips(strip_at: Callable[[dict[str, float]], Strip], cases: list[dict[str, float]]) -> tuple[Strip, ...]:
-    return tuple(map(strip_at, cases))
+def _strips(policy: Policy, true_class: int, column: str, steps: list[float]) -> tuple[Strip, ...]:
+    """A further strip starts wherever an override does, so that no action is drawn past its edge."""
+
+    def closed(value: float) -> list[bool]:
+        return list(_closed(policy, {column: value}))
+
+    edges = []
+    for low, high in pairwise(steps) if policy.limits.overrides else ():
+        if (before := closed(low)) != closed(high):
+            for _ in range(_HALVINGS):
+                middle = (low + high) / 2
+                low, high = (middle, high) if closed(middle) == before else (low, middle)
+            edges.append(high)
+    return tuple(_strip(policy, true_class, {column: value}) for value in sorted({*steps, *edges}))
 
 
 def _commonest(answers: Amounts) -> list[dict[str, float]]:
@@ -163,16 +199,40 @@ def _typical_cases(amounts: Amounts, quantiles: Sequence[float] = _QUANTILES) ->
     return [case for position, case in enumerate(cases) if case not in cases[:position]]
 
 
-def _strip(policy: Policy, true_class: int, shares: FloatVector, case: dict[str, float]) -> Strip:
-    certain = np.eye(len(shares))[true_class]
-    others = (shares + _SLIVER) * (1 - certain)
-    pieces = _pieces(policy, np.array([others / others.sum(), certain]), case)
+def _strip(policy: Policy, true_class: int, case: dict[str, float]) -> Strip:
+    """For two classes."""
+    pieces = _pieces(policy, np.eye(2)[[1 - true_class, true_class]], case)
     ends = {action: np.round(corners[:, true_class], 12) for action, corners in pieces.items()}
     bands = [(action, float(at.min()), float(at.max())) for action, at in ends.items() if np.ptp(at) > _SLIVER]
+    return _described(policy.table.classes[true_class], sorted(bands, key=lambda band: band[1]), case)
+
+
+def _sure_strip(policy: Policy, true_class: int, case: dict[str, float]) -> Strip:
+    """The probability above which the class settles the action, for every draw and every mix of the other classes.
+
+    An action's region is convex, so it is enough to let each other class in turn take all the remaining probability.
+    """
+    table = policy.table
+    certain = np.eye(len(table.classes))
+    amounts = {name: np.full(len(certain), at) for name, at in case.items()}
+    is_open = ~_closed(policy, case)
+    actions = set()
+    low = 0.0
+    for gains in policy.payoffs if is_open.any() else ():
+        actions.add(action := int(best_actions(certain, gains, amounts)[true_class]))
+        values = gains.expected(certain, amounts)
+        leads = (values[:, [action]] - values)[:, is_open]
+        behind = np.maximum(-leads, 0)
+        low = max(low, float((behind / np.maximum(behind + leads[true_class], 1e-300)).max()))
+    is_sure = len(actions) == 1 and low < 1 - _SLIVER
+    return _described(table.classes[true_class], [(table.actions[a], low, 1.0) for a in actions if is_sure], case)
+
+
+def _described(true_class: Label, bands: Sequence[tuple[Label, float, float]], case: dict[str, float]) -> Strip:
     asked = {name: value for name, value in case.items() if name.startswith(READING)}
     answers = tuple(name.removeprefix(READING) for name, value in asked.items() if value) or ("others",) * bool(asked)
     amounts = {name: value for name, value in case.items() if name not in asked}
-    return Strip(policy.table.classes[true_class], amounts, tuple(sorted(bands, key=lambda band: band[1])), answers)
+    return Strip(true_class, amounts, tuple(bands), answers, case)
 
 
 def _polygons(policy: Policy, case: dict[str, float]) -> dict[Label, FloatMatrix]:
@@ -183,15 +243,16 @@ def _polygons(policy: Policy, case: dict[str, float]) -> dict[Label, FloatMatrix
 def _pieces(policy: Policy, outline: FloatMatrix, case: dict[str, float]) -> dict[Label, FloatMatrix]:
     """The part of a segment or triangle in which each action is taken."""
     table = policy.table
-    gains = policy.payoffs[int(policy.branch_shares.argmax())]
+    gains = _likeliest(policy)
     # Expected gain is linear in the probabilities, so its values where each class is certain settle every boundary.
     certain = np.eye(len(table.classes))
     values = gains.expected(certain, {name: np.full(len(certain), at) for name, at in case.items()})
     amounts = {name: np.array([at]) for name, at in case.items()}
     pieces = {}
-    for a, action in enumerate(table.actions):
+    is_open = ~_closed(policy, case)
+    for a, action in compress(enumerate(table.actions), is_open):
         corners = outline
-        for lead in values[:, a] - values.T:
+        for lead in values[:, a] - values.T[is_open]:
             if len(corners := _clipped(corners, corners @ lead)) == 0:
                 break
         # Where actions tie throughout a piece, the kernel says whose it is.

@@ -3,17 +3,18 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
+from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
 from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.expression import Operation
 from gainwise._core.kernel import best_actions
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.named_values import NamedValue
 from gainwise._core.priors import shifted
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
 from gainwise._optimize.price_search import PriceSearch
@@ -21,6 +22,16 @@ from gainwise._optimize.pricing import Pricing
 from gainwise._optimize.programme import Programme
 
 ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A policy that could take the rule's place."""
+
+    kind: Literal["best", "single", "versus", "score"]
+    name: Label | None  # of the single action, or of the score
+    gain: float
+    is_clearly_ahead: bool
 
 
 @dataclass(frozen=True)
@@ -34,12 +45,13 @@ class Scenario:
     shares: dict[Label, float]  # of all cases that get each action from the rule as it stands
     best_shares: dict[Label, float]
     broken_limits: tuple[str, ...]  # that the rule as it stands would overrun
-    clearly_behind: bool  # by more than the tolerance, and by more than chance
-    _rival: str | None = None  # where scores compete, the best other one; `versus_gain` is then its gain
+    clearly_behind: bool  # the best rule by more than the tolerance, or a simpler policy; and by more than chance
+    _contenders: tuple[Contender, ...]
 
     @property
-    def _top_gain(self) -> float:
-        return self.best_gain if self._rival is None else max(self.best_gain, self.versus_gain or 0)
+    def _leader(self) -> Contender:
+        """The best of those that are clearly ahead of the rule or, if none is, of them all."""
+        return max(self._contenders, key=lambda contender: (contender.is_clearly_ahead, contender.gain))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +69,17 @@ class ScenarioCases(EvaluationCases):
     report: LimitReport | None = None
     exact: bool = False  # the probabilities are the true ones, and a case stands for a mass that can be divided
     rivals: tuple[tuple[str, float], ...] = ()  # other scores, and how much more these cases flatter each
-    rival_probabilities: FloatMatrix | None = None  # by case, rival and class
+    ranks: IntMatrix | None = None  # for thresholds: by case, its rank on this score and then on each rival
+    flagged: int = 0  # the class that the first ranks point to
 
     def single_action_gain(self) -> float:
         """The most that one action for every case earns. Actions that a limit rations count only if all are."""
         realised = self.realised
-        singles = self.limits.single_actions(self).values()
-        gains = [self.shares @ realised[np.arange(len(self)), given] for given in singles]
-        return float(max(gains or self.shares @ realised))
+        return float(max([x.gain for x in self._singles(realised).values()] or self.shares @ realised))
+
+    def _singles(self, realised: FloatMatrix) -> dict[Label, _Outcome]:
+        singles = self.limits.single_actions(self).items()
+        return {self.table.actions[a]: self._outcome(realised, given) for a, given in singles}
 
     def perfect_gain(self) -> float:
         """What knowing each case's class would earn."""
@@ -81,12 +96,16 @@ class ScenarioCases(EvaluationCases):
         """The other classes keep their proportions, and each class's cases look as they did."""
         ratios = np.full(len(self.class_shares), (1 - share) / (1 - self.class_shares[true_class]))
         ratios[true_class] = share / self.class_shares[true_class]
-        moved, rivals = (
-            chances if chances is None or not chances.size else _reweighed(chances, ratios)
-            for chances in (self.probabilities, self.rival_probabilities)
-        )
-        changed: dict[str, Any] = {"probabilities": moved, "rival_probabilities": rivals}
-        return replace(self, weights=self.shares * ratios[self.truth], **changed)
+        moved = self.probabilities
+        if self.has_probabilities:
+            moved = shifted(moved, np.ones(len(ratios)), ratios)
+        return replace(self, weights=self.shares * ratios[self.truth], probabilities=moved)
+
+    def with_value(self, named: NamedValue, multiple: float) -> "ScenarioCases":
+        """It moves in every cell that names it."""
+        factor = Fraction(str(multiple))
+        moved = NamedValue(named.name, *sorted((factor * named.low, factor * named.high)))
+        return replace(self, table=self.table.with_values([moved]))
 
     def with_multiple(self, true_class: int, action: int, multiple: float) -> "ScenarioCases":
         rows = [list(row) for row in self.table.cells]
@@ -104,6 +123,17 @@ class ScenarioCases(EvaluationCases):
         rivals = self._rivals(realised)
         rival = max(rivals, key=lambda name: rivals[name].gain, default=None)
         versus = rivals[rival] if rival else None if self.versus is None else self._outcome(realised, self.versus)
+        contenders = [Contender("best", None, best.gain, self._leads(best, present, tolerance))]
+        # Without probabilities the best rule is a single action, which is judged below.
+        contenders = contenders if self.has_probabilities else []
+        singles = self._singles(realised)
+        if (single := max(singles, key=lambda name: singles[name].gain, default=None)) is not None:
+            contenders.append(Contender("single", single, singles[single].gain, self._leads(singles[single], present)))
+        if rival is not None:
+            ahead = any(self._leads(other, present, tolerance) for other in rivals.values())
+            contenders.append(Contender("score", rival, rivals[rival].gain, ahead))
+        elif versus is not None:
+            contenders.append(Contender("versus", None, versus.gain, self._leads(versus, present)))
         # A capacity holds only on average, so it counts as broken when use grows past both the limit and today's.
         capacities = Limits(tuple(limit for limit in self.limits.constraints if limit.kept_in_batch))
         now, before = (Pricing(cases, capacities).used(self.actions) for cases in (self, given))
@@ -118,11 +148,11 @@ class ScenarioCases(EvaluationCases):
             shares=dict(zip(actions, present.shares.tolist(), strict=True)),
             best_shares=dict(zip(actions, best.shares.tolist(), strict=True)),
             broken_limits=tuple(broken),
-            clearly_behind=any(self._leads(other, present, tolerance) for other in (best, *rivals.values())),
-            _rival=rival,
+            clearly_behind=any(contender.is_clearly_ahead for contender in contenders),
+            _contenders=tuple(contenders),
         )
 
-    def _leads(self, other: _Outcome, present: _Outcome, tolerance: float) -> bool:
+    def _leads(self, other: _Outcome, present: _Outcome, tolerance: float = 0.0) -> bool:
         if (lead := other.gain - present.gain) <= tolerance + ROUNDING * abs(present.gain):
             return False
         if self.exact or other.actions is None:
@@ -134,15 +164,33 @@ class ScenarioCases(EvaluationCases):
 
     def _rivals(self, realised: FloatMatrix) -> dict[str, _Outcome]:
         found = {}
-        by_rival = () if self.rival_probabilities is None else self.rival_probabilities.swapaxes(0, 1)
-        for (name, flattery), probabilities in zip(self.rivals, by_rival, strict=True):
-            best = self._outcome(realised, best_actions(np.ascontiguousarray(probabilities), self.table, self.amounts))
+        for (name, flattery), ranks in zip(self.rivals, () if self.ranks is None else self.ranks.T[1:], strict=True):
+            best = self._best_thresholds(realised, ranks)
             found[name] = replace(best, gain=best.gain - flattery)
         return found
+
+    def _best_thresholds(self, realised: FloatMatrix, ranks: IntVector) -> _Outcome:
+        """By dynamic programming. Actions follow one another in order of what they add in the flagged class."""
+        weighed = realised * self.shares[:, None]
+        is_flagged = self.truth == self.flagged
+        means = [weighed[side].sum(axis=0) / self.shares[side].sum() for side in (is_flagged, ~is_flagged)]
+        ladder = np.argsort(means[1] - means[0], kind="stable")
+        totals = [np.r_[0, np.bincount(ranks, weighed[:, a]).cumsum()] for a in ladder]
+        best = totals[0]
+        handovers = []
+        for total in totals[1:]:
+            handovers.append(best - total)
+            best = np.maximum.accumulate(handovers[-1]) + total
+        cuts = [len(best)]
+        for handover in reversed(handovers):
+            cuts.insert(0, int(handover[: cuts[0] + 1].argmax()))
+        return self._outcome(realised, ladder[np.searchsorted(cuts, ranks, side="right")])
 
     def _best(self, realised: FloatMatrix) -> _Outcome:
         if not self.has_probabilities:
             return self._outcome(realised, np.full(len(self.truth), (self.shares @ realised).argmax()))
+        if self.ranks is not None:
+            return self._best_thresholds(realised, self.ranks[:, 0])
         if self.report and self.report.uses:
             return self._best_within(self.report, realised)
         return self._outcome(
@@ -173,8 +221,3 @@ class ScenarioCases(EvaluationCases):
     def _outcome(self, realised: FloatMatrix, actions: IntVector) -> _Outcome:
         gain = float(self.shares @ realised[np.arange(len(actions)), actions])
         return _Outcome(gain, np.bincount(actions, self.shares, len(self.table.actions)).astype(np.float64), actions)
-
-
-def _reweighed(probabilities: FloatMatrix, ratios: FloatVector) -> FloatMatrix:
-    """The classes are on the last axis."""
-    return shifted(probabilities.reshape(-1, len(ratios)), np.ones(len(ratios)), ratios).reshape(probabilities.shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from gainwise._evaluation.roc.best import BestCuts
 from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve
 from gainwise._evaluation.roc.study import Score, Study, split
 from gainwise._evaluation.sampling import SampledTally
-from gainwise._evaluation.scenarios import ScenarioCases
+from gainwise._evaluation.scenarios import Contender, ScenarioCases
 from gainwise._evaluation.score_bands import ScoreBand, score_bands
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
 from gainwise._evaluation.what_if import Basis, WhatIfFigures, main_what_ifs
@@ -63,13 +64,20 @@ def basis_of(evaluation: EvaluationFigures) -> Basis:
     judged = cases_of(evaluation, "What-if figures need")
     population = replace(population_of(judged, evaluation._shares, setting.limits), report=setting.report)
     notes = () if setting.policy is None or setting.policy.by_probability else (_SAME_CUTS,)
-    if len(population.truth) == evaluation.cases:
-        return Basis(population, notes, setting.versus)
     gain = evaluation._known_gain.value
     advantage = evaluation.advantage
+    known = []
+    if setting.unlimited_actions:
+        single = evaluation.best_single_action
+        lead = advantage_over(evaluation, single.action)
+        known.append(Contender("single", single.action, single.gain, lead is not None and lead._side < 0))
+    if advantage is not None:
+        known.append(Contender("versus", None, gain - advantage.value, evaluation._verdict < 0))
+    if len(population.truth) == evaluation.cases:
+        return Basis(population, notes, setting.versus, known=tuple(known))
     whole = (gain, None if advantage is None else gain - advantage.value)
     sampled = f"The changes are measured on a sample of {counted(len(population.truth), 'case')}."
-    return Basis(population, (sampled, *notes), setting.versus, whole)
+    return Basis(population, (sampled, *notes), setting.versus, whole, tuple(known))
 
 
 def cases_of(evaluation: EvaluationFigures, needs: str) -> EvaluationCases:
@@ -205,16 +213,22 @@ def threshold_basis(bests: Sequence[BestCuts]) -> tuple[Basis, FloatMatrix, IntM
         _for_scenarios(cases),
         probabilities=_on_hull(best),
         rivals=tuple((other._score.name, more - optimism[0]) for other, more in zip(others, optimism[1:], strict=True)),
-        rival_probabilities=np.stack([*map(_on_hull, others)], axis=1) if others else None,
+        ranks=np.column_stack([_ranks(np.concatenate(x._score.keys)) for x in bests]),
+        flagged=best._stakes.classes[0],
     )
     confusion = np.zeros_like(table.constants)
     counts = np.zeros(table.constants.shape, dtype=np.int64)
     np.add.at(confusion, (cases.truth, cases.actions), case_weights(cases.truth, cases.weights, best._prior))
     np.add.at(counts, (cases.truth, cases.actions), 1)
     notes = ["Each new threshold is chosen on these same cases, so what it adds is a little too good."]
-    if table.formulas:
-        notes.append("Unlike a threshold, the best rule weighs each case's own stakes, as a fitted rule does.")
-    return Basis(population_of(scored, confusion), tuple(notes), whole=(best.unseen_gain, None)), confusion, counts
+    population = population_of(scored, confusion)
+    # A sample leaves gaps among the ranks.
+    population = replace(population, ranks=np.apply_along_axis(_ranks, 0, np.asarray(population.ranks)))
+    return Basis(population, tuple(notes), whole=(best.unseen_gain, None)), confusion, counts
+
+
+def _ranks(values: Any) -> IntVector:
+    return np.unique(values, return_inverse=True)[1]
 
 
 def _on_hull(best: BestCuts) -> FloatMatrix:

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._base.notes import note, warnings_among
+from gainwise._base.notes import muted, note, warnings_among
 from gainwise._base.refusals import refuse
 from gainwise._base.text import file_name
 from gainwise._checks.figures import differ_in_shares
@@ -20,6 +20,7 @@ from gainwise._data.cases import absent_from
 from gainwise._data.policy_columns import check_spellings, with_groups
 from gainwise._data.population import TablePopulation
 from gainwise._data.table import Table
+from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.testing import COST
 from gainwise._fit.fit import check_combination
 from gainwise._fit.fitted import Fitted
@@ -104,6 +105,9 @@ def revise_rule(
     for warning in warnings_among(parent.notes):
         if warning.kind in _OF_THE_MODEL:
             note(warning)
+    if cases is None and _differs_only_in_units(parent, rule):
+        validation = parent.validation and parent.validation._in_units(table.units)
+        return replace(parent, policy=replace(parent.policy, table=table), validation=validation, revision=revision)
     if cases is None and not revision.changes:
         raise InputError(
             "Nothing would change. Give new gains, a --let, a --prior, a limit or an override, or cases to validate on."
@@ -124,7 +128,8 @@ def revise_rule(
         require_columns(rule, cases)
         require_columns(parent, cases)
     if cases is not None and roles is not None:
-        rule = _validated(parent, rule, cases, roles, notes, same=same)
+        rule, advantage = _validated(parent, rule, cases, roles, notes, same=same)
+        revision = replace(revision, advantage=advantage)
     else:
         if cases is not None and (limits or limits.overrides or table.ranges):
             sample = _unlabelled(rule, cases)
@@ -149,6 +154,13 @@ def revise_rule(
         revision = _with_moves(revision, parent, rule, cases)
     recipe = replace(recipe, description=rule.policy.description or recipe.description)
     return replace(rule, recipe=recipe, notes=tuple(notes), revision=revision)
+
+
+def _differs_only_in_units(parent: RuleData, rule: RuleData) -> bool:
+    """Then no decision changes, so the prices and the validation still hold."""
+    relabelled = replace(parent, policy=replace(parent.policy, table=replace(parent.table, units=rule.table.units)))
+    same = rule.safeguards == parent.safeguards and not any(changes_between(relabelled, rule))
+    return same and rule.table.units != parent.table.units
 
 
 def _recalibration(
@@ -198,8 +210,11 @@ def _unlabelled(rule: RuleData, cases: Table) -> WeightedCases:
 
 def _validated(
     parent: RuleData, rule: RuleData, cases: Table, roles: Roles, notes: list[str], *, same: bool
-) -> RuleData:
-    """`same` says that these are the very cases that the parent was fitted on."""
+) -> tuple[RuleData, Interval | None]:
+    """The rule with its validation, and its advantage over the parent.
+
+    `same` says that these are the very cases that the parent was fitted on.
+    """
     recipe = rule.recipe
     limits = rule.policy.limits
     original = learner_of(rule, recipe.folds or _FOLDS)
@@ -228,16 +243,19 @@ def _validated(
     else:
         _check_feed(parent, cases)
     fitted = learner.fit(loaded.training, limits)
-    before = None
-    if (
-        roles.versus is None
-        and roles.taken is None
-        and (compared := _with_old_actions(parent, rule, fitted, same=same))
-    ):
-        fitted = compared
-        before = Runner(parent)
+    compared = _with_old_actions(parent, rule, fitted, same=same)
     rule = replace(rule, policy=fitted.policy, report=fitted.report)
-    return replace(rule, validation=validate(rule, fitted, loaded, notes, before=before))
+    if compared and roles.versus is None and roles.taken is None:
+        validation = against_parent = validate(rule, compared, loaded, notes, before=Runner(parent))
+    else:
+        validation = validate(rule, fitted, loaded, notes)
+        alone = replace(loaded, roles=replace(loaded.roles, versus=None))
+        with muted():
+            against_parent = validate(rule, compared, alone, [], before=Runner(parent)) if compared else None
+    # Where the two differ on cases without outcomes, the figure for the other cases would mislead.
+    bounds = against_parent.advantage_bounds if against_parent else None
+    advantage = against_parent.advantage if against_parent and not (bounds and bounds.open_cases) else None
+    return replace(rule, validation=validation), advantage
 
 
 def _as_first_read(rule: RuleData, cases: Table, roles: Roles) -> Roles:

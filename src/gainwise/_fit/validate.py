@@ -28,7 +28,7 @@ from gainwise._fit.loading import Loaded
 from gainwise._fit.out_of_core.validation import FoldRules, beside_cases
 from gainwise._models.segmenting import segment_names
 from gainwise._rule.choice import Choice
-from gainwise._rule.data import RuleData
+from gainwise._rule.data import RULE_BEFORE, RuleData
 from gainwise._rule.evaluator import ActionColumn, Evaluator
 from gainwise._rule.past_actions import AS_DONE
 from gainwise._rule.played import offered_by, refuse_unknown_outcomes, tell_of_testing
@@ -54,7 +54,7 @@ def validate(
             note(f"Left out: {counted(training.unknown, 'case')} with no known outcome.")
         return None
     other = before if roles.versus is None else ActionColumn(rule.table, roles.versus)
-    name = quoted(roles.versus) if roles.versus is not None else "the rule before" if before else None
+    name = quoted(roles.versus) if roles.versus is not None else RULE_BEFORE if before else None
     if training.versus is not None and training.versus.min() == len(rule.table.actions):
         name = AS_DONE
     setting = Setting(rule.table, roles.prior, found.method, name, rule.policy, rule.report, design=training.design)

@@ -136,7 +136,7 @@ def with_period_uses(
         totals = np.bincount(periods, limit.usage.mean_of(actions, cases.probabilities, cases.amounts))
         sentence = (
             f"{quoted(limit.text)} was kept in each of {counted(len(first), every)}, and held cases back in "
-            f"{np.count_nonzero(by_case[first]):,}. The table has the fullest {every}, and the mean use was "
+            f"{np.count_nonzero(by_case[first]):,}. Its use is given for the fullest {every}, and the mean use was "
             f"{limit.shown(float(totals.mean()))}."
         )
         use = LimitUse(limit, float(totals.max()), float(by_case[first].mean()))

@@ -18,6 +18,7 @@ from gainwise._core.limit_report import OverrideUse
 from gainwise._core.policy_tally import part_sums
 from gainwise._policies.policy import Policy
 
+_STEEP = 20
 _NORMAL_95 = 1.96
 
 
@@ -37,9 +38,11 @@ def override_sums(policy: Policy, cases: WeightedCases) -> FloatMatrix:
     for at, override in enumerate(overrides):
         unknown = np.broadcast_to(np.isnan(compute(override.condition, amounts)), len(cases))
         sums[at, [0, 4]] = weights @ override.matches(amounts, len(cases)), unknown.sum()
-    luck = cases.realised - cases.expected
     for share, branch in policy.deterministic_parts():
-        values = branch.payoffs[0].expected(cases.probabilities, amounts) + luck
+        charges = branch.payoffs[0].expected(cases.probabilities, amounts) - cases.expected
+        # A price that dwarfs the gains marks the edge of what is possible, and is not what the limit's room is worth.
+        is_steep = np.abs(charges).mean() > _STEEP * np.abs(cases.expected).mean()
+        values = cases.realised + (0 if is_steep else charges)
         stages = (branch.with_overrides(overrides[:count]) for count in range(len(overrides) + 1))
         for at, (before, after) in enumerate(pairwise(stage.choose(cases.probabilities, amounts) for stage in stages)):
             cost = weights * (values[rows, before] - values[rows, after])

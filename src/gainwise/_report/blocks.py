@@ -23,6 +23,11 @@ class Grid:
     header: Sequence[object]
     rows: Sequence[Sequence[object]]
 
+    def first(self, count: int) -> "Grid":
+        if len(self.rows) <= count:
+            return self
+        return Grid(f"{self.title} (the first {count} of {len(self.rows):,} rows)", self.header, self.rows[:count])
+
     def holds_numbers(self, column: int) -> bool:
         return column > 0 and all(_NUMERIC_CELL.match(str(row[column])) for row in self.rows)
 
@@ -40,6 +45,22 @@ class Lines:
     """Lines whose breaks and indents matter, such as worked arithmetic."""
 
     lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Flow:
+    """A box of a flow chart, and those that follow it."""
+
+    answer: str  # that leads here
+    text: str
+    detail: str
+    action: int | None  # where a path ends
+    branches: Sequence["Flow"] = ()
+
+    def as_lines(self) -> Lines:
+        own = f"- {self.answer} {self.text}" if self.answer else f"- {self.text}"
+        below = (f"  {line}" for branch in self.branches for line in branch.as_lines().lines)
+        return Lines([f"{own}  ({self.detail})" if self.detail else own, *below])
 
 
 Block: TypeAlias = str | Grid | Lines

@@ -84,6 +84,11 @@ def changes_between(old: RuleData, new: RuleData) -> Iterator[str]:
         shares = zip(new.table.classes, new.source.prior, old.source.prior, strict=True)
         stated = listed(f"{name} {percent(now)} (was {percent(was)})" for name, now, was in shares)
         yield f"The class shares are {stated}."
+    units = new.table.units
+    if units.currency != old.table.units.currency:
+        yield f"The gains are in {units.currency}."
+    if units.volume != old.table.units.volume:
+        yield f"The volume is {units.volume}."
     before = old.policy.limits
     after = new.policy.limits
     values = {value.name: value for value in old.table.values}

@@ -12,7 +12,9 @@ from gainwise._core.calibrator import softmax
 from gainwise._core.inputs import READING, Input
 from gainwise._core.kernel import best_actions
 from gainwise._core.labels import Label
+from gainwise._core.overrides import closed_actions
 from gainwise._core.payoffs import Payoffs
+from gainwise._evaluation.regions import reads_only
 from gainwise._rule.card import PointsCard
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -21,7 +23,7 @@ _MOST_EXAMPLES = 12
 
 @dataclass(frozen=True)
 class Cutoff:
-    """The action for `low` <= points < `high`, overrides aside."""
+    """The action for `low` <= points < `high`."""
 
     action: Label
     low: float | None
@@ -29,10 +31,16 @@ class Cutoff:
 
 
 def cutoffs_under(card: PointsCard, payoffs: Payoffs, case: dict[str, float]) -> tuple[Cutoff, ...]:
-    """For two classes, from the fewest points to the most. `case` has what the formulas read."""
+    """For two classes, from the fewest points to the most.
+
+    `case` has what the formulas read. Overrides that read anything else are left aside.
+    """
     scale = card.scale
     favoured = card.favoured or 0
-    payoffs = payoffs.under(())
+    payoffs = payoffs.under(tuple(x for x in payoffs.overrides if reads_only(x, case)))
+    one = {name: np.array([value]) for name, value in case.items()}
+    if closed_actions(payoffs.overrides, one, len(card.policy.table.actions), 1).all():
+        return ()
     values = payoffs.expected(np.eye(2), {name: np.full(2, value) for name, value in case.items()})
     if not np.isfinite(values).all():
         return ()

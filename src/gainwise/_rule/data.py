@@ -69,6 +69,7 @@ class Recipe:
     propensity: str | None = None
 
 
+RULE_BEFORE = "the rule before"
 _MOST_REPRICED = 200_000  # cases
 _NO_EVIDENCE = 1e-4  # in log odds
 UNFITTED = Recipe(None, "given", "an outside model's probabilities, as they stand", 0, 0, 0, __version__)
@@ -100,6 +101,7 @@ class Revision:
     changes: tuple[str, ...]  # in sentences
     cases: int | None = None  # that both rules decided
     moves: tuple[tuple[Label, Label, int], ...] = ()  # from, to and how many; the most first
+    advantage: Interval | None = None  # over the parent, under the new gains
 
     @property
     def moved(self) -> int | None:
@@ -113,6 +115,7 @@ class Revision:
             "cases": self.cases,
             "moved": self.moved,
             "moves": moves,
+            "advantage": self.advantage and self.advantage.to_dict(),
         }
 
 

@@ -100,7 +100,9 @@ def main_frontiers(findings: EvaluationFigures) -> list[FrontierFigures]:
         table=judged.table, amounts=judged.amounts, probabilities=judged.probabilities, weights=weights
     )
     cases = replace(cases, times=judged.times if limits.per_period else None).thinned(_MOST_FOR_A_PAGE)
-    found = ((x, frontier_of(cases, policy, x, sorted({*_levels(x)}))) for x in limits.stated[:_MOST_LIMITS])
+    # Under a limit per period, each point shares out every period again.
+    step = 2 if limits.per_period else 1
+    found = ((x, frontier_of(cases, policy, x, sorted({*_levels(x)})[::step])) for x in limits.stated[:_MOST_LIMITS])
     met = ((limit, points) for limit, points in found if any(point.gain is not None for point in points))
     return [FrontierFigures(len(cases), (), judged.table, limit, tuple(points)) for limit, points in met]
 

@@ -1,6 +1,7 @@
 """What `ban` reports."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,7 @@ from gainwise._sshd.assumptions import ACTIONS, Assumptions
 ASSUMED = "assumed, not measured"
 _CUSTOM = f"{BURST_FAILURES} failures in {BURST_MINUTES} minutes"
 _MOST_ROWS = 20
+_MOST_BRIEF = 4
 _KEYS = ("address", "action", "guard", "banned_under", "p_attacker", "connections", "failures", "sessions")
 
 
@@ -62,6 +64,11 @@ class Verdicts(Result):
             **notes_dict(self.notes),
         }
 
+    def _brief(self) -> list[Block]:
+        """Those under review come first, because they need a person."""
+        grids = (self._grid(name.capitalize(), self._with(name), most=_MOST_BRIEF) for name in ("review", "ban"))
+        return [" ".join(self.sentences()), *chain.from_iterable(grids), "Nothing was changed."]
+
     def _blocks(self) -> list[Block]:
         ours, theirs = self._differences()
         agreed = len(self.banned) - ours.height
@@ -81,8 +88,10 @@ class Verdicts(Result):
             + ("" if isinstance(self.basis, str) else " --show-assumptions prints the built-in numbers to edit."),
         ]
 
-    def _grid(self, title: str, addresses: pl.DataFrame, *, compared: bool = False) -> list[Block]:
-        shown = addresses.head(_MOST_ROWS)
+    def _grid(
+        self, title: str, addresses: pl.DataFrame, *, compared: bool = False, most: int = _MOST_ROWS
+    ) -> list[Block]:
+        shown = addresses.head(most)
         columns = {name: [f"{count:,}" for count in shown[name]] for name in ("connections", "failures", "sessions")}
         if compared:
             columns["here"] = shown["action"].to_list()

@@ -43,6 +43,7 @@ class Evidence:
     tests: tuple[DiscreteTest | NormalTest, ...]
     source: str
     is_table: bool = False
+    as_given: tuple[str, Matrix] | None = None  # a table's kind, and its cells by class and measurement
 
     @property
     def discrete(self) -> list[DiscreteTest]:

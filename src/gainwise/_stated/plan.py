@@ -1,10 +1,9 @@
 """The best plan for stated tests, as steps, and what it earns in exact fractions."""
 
-import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import compress
 from math import factorial, lcm, prod
 
@@ -20,21 +19,11 @@ from gainwise._core.overrides import no_action_left
 from gainwise._core.price_list import PriceList
 from gainwise._policies.sequential.induction import Axis, Induction, check_size
 from gainwise._policies.sequential.requirements import Requirements, measured_inputs, requirements_of
+from gainwise._policies.sequential.steps import PlanStep, PlanSteps
 from gainwise._stated.evidence import DiscreteTest, Evidence
 from gainwise._stated.simplex import ZERO, Matrix, dot, total
 
 _MOST_STEPS = 100_000
-
-
-@dataclass(frozen=True)
-class PlanStep:
-    """A state that the plan can reach. Steps are shared by the paths that lead to the same results."""
-
-    test: str | None  # None to stop
-    action: Label  # the best on stopping here
-    posterior: tuple[float, ...]
-    results: tuple[tuple[Label, float, int], ...] = ()  # each possible one, its chance, and the next step
-    known: bool = False  # the result is there at the start, and costs nothing
 
 
 @dataclass(frozen=True)
@@ -60,9 +49,9 @@ class PlanFigures:
     _prices: PriceList
     _limits: Limits  # only overrides
 
-    def _unfolded(self, most: int) -> "Branching":
-        """The plan as a tree of at most about so many nodes, the likeliest paths first."""
-        return _tree(self._steps, most)
+    @cached_property
+    def _chart(self) -> PlanSteps:
+        return PlanSteps(self._table, tuple(map(float, self._prior)), self._steps)
 
 
 def solve_plan(
@@ -218,27 +207,3 @@ def _gain_with(
 def _whole(matrix: Matrix) -> tuple[list[list[int]], int]:
     scale = lcm(*(cell.denominator for row in matrix for cell in row))
     return [[int(cell * scale) for cell in row] for row in matrix], scale
-
-
-@dataclass(eq=False)
-class Branching:
-    """A step on one path. Where the tree was cut short, a step that orders a test has no branches."""
-
-    step: PlanStep
-    result: Label | None
-    share: float  # of all cases
-    branches: list["Branching"]
-
-
-def _tree(steps: Sequence[PlanStep], most: int) -> Branching:
-    root = Branching(steps[0], None, 1.0, [])
-    waiting = [(-1.0, 0, root)]
-    count = 1
-    while waiting and (count == 1 or count + len(waiting[0][2].step.results) <= most):
-        node = heapq.heappop(waiting)[2]
-        for result, chance, to in node.step.results:
-            node.branches.append(branch := Branching(steps[to], result, node.share * chance, []))
-            count += 1
-            if branch.step.results:
-                heapq.heappush(waiting, (-branch.share, count, branch))
-    return root

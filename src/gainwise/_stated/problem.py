@@ -75,7 +75,7 @@ def read_table(cells: NestedCells, table: GainTable, given: Given, source: str) 
     _check_totals(totals, table, given, source)
     likelihood = [[cell / (value or ONE) for cell in row] for row, value in zip(rows, totals, strict=True)]
     test = DiscreteTest(MEASUREMENT, tuple(map(as_label, names)), likelihood)
-    return Evidence((test,), source, is_table=True), [value / sum(totals) for value in totals]
+    return Evidence((test,), source, is_table=True, as_given=(given, rows)), [value / sum(totals) for value in totals]
 
 
 def absent_classes(evidence: Evidence) -> list[int]:

@@ -41,6 +41,8 @@ class GainsRecord(Record):
     let: dict[str, str] = field(default_factory=dict)
     afterwards: tuple[str, ...] = ()
     changes_outcome: bool = False
+    currency: str | None = None
+    volume: str | None = None
 
 
 class ShareLimitRecord(Record, tag="share"):
@@ -130,9 +132,8 @@ class ReportRecord(Record):
 def gains_record(table: GainTable) -> GainsRecord:
     let = {value.name: value.text for value in table.values}
     cells = [list(row) for row in table.texts]
-    return GainsRecord(
-        table.sense, [*table.classes], [*table.actions], cells, let, table.afterwards, table.changes_outcome
-    )
+    rest = table.afterwards, table.changes_outcome, table.units.currency, table.units.volume
+    return GainsRecord(table.sense, [*table.classes], [*table.actions], cells, let, *rest)
 
 
 def policy_record(policy: Policy) -> PolicyRecord:
@@ -262,4 +263,5 @@ def gains_from(record: GainsRecord) -> GainTable:
         for name, row in zip(record.classes, record.cells, strict=True)
     }
     table = parse_table(rows, record.sense, f"the rule's {record.sense} table", read_let(record.let))
+    table = table.in_units(record.currency, record.volume)
     return replace(table, afterwards=record.afterwards, changes_outcome=record.changes_outcome)

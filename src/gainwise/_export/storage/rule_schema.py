@@ -94,6 +94,7 @@ class RevisionRecord(Record):
     changes: tuple[str, ...]
     cases: int | None
     moves: tuple[tuple[LabelRecord, LabelRecord, int], ...]
+    advantage: IntervalRecord | None = None
 
 
 class SafeguardsRecord(Record):
@@ -138,7 +139,7 @@ def rule_record(rule: RuleData) -> RuleRecord:
         importance=[ImportanceRecord(x.column, x.evidence, [*map(astuple, x.effects)]) for x in rule.importance],
         source=source_record(rule.source),
         calibration_worth=interval_record(rule.calibration_worth) if rule.calibration_worth else None,
-        revision=RevisionRecord(**vars(rule.revision)) if rule.revision else None,
+        revision=msgspec.convert(rule.revision, RevisionRecord | None, from_attributes=True),
         profile=profile_record(rule.profile) if rule.profile else None,
         plan=plan_record(rule.plan) if rule.plan else None,
         readability_cost=interval_record(rule.readability_cost) if rule.readability_cost else None,
@@ -171,7 +172,7 @@ def rule_from(record: RuleRecord) -> RuleData:
         notes_from(record.notes),
         tuple(_importance_from(entry, classes) for entry in record.importance),
         interval_from(record.calibration_worth) if record.calibration_worth else None,
-        Revision(**msgspec.structs.asdict(record.revision)) if record.revision else None,
+        _revision_from(record.revision) if record.revision else None,
         profile_from(record.profile, inputs) if record.profile else None,
         interval_from(record.readability_cost) if record.readability_cost else None,
         _bin_counts_from(record.bin_counts, source),
@@ -179,6 +180,11 @@ def rule_from(record: RuleRecord) -> RuleData:
         interval_from(record.bins_cost) if record.bins_cost else None,
         estimates,
     )
+
+
+def _revision_from(record: RevisionRecord) -> Revision:
+    advantage = interval_from(record.advantage) if record.advantage else None
+    return Revision(record.parent, record.changes, record.cases, record.moves, advantage)
 
 
 def _card_options(card: CardOptions) -> dict[str, Any]:

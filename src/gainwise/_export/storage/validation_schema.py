@@ -92,12 +92,20 @@ class BaselineRecord(Record):
     advantage: IntervalRecord
 
 
+class RouteRecord(Record):
+    tests: tuple[str, ...]
+    goes_on: bool
+    action: Position
+    share: float
+
+
 class TestingRecord(Record):
     shares: dict[str, float]
     cost: float
     baselines: tuple[BaselineRecord, BaselineRecord, BaselineRecord]
     drawn: float
     incomplete: float
+    routes: tuple[RouteRecord, ...] = ()
 
 
 class DesignRecord(Record):
@@ -215,6 +223,8 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
     require(observed is None or len(observed[1]) == classes, "the observed class shares have the wrong length")
     shapes = {(len(x.actions), classes if x.classes is None else len(x.classes)) for x in record.periods}
     require(shapes <= {(actions, classes)}, "a period's figures have the wrong shape")
+    routes = record.testing.routes if record.testing else ()
+    require(all(route.action < actions for route in routes), "a route through the plan does not fit the gains")
     effects = convert(record.effects, EffectFigures | None, from_attributes=True)
     if effects:
         fits = len(effects.effects) + 1 == len(effects.leads) == len(effects.tried) == actions

@@ -28,6 +28,7 @@ from gainwise._policies.sequential.requirements import (
     requirements_of,
 )
 from gainwise._policies.sequential.search import grow_graph
+from gainwise._policies.sequential.steps import with_next_tests
 
 MOST_PLANNED = 2_000  # cases on which a plan is grown
 
@@ -122,17 +123,21 @@ class SequentialPolicy(BayesPolicy):
         whole = Seen(drawn, self._with_drawn_values(encoded, drawn, amounts))
 
         done = np.zeros_like(lacking)
+        routes = np.zeros(len(done))
         rows = np.arange(len(done))
         while len(rows):
             shown = self._shown(Seen([codes[rows] for codes in drawn], amounts_at(whole.amounts, rows)), done[rows])
             tests = self._next_tests(shown.encoded, shown.amounts)
             rows = rows[tests >= 0]
+            if len(rows):
+                routes[rows] = with_next_tests(routes[rows], tests[tests >= 0], int(done[rows[0]].sum()))
             done[rows, tests[tests >= 0]] = True
 
         every = np.arange(len(prices))
         baselines = [self._net_gains(whole, np.isin(every, tests), truth) for tests in ((), every, self.plan.panel)]
         flags = [(done & lacking).any(axis=1), lacking.any(axis=1)]
-        return replace(self._shown(whole, done), testing=np.column_stack([*baselines, prices.cost(done), *flags, done]))
+        records = np.column_stack([*baselines, prices.cost(done), *flags, routes, done]).astype(np.float64)
+        return replace(self._shown(whole, done), testing=records)
 
     def _net_gains(self, whole: Seen, tests: BoolVector, truth: IntVector) -> FloatVector:
         """Where every case gets these tests, and limits play no part."""

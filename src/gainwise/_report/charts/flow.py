@@ -3,20 +3,20 @@
 from matplotlib.axes import Axes as Axes
 
 from gainwise._base.text import percent
+from gainwise._policies.sequential.steps import Branching, PlanSteps
 from gainwise._report.charts.style import GUIDE, INK, MUTED, axes, tint, wrapped
 from gainwise._report.text.plans import risk_words
-from gainwise._stated.plan import Branching, PlanFigures
 
 _MOST_BOXES = 21
 _DEEPEST = 4
 
 
-def _drawn(solved: PlanFigures) -> Branching:
+def _drawn(plan: PlanSteps) -> Branching:
     def cut(node: Branching, depth: int) -> Branching:
         node.branches = [cut(branch, depth + 1) for branch in node.branches] if depth < _DEEPEST else []
         return node
 
-    return cut(solved._unfolded(_MOST_BOXES), 0)
+    return cut(plan.unfolded(_MOST_BOXES), 0)
 
 
 def _leaves(node: Branching) -> int:
@@ -27,9 +27,9 @@ def _depth(node: Branching) -> int:
     return 1 + max(map(_depth, node.branches), default=0)
 
 
-def plot_flow(solved: PlanFigures, ax: Axes | None) -> Axes:
+def plot_flow(plan: PlanSteps, ax: Axes | None) -> Axes:
     """White boxes order a test, and coloured ones stop with an action."""
-    root = _drawn(solved)
+    root = _drawn(plan)
     ax = axes(ax)
     size = 8 if _depth(root) < 5 else 7
 
@@ -42,13 +42,11 @@ def plot_flow(solved: PlanFigures, ax: Axes | None) -> Axes:
             ax.text(depth + 0.05, level - 0.04, wrapped(branch.result, 12), fontsize=size - 1, color=MUTED, va="bottom")
             top += _leaves(branch)
         if step.test is None:
-            box = {"boxstyle": "round,pad=0.35", "fc": tint(solved._table.actions.index(step.action)), "ec": "none"}
-            text = (
-                f"{wrapped(step.action, 14)}\n{percent(node.share)} of cases\n{wrapped(risk_words(solved, step), 16)}"
-            )
+            box = {"boxstyle": "round,pad=0.35", "fc": tint(plan.table.actions.index(step.action)), "ec": "none"}
+            text = f"{wrapped(step.action, 14)}\n{percent(node.share)} of cases\n{wrapped(risk_words(plan, step), 16)}"
         else:
             box = {"boxstyle": "square,pad=0.35", "fc": "white", "ec": INK}
-            text = wrapped(step.test, 14) + ("?" if node.branches else "?\nand go on")
+            text = wrapped(step.test, 14) + ("?" if node.branches else f"?\n(step {plan.numbers[node.at]})")
         ax.text(depth, middle, text, bbox=box, fontsize=size - (step.test is None), ha="center", va="center", zorder=2)
         return middle
 

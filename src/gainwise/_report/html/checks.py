@@ -12,7 +12,7 @@ from gainwise._report.html.figures import figure
 from gainwise._report.html.parts import Caption, Panel, Section
 from gainwise._report.html.sections import area_interval, cost_panel, roc_panel
 from gainwise._report.text.breakdown import ranged_share
-from gainwise._report.text.calibration import plot_reliability, reliability_verdict
+from gainwise._report.text.calibration import calibration_verdict, plot_reliability
 from gainwise._report.text.evaluation import bounds_sentences, discrimination_sentences, open_bounds, span
 
 _MOST_ACTIONS = 4
@@ -25,17 +25,9 @@ def promise_sections(evaluation: EvaluationFigures) -> list[Section]:
     calibration = evaluation.calibration
     if promised is None or calibration is None:
         return []
-    if gain.low is None or gain.high is None:
-        finding = "There are too few cases to tell whether that is chance."
-    elif gain.low <= promised <= gain.high:
-        finding = "The difference is within chance."
-    else:
-        finding = (
-            f"The probabilities are too {'hopeful' if promised > gain.high else 'gloomy'}: go by the delivered figure."
-        )
     lead = (
         f"By its own probabilities the rule {table.earns(promised)} a case; on these cases it "
-        f"{table.earns(gain.value)}. {finding} {reliability_verdict(calibration)}"
+        f"{table.earns(gain.value)}. {calibration_verdict(evaluation)}"
     )
     rows = [
         [f"Promised {table.sense} per case", number(table.in_sense(promised)), ""],

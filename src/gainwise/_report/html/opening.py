@@ -14,23 +14,35 @@ from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Interval
-from gainwise._evaluation.regions import RegionFigures
+from gainwise._evaluation.misses import Miss
+from gainwise._policies.sequential.steps import PlanSteps
+from gainwise._policies.tree import TreePolicy
+from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.style import tint
 from gainwise._report.html.figures import figure
-from gainwise._report.html.parts import ActionList, Caption, Card, Panel, Step
+from gainwise._report.html.parts import ActionList, Bullets, Caption, Card, Heading, Item, Panel, Step
+from gainwise._report.html.readable import tree_panel
+from gainwise._report.text.cells import cell_wording
+from gainwise._report.text.confusion import action_shares
 from gainwise._report.text.evaluation import (
     bounds_sentences,
     digits_for,
+    miss_sentences,
     observed_apart,
     open_bounds,
     over_all_cases,
     span,
     why_bounds,
 )
-from gainwise._report.text.regions import in_words, plot_map, regions_grid
+from gainwise._report.text.instruction import ROUTES, example_grids, instruction_text, override_sentences
+from gainwise._report.text.money import total, total_range
+from gainwise._report.text.plans import flow_of, is_cut_short, routes_flow
+from gainwise._report.text.regions import plot_map
+from gainwise._rule.instruction import Instruction
 
 _MOST_STEPS = 7
 _MOST_SHARES = 4
+_MOST_MOVES = 4
 
 
 def headline(evaluation: EvaluationFigures, over_single: Interval | None, subject: str) -> tuple[str, str]:
@@ -44,17 +56,17 @@ def headline(evaluation: EvaluationFigures, over_single: Interval | None, subjec
         rivals.append((str(setting.versus), evaluation.advantage.value, evaluation.advantage))
     single = evaluation.best_single_action
     table = setting.table
-    rivals.append((f"{quoted(single.action)} for everyone", gain - single.gain, over_single))
+    rivals.append((setting.for_everyone(single.action), gain - single.gain, over_single))
     if evaluation._testing is not None:
         # Beating one action for everyone could be the work of the free columns alone.
         untested = evaluation._testing.baselines[0].advantage
         rivals[-1:] = [("acting with no test", untested.value, untested)] if untested.value else rivals[-1:]
     sides = {name: lead._side for name, _, lead in rivals if lead is not None}
     verdict = " ".join(
-        _how_sure(side, [name for name in sides if sides[name] == side]) for side in dict.fromkeys(sides.values())
+        how_sure(side, [name for name in sides if sides[name] == side]) for side in dict.fromkeys(sides.values())
     )
     if evaluation._known_gain.low is not None:
-        verdict += f" On average, expect {span(evaluation._known_gain, table)} a case."
+        verdict += f" On average, expect {table.units.label(span(evaluation._known_gain, table))} a case."
     name, value, lead = rivals[0]
     against = f"{margin(value, table, digits)} {name}"
     if lead is not None and not lead._side:
@@ -75,7 +87,7 @@ def headline(evaluation: EvaluationFigures, over_single: Interval | None, subjec
     return title, verdict
 
 
-def _how_sure(side: int, rivals: Sequence[str]) -> str:
+def how_sure(side: int, rivals: Sequence[str]) -> str:
     if side:
         return f"It is clearly {'better' if side > 0 else 'worse'} than {', and than '.join(rivals)}."
     return f"Any difference from {', or from '.join(rivals)} could be chance."
@@ -85,7 +97,7 @@ def margin(lead: float, table: GainTable, digits: int = 3) -> str:
     """'0.2 less than', in the table's sense."""
     if abs(lead) <= 1e-12 * np.abs(table.constants.max(axis=1)).max():
         return "the same as"
-    return f"{number(abs(lead), digits)} {'more' if table.in_sense(lead) > 0 else 'less'} than"
+    return f"{table.money(abs(lead), digits)} {'more' if table.in_sense(lead) > 0 else 'less'} than"
 
 
 def cards(evaluation: EvaluationFigures, subject: str) -> list[Card]:
@@ -96,7 +108,7 @@ def cards(evaluation: EvaluationFigures, subject: str) -> list[Card]:
     advantage = evaluation.advantage
     card = partial(gain_card, table=table, digits=(digits := digits_for(evaluation)))
     headline = card("gain", subject, gain.value, f"95% interval {span(gain, table)}")
-    always = f"{quoted(single.action)} for everyone{',' * bool(setting.single_scope)}{setting.single_scope}"
+    always = f"{setting.for_everyone(single.action)}{',' * bool(setting.single_scope)}{setting.single_scope}"
     simplest = card("single", "Best single action", single.gain, always)
     if observed := observed_apart(evaluation):
         detail = f"{headline.detail}; as observed, {number(table.in_sense(observed.gain.value))}"
@@ -104,61 +116,113 @@ def cards(evaluation: EvaluationFigures, subject: str) -> list[Card]:
     if evaluation.gain_where_known is not None:
         detail = f"{number(table.in_sense(gain.value), digits)} where the outcome is known"
         headline = Card("gain", f"{subject}: {table.sense} per case", span(evaluation.gain, table), detail)
+    totals = total_cards(table, evaluation.gain, is_bounded=evaluation.gain_where_known is not None)
     if advantage is None:
-        return [headline, simplest]
+        return [headline, *totals, simplest]
     if bounds := open_bounds(evaluation):
         reach = f"{signed(bounds.low)} to {signed(bounds.high)}"
         label = f"Advantage over {setting.versus}"
-        return [headline, Card("advantage", label, reach, "depending on the unknown outcomes"), simplest]
-    lead = f"95% interval {span(advantage)}"
-    return [
-        headline,
-        Card("advantage", f"Advantage over {setting.versus}", signed(advantage.value, digits), lead),
-        simplest,
-    ]
+        return [headline, *totals, Card("advantage", label, reach, "depending on the unknown outcomes"), simplest]
+    return [headline, *totals, advantage_card("advantage", str(setting.versus), advantage, table, digits), simplest]
+
+
+def advantage_card(key: str, other: str, advantage: Interval, table: GainTable, digits: int = 3) -> Card:
+    detail = f"95% interval {span(advantage)}"
+    if table.units.cases:
+        detail += f"; about {table.money(table.units.total(advantage.value))} a {table.units.period}"
+    figure = "+" * (advantage.value > 0) + table.money(advantage.value, digits)
+    return Card(key, f"Advantage over {other}", figure, detail, is_alarm=advantage._side < 0)
 
 
 def gain_card(key: str, label: str, gain: float, detail: str, table: GainTable, digits: int = 3) -> Card:
-    return Card(key, f"{label}: {table.sense} per case", number(table.in_sense(gain), digits), detail)
+    return Card(key, f"{label}: {table.sense} per case", table.money(table.in_sense(gain), digits), detail)
+
+
+def total_cards(table: GainTable, gain: float | Interval, *, is_bounded: bool = False) -> list[Card]:
+    if not table.units.cases:
+        return []
+    label = f"{table.sense.capitalize()} a {table.units.period}, on {counted(table.units.cases, 'case')}"
+    if not isinstance(gain, Interval):
+        return [Card("total", label, total(table, gain), "on average")]
+    if is_bounded:
+        return [Card("total", label, table.units.label(total_range(table, gain)), "depending on the unknown outcomes")]
+    return [Card("total", label, total(table, gain.value), f"95% interval {total_range(table, gain)}")]
 
 
 def signed(value: float, digits: int = 3) -> str:
     return "+" * (value > 0) + number(value, digits)
 
 
-def action_shares(confusion: Mapping[Label, Mapping[Label, float]], table: GainTable) -> dict[Label, float]:
-    return {action: sum(row[action] for row in confusion.values()) for action in table.actions}
-
-
 def what_to_do(
-    title: str, table: GainTable, shares: Mapping[Label, float] | None, regions: RegionFigures | None
+    title: str, instruction: Instruction | None, table: GainTable, findings: EvaluationFigures | None
 ) -> Panel:
-    """Cut-offs are stated only where they hold for every case."""
-    if regions is None:
-        return steps_panel(title, table, shares, {})
-    lots = " Near a boundary, the rule draws lots." * regions._randomised
-    if len(table.classes) > 2:
-        return steps_panel(title, table, shares, {}, f"Each case gets the action with {regions._aim}.{lots}")
-    strip = regions._strips[len(regions._strips) // 2]
-    if not regions._moved_by:
-        when = {action: f"chance of {strip.true_class} {in_words(low, high)}" for action, low, high in strip.bands}
-        return steps_panel(title, table, shares, when, lots)
-    moves = (
-        f"There is no one cut-off: the action depends on the chance of {strip.true_class} and on {regions._moved_by}."
-    )
-    steps = steps_panel(title, table, shares, {}).items
-    if regions._map is not None:
-        caption = f"{moves} Find both on the map.{lots}"
-        return Panel(title, [figure(partial(plot_map, regions, regions._map), caption, height=1.5), *steps])
-    examples = Caption(f"{moves} The table gives examples only.{lots}")
-    return Panel(title, [replace(regions_grid(regions), title=""), examples, *steps])
+    """The rule in words, with its chart or examples, and how many cases get each action."""
+    shares = action_shares(findings.confusion, table) if findings else None
+    steps = steps_panel(title, table, shares, {})
+    if instruction is None:
+        return among_known(steps, findings)
+    policy = instruction.policy
+    if isinstance(policy, TreePolicy):
+        return tree_panel(title, policy)
+    if blocks := cell_wording(policy).blocks:
+        return Panel(title, [*override_sentences(policy), *(untitled(block) for block in blocks)])
+    words = instruction_text(instruction)
+    regions = instruction.regions
+    if instruction.steps:
+        return Panel(title, [words, *plan_items(instruction.steps)])
+    if findings and findings._testing and findings._testing.routes:
+        return Panel(title, [words, routes_flow(findings._testing.routes, table), Caption(ROUTES)])
+    drawn: list[Item] = [x for grid in example_grids(instruction) for x in (untitled(grid), Caption(f"{grid.title}."))]
+    if regions and regions._map and not (instruction.card or instruction.score):
+        drawn = [
+            figure(
+                partial(plot_map, regions, regions._map),
+                "Find a case on the map, and its colour gives the action.",
+                height=1.4,
+            )
+        ]
+    return among_known(Panel(title, [words, *drawn, *(steps.items if shares else ())]), findings)
 
 
-def after_overrides(panel: Panel, limits: Limits) -> Panel:
-    if not limits.overrides:
-        return panel
-    first = f"First, whatever the chances: {'; '.join(override.name for override in limits.overrides)}. Then:"
-    return replace(panel, items=[first, *panel.items])
+def untitled(block: Block) -> Block:
+    return replace(block, title="") if isinstance(block, Grid) else block
+
+
+def plan_items(plan: PlanSteps) -> list[Item]:
+    key = "A white box orders a test, and a coloured one stops with an action."
+    return [flow_of(plan), Caption(key + " The numbered steps are listed below." * is_cut_short(plan))]
+
+
+def consequences(findings: EvaluationFigures, misses: Sequence[Miss]) -> list[Item]:
+    """What changes from the other policy, and the mistakes that remain."""
+    setting = findings._setting
+    table = setting.table
+    items: list[Item] = []
+    if swaps := findings._breakdown.swaps:
+        cases = findings.cases + findings.unknown_outcomes
+        rows = [
+            [
+                table.actions[x.before],
+                table.actions[x.after],
+                f"{x.cases:,}",
+                "unknown" if x.gain is None else signed(x.gain),
+            ]
+            for x in swaps[:_MOST_MOVES]
+        ]
+        moved = sum(swap.cases for swap in swaps)
+        some = f" These are the {len(rows)} commonest moves." * (len(rows) < len(swaps))
+        items += [
+            Heading(f"What changes from {setting.versus}"),
+            f"{counted(moved, 'case')} ({percent(moved / cases)}) get another action.{some}",
+            Grid("", ["from", "to", "cases", "better by, each"], rows),
+        ]
+    if misses:
+        items += [Heading("The misses that matter"), Bullets(miss_sentences(misses, table))]
+        if misses[0].cost is not None:
+            items.append(
+                Caption("Each cost is against the best action for that class, and is averaged over all cases.")
+            )
+    return items
 
 
 def among_known(panel: Panel, findings: EvaluationFigures | None) -> Panel:
@@ -199,18 +263,18 @@ def assumptions(table: GainTable, shares: FloatVector, limits: Limits, about_cas
     return [
         f"{about_cases}: {mix}.",
         f"The {table.sense} table is right. For instance, {cell}",
-        *(f"{_footing(limit, limits)}, {limit.words}." for limit in limits.stated),
+        *(_kept(limit, limits) for limit in limits.stated),
         *(
             f"{x.name} is anywhere {x.words}. The figures are means over that, and leave out its doubt."
             for x in table.ranges
         ),
-        *(f"An override says: {override.name}." for override in limits.overrides),
     ]
 
 
-def _footing(limit: Constraint, limits: Limits) -> str:
+def _kept(limit: Constraint, limits: Limits) -> str:
     if limit.period:
-        return f"Each {limit.period}"
+        return f"Each {limit.period}, {limit.words}."
     if not limit.by_class:
-        return "On average"
-    return f"With {percent(limits.confidence)} confidence" if limits.confidence and not limit.parts else "On past cases"
+        return f"{limit.sentence}."
+    sure = limits.confidence and not limit.parts
+    return f"{f'With {percent(limits.confidence)} confidence' if sure else 'On past cases'}, {limit.words}."

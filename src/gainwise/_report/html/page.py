@@ -13,6 +13,8 @@ from markupsafe import Markup
 from gainwise._base.notes import WARNING, WarningNote, warnings_among
 from gainwise._base.text import counted, harmless, number, percent
 from gainwise._base.version import __version__
+from gainwise._report.charts.style import tint
+from gainwise._report.html import what_if
 from gainwise._report.html.parts import Page
 
 
@@ -22,6 +24,8 @@ def render(page: Page, command: str | None, fingerprints: Sequence[str]) -> str:
         page,
         "page.html",
         notes=[text for text in page.notes if not isinstance(text, WarningNote)],
+        shown=sorted((x for x in page.sections if x.is_open), key=lambda section: section.name != what_if.NAME),
+        folded=[section for section in page.sections if not section.is_open],
         command=command,
         fingerprints=fingerprints,
         version=__version__,
@@ -56,6 +60,7 @@ def templates_of(package: str) -> Any:
     )
     environment.filters |= {
         "kind": lambda item: type(item).__name__,
+        "tint": tint,
         "percent": percent,
         "number": number,
         "counted": counted,

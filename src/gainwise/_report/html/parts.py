@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from markupsafe import Markup
 
-from gainwise._report.blocks import Block, Grid
+from gainwise._report.blocks import Block, Flow, Grid
 
 _LETTERS_IN_HALF = 50
 
@@ -56,14 +56,8 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Flow:
-    """A box of a flow chart, and those that follow it. One with a colour ends a path."""
-
-    answer: str  # that leads here
+class Heading:
     text: str
-    detail: str
-    colour: str | None
-    branches: Sequence["Flow"] = ()
 
 
 @dataclass(frozen=True)
@@ -86,8 +80,8 @@ class Slider:
     action_rows: int
 
 
-Width: TypeAlias = Literal["half", "full"]
-Item: TypeAlias = Block | Figure | Caption | Shaded | ActionList | Bullets | Slider | Flow | Facts
+Width: TypeAlias = Literal["third", "half", "full"]
+Item: TypeAlias = Block | Figure | Caption | Shaded | ActionList | Bullets | Slider | Flow | Facts | Heading
 
 
 @dataclass(frozen=True)
@@ -108,6 +102,7 @@ class Section:
     title: str
     lead: str
     panels: Sequence[Panel] = ()
+    is_open: bool = False  # or else it is folded away, for the validator
 
     @property
     def anchor(self) -> str:
@@ -122,6 +117,7 @@ class Card:
     label: str
     figure: str
     detail: str
+    is_alarm: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,52 +1,73 @@
-"""Rules that a person can follow: a tree as a flow chart, and a scorecard with its cut-offs."""
+"""Rules that a person can follow: a tree as a flow chart, a scorecard, and a plan's steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import cast
 
 from gainwise._base.text import percent
-from gainwise._core.labels import Label
+from gainwise._policies.sequential.steps import PlanSteps
 from gainwise._policies.tree import Leaf, TreePolicy
-from gainwise._report.blocks import Grid
-from gainwise._report.charts.style import tint
-from gainwise._report.html.opening import after_overrides, steps_panel
-from gainwise._report.html.parts import Caption, Flow, Item, Panel, Section
-from gainwise._report.html.sections import full_panels
-from gainwise._report.text.scorecard import card_blocks, cutoff_blocks, points_span
+from gainwise._report.blocks import Flow, Grid
+from gainwise._report.html.parts import Caption, Item, Panel, Section
+from gainwise._report.text.plans import is_cut_short, step_blocks
+from gainwise._report.text.scorecard import card_blocks
 from gainwise._report.text.tree import chance_words, override_blocks
 from gainwise._rule.card_figures import CardFigures
+from gainwise._rule.instruction import Instruction
+
+_MOST_LEAVES = 8  # on the first page
 
 
-def tree_panel(policy: TreePolicy) -> Panel:
+def tree_panel(title: str, policy: TreePolicy) -> Panel:
+    if len(policy.leaves) > _MOST_LEAVES:
+        return Panel(title, [f"Follow the tree below, which has {len(policy.leaves)} leaves."])
+    return Panel(title, _tree_items(policy), "half" if len(policy.table.classes) == 2 else "full")
+
+
+def _tree_items(policy: TreePolicy) -> list[Item]:
     def flow(leaves: Sequence[Leaf], depth: int, answer: str) -> Flow:
         first = leaves[0]
         if len(leaves) == 1:
             detail = f"{percent(first.share)} of cases; {chance_words(policy, first)}"
-            return Flow(answer, str(policy.table.actions[first.action]), detail, tint(first.action))
+            return Flow(answer, str(policy.table.actions[first.action]), detail, first.action)
         sides = groupby(leaves, key=lambda leaf: leaf.route[depth][1])
         branches = [flow(list(side), depth + 1, "yes:" if yes else "no:") for yes, side in sides]
         return Flow(answer, f"{first.route[depth][0].text}?", "", None, branches)
 
     caption = "A missing value answers no, unless the question asks about it. The figures are of the training cases."
-    items: list[Item] = [*override_blocks(policy), flow(policy.leaves, 0, ""), Caption(caption)]
-    return Panel("What to do", items, "half" if len(policy.table.classes) == 2 else "full")
+    return [*override_blocks(policy), flow(policy.leaves, 0, ""), Caption(caption)]
 
 
-def card_panel(figures: CardFigures, shares: Mapping[Label, float] | None) -> Panel:
-    policy = figures.card.policy
-    add = "Add up the case's points on the scorecard below"
-    if figures.fixed and figures.examples and not policy.randomised:
-        when = {x.action: f"points: {points_span(figures.card, x)}" for x in next(iter(figures.examples.values()))}
-        return after_overrides(steps_panel("What to do", policy.table, shares, when, f"{add}."), policy.limits)
-    examples = [replace(block, title="") for block in cutoff_blocks(figures) if isinstance(block, Grid)]
-    moves = f"{add}. There is no one cut-off, so decide by the lines under it."
-    moves += " The table gives the points for some examples only." * bool(examples)
-    panel = Panel("What to do", [moves, *examples, *steps_panel("", policy.table, shares, {}).items])
-    return after_overrides(panel, policy.limits)
+def whole_rule_sections(instruction: Instruction) -> list[Section]:
+    """A card, a tree or a plan that is too long for the first page."""
+    policy = instruction.policy
+    if instruction.card:
+        return [_card_section(instruction.card)]
+    if isinstance(policy, TreePolicy) and len(policy.leaves) > _MOST_LEAVES:
+        return [Section("Tree", "The tree", "", [Panel("", _tree_items(policy), "full")], is_open=True)]
+    return step_sections(instruction.steps) if instruction.steps else []
 
 
-def card_section(figures: CardFigures) -> Section:
+def step_sections(plan: PlanSteps) -> list[Section]:
+    if not is_cut_short(plan):
+        return []
+    items = [replace(block, title="") if isinstance(block, Grid) else block for block in step_blocks(plan)]
+    return [Section("Steps", "Every step of the plan", "Start at step 1.", [Panel("", items, "full")], is_open=True)]
+
+
+def _card_section(figures: CardFigures) -> Section:
+    """Each column has a narrow table of its own, which stays a table on a phone."""
     grid, scale, *cutoffs = card_blocks(figures)
-    cutoffs = [block for block in cutoffs if not isinstance(block, Grid)]  # the first screen has the examples
-    points = [replace(grid, title="")] if isinstance(grid, Grid) else []
-    return Section("Scorecard", "The scorecard", str(scale), [Panel("", points, "full"), *full_panels(cutoffs)])
+    base, *rows = cast(Grid, grid).rows
+    by_column: dict[object, list[Sequence[object]]] = {}
+    for column, *row in rows:
+        by_column.setdefault(column or [*by_column][-1], []).append(row)
+    panels = [
+        Panel(str(name), [Grid("", cast(Grid, grid).header[1:], bins)], "third") for name, bins in by_column.items()
+    ]
+    lines = [block for block in cutoffs if not isinstance(block, Grid)]  # the first page has the examples
+    lead = f"Every case starts with a base of {base[2]} points. {scale}"
+    return Section(
+        "Scorecard", "The scorecard", lead, [*panels, Panel("From points to an action", lines, "full")], True
+    )

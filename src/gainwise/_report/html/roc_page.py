@@ -28,7 +28,14 @@ from gainwise._report.html.sections import (
 )
 from gainwise._report.html.what_if import what_if_section
 from gainwise._report.text.evaluation import span
-from gainwise._report.text.roc import decision_blocks, full_score, ranking_blocks, roc_digits
+from gainwise._report.text.roc import (
+    NO_GUARANTEE,
+    asked_sentences,
+    decision_blocks,
+    full_score,
+    ranking_blocks,
+    roc_digits,
+)
 
 _MOST_CARDS = 3
 
@@ -133,7 +140,11 @@ def with_threshold(
         page,
         headline=f"At its best threshold, {quoted(name)} {earns}",
         verdict=_rivals(analysis, name) + "The figures allow for the threshold having been chosen on these cases.",
-        cards=[*cards, opening.gain_card("single", "Best single action", single, always, table)],
+        cards=[
+            *cards,
+            *opening.total_cards(table, Interval(best.unseen_gain, *best.unseen_gain_range)),
+            opening.gain_card("single", "Best single action", single, always, table),
+        ],
         opening=[steps, Panel(f"What it {table.verb}", [figure(chart, caption, height=1)])],
         assumptions=opening.assumptions(
             table, shares.sum(axis=1), NO_LIMITS, opening.cases_like(study.prior is not None)
@@ -163,3 +174,15 @@ def _rivals(analysis: CurveSet, name: str) -> str:
     beaten, level = (listed(quoted(other) for other in others if others[other] == won) for won in (True, False))
     clear = f"It is clearly better than {beaten}. " if beaten else ""
     return clear + (f"These cases cannot tell it from {level}. " if level else "")
+
+
+def with_what_was_asked(page: Page, analysis: CurveSet) -> Page:
+    """The answer to a stated rate or threshold comes before all else."""
+    if not (sentences := asked_sentences(analysis)):
+        return page
+    first, *others = sentences
+    caveat = [NO_GUARANTEE] * any(curve._point for curve in analysis.curves)
+    rest = [f"{page.headline}.", page.verdict] if analysis.bests else []
+    findings = [replace(section, is_open=section.is_open or section.name == "Findings") for section in page.sections]
+    verdict = " ".join([*others, *caveat, *rest])
+    return replace(page, headline=first.removesuffix("."), verdict=verdict, sections=findings)

@@ -8,15 +8,14 @@ from gainwise._base.errors import quoted
 from gainwise._base.text import counted
 from gainwise._evaluation.effects import EffectFigures
 from gainwise._evaluation.findings import EvaluationFigures
-from gainwise._evaluation.regions import RegionFigures
+from gainwise._evaluation.misses import Miss
 from gainwise._evaluation.views import Review
-from gainwise._policies.tree import TreePolicy
 from gainwise._report.html import opening, what_if
 from gainwise._report.html.checks import band_sections, promise_sections, separation_sections, unknown_sections
 from gainwise._report.html.figures import figure
-from gainwise._report.html.parts import Page, Panel, Section
+from gainwise._report.html.parts import Heading, Item, Page, Panel, Section
 from gainwise._report.html.plan_page import prices_section, testing_card, testing_section
-from gainwise._report.html.readable import card_panel, card_section, tree_panel
+from gainwise._report.html.readable import whole_rule_sections
 from gainwise._report.html.sections import (
     breakdown_sections,
     full_panels,
@@ -25,21 +24,17 @@ from gainwise._report.html.sections import (
     source_of,
     stakes_section,
 )
-from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.effects import actions_grid, design_sentence, plot_bands, plot_curve, single_sentence
 from gainwise._report.text.evaluation import (
-    calibration_sentences,
-    needs_sentence,
     period_grids,
     plot_gains,
-    revision_blocks,
 )
 from gainwise._report.text.importance import MOST_DRAWN, plot_effects, plot_ranking
-from gainwise._report.text.plans import plan_sentence
 from gainwise._report.text.readability import bins_sentences, readability_sentences
-from gainwise._rule.card_figures import CardFigures
-from gainwise._rule.data import RuleData
+from gainwise._report.text.rule import calibration_sentences, further_advantage, needs_sentence, revision_sentences
+from gainwise._rule.data import RULE_BEFORE, Revision, RuleData
 from gainwise._rule.frontier import FrontierFigures
+from gainwise._rule.instruction import Instruction
 
 _MOST_EFFECTS = 5
 _MOST_PERIODS = 36
@@ -50,33 +45,38 @@ _LACKING = (
 )
 
 
-def rule_page(data: RuleData, page: Page | None, regions: RegionFigures | None) -> Page:
-    """`page` is that of its validation, and `regions` serve a rule that has none."""
-    validated = page is not None
-    page = page or _unvalidated_page(data, regions)
-    columns = [_columns_section(data)] if data.importance else []
-    if data.plan is not None:
-        page = replace(page, sections=[*page.sections, prices_section(data.plan)])
-        page = page if validated else replace(page, opening=[Panel("What to do", [plan_sentence(data.plan)])])
-    method = [*_recipe(data), *page.method]
-    return replace(page, kind="Decision rule", sections=[*page.sections, *columns], notes=data.notes, method=method)
+def rule_page(data: RuleData, start: Page | Instruction) -> Page:
+    """It starts from the page of its validation or, if it has none, from what it says to do."""
+    page = start if isinstance(start, Page) else _unvalidated_page(data, start)
+    sections = [*page.sections, *([prices_section(data.plan)] if data.plan else [])]
+    sections += [_columns_section(data)] if data.importance else []
+    notes = (*data.safeguards.sentences(), *data.notes)
+    page = replace(page, kind="Decision rule", sections=sections, notes=notes, method=[*_recipe(data), *page.method])
+    return page if data.revision is None else _revised(page, data, data.revision)
 
 
-def with_readable(page: Page, data: RuleData, card: CardFigures | None, findings: EvaluationFigures | None) -> Page:
-    """A tree or a scorecard is its own instruction."""
-    if isinstance(data.policy, TreePolicy):
-        return replace(page, opening=[tree_panel(data.policy), *page.opening[1:]])
-    if data.revision and (blocks := cell_wording(data.policy).blocks):
-        panel = opening.after_overrides(Panel("What to do", blocks), data.policy.limits)
-        return replace(page, opening=[panel, *page.opening[1:]])
-    if card is None:
+def _revised(page: Page, data: RuleData, revision: Revision) -> Page:
+    """What changed comes first, and the comparison with the old rule stands beside any other."""
+    changes = " ".join(revision.changes) or "The gains, class shares and limits are as they were."
+    page = replace(page, kind="Revised rule", opening=[Panel("What was revised", [changes], "full"), *page.opening])
+    if (advantage := further_advantage(data)) is None:
         return page
-    panel = card_panel(card, opening.action_shares(findings.confusion, data.table) if findings else None)
-    panel = opening.among_known(panel, findings)
-    return replace(page, opening=[panel, *page.opening[1:]], sections=[card_section(card), *page.sections])
+    table = data.table
+    against = f"{opening.margin(advantage.value, table)} {RULE_BEFORE}"
+    # The worse news is the one that a reader must not miss.
+    headline = f"{page.headline}, but {against}" if advantage._side < 0 else page.headline
+    card = opening.advantage_card("before", RULE_BEFORE, advantage, table)
+    return replace(
+        page,
+        headline=headline,
+        verdict=f"{opening.how_sure(advantage._side, [RULE_BEFORE])} {page.verdict}",
+        cards=[*page.cards[:-1], card] if len(page.cards) > 3 else [*page.cards[:-1], card, page.cards[-1]],
+    )
 
 
-def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Page:
+def evaluation_page(
+    review: Review, instruction: Instruction | None, misses: Sequence[Miss], frontiers: Sequence[FrontierFigures]
+) -> Page:
     evaluation = review.findings
     regions = review.regions
     setting = review.findings._setting
@@ -84,10 +84,9 @@ def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Pag
     limits = setting.limits
     is_rule = evaluation.promised_gain is not None
     subject = "The rule" if is_rule else "This policy"
-    shares = opening.action_shares(evaluation.confusion, table)
     caption = f"{'Shorter' if table.sense == 'loss' else 'Further right'} is better. The line is a 95% interval."
     chart = figure(partial(plot_gains, evaluation), caption, height=1)
-    steps = "What it does after the tests" if evaluation._testing else "What to do" if is_rule else "What it does"
+    steps = "What to do" if is_rule else "What it does"
     sections = [*unknown_sections(evaluation, subject), stakes_section(table, evaluation.confusion, evaluation.counts)]
     assumed = opening.assumptions(
         table, evaluation._shares.sum(axis=1), limits, opening.cases_like(setting.prior is not None)
@@ -105,17 +104,20 @@ def evaluation_page(review: Review, frontiers: Sequence[FrontierFigures]) -> Pag
     elif review.what_ifs is not None:
         sections.append(what_if.what_if_section(review.what_ifs))
     sections += [*promise_sections(evaluation), *band_sections(review), *separation_sections(review)]
-    to_do = opening.what_to_do(steps, table, shares, regions)
+    earnings: list[Item] = [Heading(f"What it {table.verb}"), chart]
+    beside = opening.consequences(evaluation, misses)
+    if beside and not testing:
+        sections.insert(0, Section("Gain", f"What it {table.verb}", "", [Panel("", [chart])]))
+    else:
+        beside = [*earnings, *beside]
+    sections += whole_rule_sections(instruction) if instruction else []
     unseen = " that the model had not seen" if setting.method else ""
     return Page(
         "Evaluation",
         f"Measured on {counted(evaluation.cases, 'case')}{unseen}",
         *opening.headline(evaluation, review.lead, subject),
-        [*opening.cards(evaluation, subject), *([testing_card(testing)] if testing else [])],
-        [
-            opening.among_known(opening.after_overrides(to_do, limits), evaluation),
-            Panel(f"What it {table.verb}", [chart]),
-        ],
+        [*opening.cards(evaluation, subject), *([testing_card(testing, table)] if testing else [])],
+        [opening.what_to_do(steps, instruction, table, evaluation), Panel("", beside)],
         assumed,
         sections,
         evaluation.notes,
@@ -140,13 +142,13 @@ def _effects_section(evaluation: EvaluationFigures, effects: EffectFigures) -> S
     return Section("Effects", "What each action changes", single_sentence(evaluation, effects), panels)
 
 
-def _unvalidated_page(data: RuleData, regions: RegionFigures | None) -> Page:
+def _unvalidated_page(data: RuleData, instruction: Instruction) -> Page:
+    regions = instruction.regions
     table = data.table
     limits = data.policy.limits
     prior = data.source.prior
     bands = data.recipe.model == "roc"
-    steps = Panel("What to do", [f"Apply the {data.recipe.description}."]) if bands else None
-    sections = [stakes_section(table, None)]
+    sections = [*whole_rule_sections(instruction), stakes_section(table, None)]
     sections += [regions_section(regions, table)] if regions else []
     sections += [limits_section(data.report)] if data.report else []
     headline = f"The rule was not validated, so what it {table.verb} is unknown"
@@ -162,7 +164,7 @@ def _unvalidated_page(data: RuleData, regions: RegionFigures | None) -> Page:
         headline=headline,
         verdict=verdict,
         cards=(),
-        opening=[opening.after_overrides(steps or opening.what_to_do("What to do", table, None, regions), limits)],
+        opening=[replace(opening.what_to_do("What to do", instruction, table, None), width="full")],
         assumptions=opening.assumptions(table, prior, limits, opening.cases_like(data.recipe.prior_given)),
         sections=sections,
         notes=data.notes,
@@ -200,7 +202,7 @@ def _recipe(data: RuleData) -> list[tuple[str, str]]:
         *(("Calibration", text) for text in calibration_sentences(data)),
         *(("Stated bins", text) for text in bins_sentences(data.bins_cost)),
         *(("Readability", text) for text in readability_sentences(data.readability_cost)),
-        *(("Revision", text) for text in revision_blocks(data) if isinstance(text, str)),
+        *(("Revision", text) for text in revision_sentences(data)),
         ("Fitted on", f"{size}, by gainwise {recipe.version}"),
         *((role, f"the column {quoted(column)}") for role, column in roles.items() if column is not None),
         ("Columns", needs_sentence(data)),

@@ -1,16 +1,12 @@
 """The sections that pages of several kinds share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
-
-import numpy as np
 
 from gainwise._base.errors import quoted
 from gainwise._base.text import file_name, number, percent
 from gainwise._core.gains import GainTable
-from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.breakdown import Breakdown
 from gainwise._evaluation.regions import RegionFigures
@@ -19,9 +15,9 @@ from gainwise._evaluation.roc.curves import CurveSet
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.roc import draw_cost, draw_roc
 from gainwise._report.html.figures import figure
-from gainwise._report.html.opening import action_shares
 from gainwise._report.html.parts import Bullets, Caption, Item, Panel, Section, Shaded, Width
 from gainwise._report.text.breakdown import segment_blocks, swap_blocks
+from gainwise._report.text.confusion import Confusion, confusion_grid, rates_of
 from gainwise._report.text.frontier import plot_frontier
 from gainwise._report.text.policy import gains_grid, override_grids, range_blocks, stated_limits_grid
 from gainwise._report.text.regions import plot_regions, regions_grid
@@ -31,9 +27,6 @@ from gainwise._rule.frontier import FrontierFigures
 _MOST_CELLS = 5_000
 _MOST_COLUMNS_IN_HALF = 5
 _MOST_ACTIONS_IN_HALF = 3
-_FEWEST_DENSE = 7
-
-Confusion: TypeAlias = Mapping[Label, Mapping[Label, Any]]
 
 
 def stakes_section(table: GainTable, confusion: Confusion | None, counts: Confusion | None = None) -> Section:
@@ -51,26 +44,8 @@ def stakes_section(table: GainTable, confusion: Confusion | None, counts: Confus
 
 
 def _confusion_items(table: GainTable, confusion: Confusion, counts: Confusion | None) -> list[Item]:
-    rates = [[share / (sum(row.values()) or 1) for share in row.values()] for row in confusion.values()]
-    rates.append([*action_shares(confusion, table).values()])
-    dense = len(table.actions) >= _FEWEST_DENSE
-    names = [*table.classes, "all"]
-    if counts is None:
-        cells = [[f"{100 * rate:.1f}" * bool(rate) if dense else percent(rate) for rate in row] for row in rates]
-        caption = f"The share of each class that gets each action{', in per cent' * dense}."
-    else:
-        cases = np.array([*(list(row.values()) for row in counts.values()), [*action_shares(counts, table).values()]])
-        written = (lambda n, _: f"{n:,}" * bool(n)) if dense else (lambda n, rate: f"{n:,} ({percent(rate)})")
-        cells = [
-            [*map(written, counts_of_class, row), f"{sum(counts_of_class):,}"]
-            for counts_of_class, row in zip(cases.tolist(), rates, strict=True)
-        ]
-        caption = "Cases" + (", shaded by their share of the row." if dense else ", and their share of the row.")
-        if not np.allclose(cases / np.maximum(1, cases.sum(axis=1, keepdims=True)), rates):
-            caption += " The shares are weighted, and the counts are not."
-    header = ["true class", *table.actions, *["cases"] * (counts is not None)]
-    grid = Grid("", header, [[name, *row] for name, row in zip(names, cells, strict=True)])
-    return [Shaded(grid, [[*row, 0] for row in rates[:-1]]), Caption(caption)]
+    grid, caption = confusion_grid(table, confusion, counts)
+    return [Shaded(grid, [[*row, 0] for row in rates_of(confusion)]), Caption(caption)]
 
 
 def source_of(table: GainTable) -> list[tuple[str, str]]:
@@ -93,10 +68,11 @@ def regions_section(regions: RegionFigures, table: GainTable) -> Section:
         key = "Each point is three probabilities: the nearer a corner, the likelier that class."
         height = 2.4
     else:
-        key = "Each colour is the range of probability in which an action is taken."
+        key = "Each colour is a range of probability in which an action is taken."
         height = 0.6 * len(regions._strips)
     chart = figure(partial(plot_regions, regions), " ".join([key, *regions.notes]), height=height)
-    panels = [Panel("", [chart]), table_panel(regions_grid(regions))]
+    grid = regions_grid(regions)
+    panels = [Panel("", [chart]), *([table_panel(grid)] if grid.rows else [])]
     return Section("Boundaries", "Where each action is taken", lead, panels)
 
 

@@ -20,11 +20,11 @@ from gainwise._report.html.figures import figure
 from gainwise._report.html.parts import Card, Page, Panel, Section
 from gainwise._report.html.sections import limits_section, regions_section, source_of, stakes_section, table_panel
 from gainwise._report.html.what_if import what_if_section
+from gainwise._report.text.confusion import action_shares
 from gainwise._report.text.policy import limit_blocks, range_blocks
 from gainwise._report.text.precision import digits_to_add_up
 from gainwise._report.text.solution import (
     conclusion,
-    confusion_grid,
     detection_sentence,
     footing,
     has_shares,
@@ -50,7 +50,7 @@ def solution_page(solution: SolutionFigures, regions: RegionFigures | None, what
     table = problem.table
     evidence = problem.evidence
     confusion = {name: {a: float(share) for a, share in row.items()} for name, row in solution.confusion.items()}
-    sections = [Section("Rule", "The rule in full", conclusion(solution), _details(solution))]
+    sections = [Section("Rule", "The rule in full", conclusion(solution), _details(solution), is_open=True)]
     sections += [_roc_section(solution)] if solution.roc else []
     if not problem.detects:
         sections.append(stakes_section(table, confusion))
@@ -58,7 +58,7 @@ def solution_page(solution: SolutionFigures, regions: RegionFigures | None, what
         sections += [limits_section(report)] if report else []
         sections += [regions_section(regions, table)] if regions else []
         sections.append(what_if_section(what_ifs))
-    shares = opening.action_shares(confusion, table) if has_shares(solution) else None
+    shares = action_shares(confusion, table) if has_shares(solution) else None
     size = counted(len(solution.rule), "measurement") if evidence.is_table else counted(len(evidence.tests), "test")
     exact = "The probabilities were given, so this is exact, and has no interval."
     return Page(
@@ -140,7 +140,6 @@ def _details(solution: SolutionFigures) -> list[Panel]:
         *range_blocks(LimitReport(ranges=solution._ranges)),
     ]
     elsewhere += [] if solution._problem.detects else [rates_grid(solution)]
-    elsewhere += [] if solution._problem.detects or not has_shares(solution) else [confusion_grid(solution)]
     elsewhere += [solution._problem.table.sentence(), *([roc_grid(solution)] if solution.roc else [])]
     panels = [
         table_panel(block) if isinstance(block, Grid) else Panel("Working" * isinstance(block, Lines), [block], "full")
@@ -177,6 +176,7 @@ def _cards(solution: SolutionFigures, table: GainTable) -> list[Card]:
     worth += "" if solution._problem.evidence.is_table else ", before its own price"
     cards = [
         card("gain", "The rule", float(gain), detail),
+        *opening.total_cards(table, float(gain)),
         card("single", "Without measuring", float(blind), worth),
     ]
     if versus := solution.versus:

@@ -36,7 +36,7 @@ def what_if_section(results: list[WhatIfFigures]) -> Section:
         f"Class shares and {'losses' if words.table.sense == 'loss' else 'gains'} are estimates. Change one, and "
         f"compare {words.current}, left as it is, with the {words.best} for the changed number."
     )
-    return Section(NAME, TITLE, lead, panels)
+    return Section(NAME, TITLE, lead, panels, is_open=True)
 
 
 def _row(result: WhatIfFigures) -> list[str]:
@@ -58,6 +58,7 @@ def _small_print(results: list[WhatIfFigures]) -> str:
         )
     sentences = [
         f"There is reason to change where another rule {near}.",
+        "It is also a reason if one action for everyone, or the policy that it is compared with, is better.",
         *["The difference must also be more than chance on these cases."] * (not population.exact),
         "One number changes at a time, and each class's cases are taken to look as they did.",
     ]
@@ -117,14 +118,12 @@ def _most_changed(scenario: Scenario) -> list[Label]:
 
 
 def _advice(scenario: Scenario, result: WhatIfFigures, words: Words) -> str:
-    gap = printed_gap(scenario._top_gain, scenario.gain)
-    better = f"the {words.best}"
-    if scenario._top_gain > scenario.best_gain:
-        better = f"the score {quoted(scenario._rival)}, at its best threshold,"
-    if result._is_near(scenario):
-        advice = f"{words.current.capitalize()} is near the best, or better."
-    elif scenario.clearly_behind:
+    gap = printed_gap(scenario._leader.gain, scenario.gain, words.table)
+    better = words.contender(scenario._leader)
+    if scenario.clearly_behind:
         advice = f"Changing to {better} would be worth {gap} a case."
+    elif result._is_near(scenario):
+        advice = f"{words.current.capitalize()} is near the best, or better."
     else:
         advice = f"No clear reason to change: {better} is ahead by {gap} a case, which could be chance."
     if scenario.broken_limits:

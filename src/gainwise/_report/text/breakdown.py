@@ -44,6 +44,17 @@ def segment_blocks(breakdown: Breakdown, table: GainTable) -> list[Block]:
     return blocks
 
 
+def first_segment_grids(breakdown: Breakdown, table: GainTable) -> list[Grid]:
+    """For each column, the table of its segments' sizes and gains."""
+    grids = []
+    for column in dict.fromkeys(segment.column for segment in breakdown.segments):
+        segments = [segment for segment in breakdown.segments if segment.column == column]
+        grid = _segment_grids(column, segments, table)[0]
+        small = f" (* marks under {SMALL} cases)" * any(segment.small for segment in segments)
+        grids.append(Grid(grid.title + small, grid.header, grid.rows))
+    return grids
+
+
 def _segment_grids(column: str, segments: Sequence[SegmentFigures], table: GainTable) -> list[Grid]:
     names = [segment.value + " *" * segment.small for segment in segments]
     figures = {

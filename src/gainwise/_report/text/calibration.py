@@ -9,23 +9,38 @@ from gainwise._base.errors import quoted
 from gainwise._base.text import percent
 from gainwise._core.labels import Label
 from gainwise._evaluation.calibration import CalibrationFigures, ReliabilityPoint
+from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._report.charts.style import COLOURS, GUIDE, MARKERS, axes, colour, legend, plain, wrapped
+from gainwise._report.text.money import priced
 
 _MOST_NAMED = 7
 
 
-def reliability_verdict(calibration: CalibrationFigures) -> str:
-    if (off := calibration._off) is None:
+def calibration_verdict(evaluation: EvaluationFigures) -> str:
+    """One verdict from two tests: of each band's outcomes, and of the gain against what was promised."""
+    calibration = evaluation.calibration
+    gain = evaluation._known_gain
+    promised = evaluation.promised_gain
+    if calibration is None or promised is None:
         return ""
-    if not off:
-        return "In no band of cases do the outcomes differ from the probabilities by more than chance."
+    lost = calibration.gain_lost
     cost = "Correcting them would not clearly choose better actions."
-    if calibration.gain_lost._side > 0:
-        cost = f"Correcting them is worth {calibration.gain_lost} a case."
-    return (
-        f"The probabilities are off by more than chance: of {off[0].cases:,} cases whose chance of "
-        f"{quoted(off[0].true_class)} was put at {percent(off[0].predicted)}, it was {percent(off[0].observed)}. {cost}"
-    )
+    if lost._side > 0:
+        cost = f"Correcting them is worth {priced(lost, evaluation._setting.table)} a case."
+    if off := calibration._off:
+        return (
+            f"The probabilities are off by more than chance: of {off[0].cases:,} cases whose chance of "
+            f"{quoted(off[0].true_class)} was put at {percent(off[0].predicted)}, it was {percent(off[0].observed)}. "
+            f"{cost}"
+        )
+    if gain.low is None or gain.high is None:
+        return "There are too few cases to tell whether the probabilities hold."
+    if not gain.low <= promised <= gain.high:
+        way = "hopeful" if promised > gain.high else "gloomy"
+        return f"The probabilities are too {way}, so go by the delivered figure. {cost}"
+    if lost._side > 0:
+        return f"The probabilities are off by more than chance. {cost}"
+    return "The outcomes agree with the probabilities, within chance."
 
 
 def plot_reliability(calibration: CalibrationFigures, ax: Axes | None) -> Axes:

@@ -15,7 +15,7 @@ from gainwise._policies.bands import Bands
 from gainwise._policies.policy import Policy
 from gainwise._policies.tree import TreePolicy
 from gainwise._report.blocks import Block, Grid
-from gainwise._report.text.precision import sides_of
+from gainwise._report.text.precision import score_range
 from gainwise._report.text.tree import route_sentence, tree_blocks
 
 
@@ -32,12 +32,9 @@ def cell_wording(policy: Policy) -> CellWording:
         return CellWording(tree_blocks(policy), partial(route_sentence, policy), policy.leaf_dicts())
     if not isinstance(policy, Bands):
         return CellWording()
-    rows = [
-        ([*([] if low is None else sides_of(low)[1:]), *([] if high is None else sides_of(high)[:1])], action)
-        for low, high, action in policy.ranges()
-    ]
-    rows.append((["missing"], policy.actions[MISSING_BIN]))
-    bands = [(" and ".join(ends) or "any", policy.table.actions[action]) for ends, action in rows]
+    rows = [(score_range(low, high), action) for low, high, action in policy.ranges()]
+    rows.append(("missing", policy.actions[MISSING_BIN]))
+    bands = [(words, policy.table.actions[action]) for words, action in rows]
     score = policy.bins.name
     blocks: list[Block] = [
         f"Thresholds on {quoted(score)} alone decide.",

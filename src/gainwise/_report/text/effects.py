@@ -11,6 +11,7 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._report.blocks import Grid
 from gainwise._report.charts.style import ACROSS, GUIDE, MARKERS, Axes, axes, colour, legend, plain, wrapped
 from gainwise._report.text.breakdown import ranged
+from gainwise._report.text.money import priced
 
 _NEARLY_ALL = 0.995
 
@@ -49,7 +50,7 @@ def single_sentence(evaluation: EvaluationFigures, effects: EffectFigures) -> st
         0: "These cases cannot tell the rule from it: the lead is",
         -1: "The rule's lead over it is",
     }
-    return f"{start} {verdict[lead._side]} {lead}."
+    return f"{start} {verdict[lead._side]} {priced(lead, setting.table)}."
 
 
 def everyone(table: GainTable, effects: EffectFigures, action: int) -> str:

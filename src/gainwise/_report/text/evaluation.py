@@ -1,35 +1,68 @@
-"""An evaluation, and the rule that it validates, in the user's own sense."""
+"""An evaluation, in the user's own sense."""
 
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from matplotlib.axes import Axes as Axes
 
-from gainwise._base.errors import listed, quoted
-from gainwise._base.notes import warnings_among
+from gainwise._base.errors import quoted
 from gainwise._base.text import counted, number, of_interest, percent
 from gainwise._core.gains import GainTable
 from gainwise._evaluation.discrimination import Discrimination
 from gainwise._evaluation.findings import EvaluationFigures, Observed, Setting
 from gainwise._evaluation.intervals import Interval
+from gainwise._evaluation.misses import Miss
 from gainwise._evaluation.unknown import AdvantageBounds
-from gainwise._models.external.outputs import Outputs
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.bars import draw_estimates
-from gainwise._report.text.breakdown import ranged, segment_blocks, swap_blocks
-from gainwise._report.text.cells import cell_wording
+from gainwise._report.text.breakdown import first_segment_grids, ranged, segment_blocks, swap_blocks
+from gainwise._report.text.calibration import calibration_verdict
+from gainwise._report.text.confusion import confusion_grid
 from gainwise._report.text.effects import actions_grid, bands_grid, design_sentence, single_sentence
-from gainwise._report.text.plans import plan_sentence, spending_sentence, testing_grids
-from gainwise._report.text.policy import limit_blocks
+from gainwise._report.text.money import priced, total_sentences
+from gainwise._report.text.plans import spending_sentence, testing_grids
 from gainwise._report.text.precision import digits_to_add_up
-from gainwise._report.text.readability import bins_sentences, readability_sentences
-from gainwise._report.text.scorecard import card_blocks
-from gainwise._rule.card_figures import CardFigures
-from gainwise._rule.data import RuleData
 
-_MOST_MOVES = 12
 _MOST_PERIODS = 12
 _MOST_CLASSES = 5
+_MOST_MISSES = 3
+
+
+def evaluation_brief(evaluation: EvaluationFigures, misses: Sequence[Miss]) -> list[Block]:
+    """One screen: the conclusion, and the table that was asked for or else who gets what."""
+    setting = evaluation._setting
+    table = setting.table
+    # An empty method leaves out the details of how a fit was validated.
+    blocks: list[Block] = [" ".join(_conclusion(evaluation, replace(setting, method=setting.method and "")))]
+    asked = [*first_segment_grids(evaluation._breakdown, table), *([] if setting.method else period_grids(evaluation))]
+    if effects := evaluation._effects:
+        blocks += [design_sentence(effects), *(asked or [actions_grid(evaluation, effects)])]
+    elif asked:
+        blocks += [grid.first(_MOST_PERIODS) for grid in asked]
+    elif max(table.constants.shape) <= _MOST_CLASSES + 1:
+        rows = [[name, *map(percent, row.values())] for name, row in evaluation.class_rates.items()]
+        rows.append(["all", *map(percent, evaluation._shares.sum(axis=0).tolist())])
+        blocks.append(Grid("The share of each class that gets each action", ["true class", *table.actions], rows))
+    else:
+        blocks.append(who_gets_what(evaluation, misses))
+    return [*blocks, table.sentence()]
+
+
+def who_gets_what(evaluation: EvaluationFigures, misses: Sequence[Miss]) -> str:
+    table = evaluation._setting.table
+    shares = dict(zip(table.actions, evaluation._shares.sum(axis=0).tolist(), strict=True))
+    commonest = sorted(filter(shares.__getitem__, shares), key=lambda action: -shares[action])[:_MOST_CLASSES]
+    given = ", ".join(f"{percent(shares[action])} get {quoted(action)}" for action in commonest)
+    dearest = [f"The dearest mistake is that {text}" for text in miss_sentences(misses[:1], table)]
+    return " ".join([f"Of all cases, {given}.", *dearest])
+
+
+def miss_sentences(misses: Sequence[Miss], table: GainTable) -> list[str]:
+    return [
+        f"{percent(x.rate)} of {quoted(x.true_class)} cases get {quoted(x.action)}"
+        + ("." if x.cost is None else f", at a cost of {table.money(x.cost)} a case.")
+        for x in misses[:_MOST_MISSES]
+    ]
 
 
 def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
@@ -41,29 +74,14 @@ def evaluation_blocks(evaluation: EvaluationFigures) -> list[Block]:
         blocks += [actions_grid(evaluation, effects), *([bands_grid(table, effects)] if effects.bands else [])]
         return [*blocks, *segment_blocks(evaluation._breakdown, table), *period_grids(evaluation), table.sentence()]
     blocks += testing_grids(evaluation._testing, table, evaluation._known_gain) if evaluation._testing else []
-    header = ["true class", *table.actions]
-    confusion = evaluation.confusion
-    totals = ["all", *(percent(sum(row[action] for row in confusion.values())) for action in table.actions)]
-    shares = [[name, *map(percent, row.values())] for name, row in confusion.items()]
-    rates = [[name, *map(percent, row.values())] for name, row in evaluation.class_rates.items()]
-    if counts := evaluation.counts:
-        blocks.append(
-            Grid("Cases", header, [[name, *map("{:,}".format, row.values())] for name, row in counts.items()])
-        )
-    reweighed = "" if setting.prior is None else ", reweighed to the prior"
-    blocks += [Grid(f"Confusion matrix: share of all cases{reweighed}", header, [*shares, totals])]
-    blocks += [Grid("Rates: share of each class", header, rates)]
+    grid, caption = confusion_grid(table, evaluation.confusion, evaluation.counts)
+    blocks.append(replace(grid, title=f"Confusion matrix. {caption}"))
     blocks += swap_blocks(evaluation._breakdown.swaps, table, setting.versus)
     blocks += [*segment_blocks(evaluation._breakdown, table), *period_grids(evaluation)]
     if ranking := [*discrimination_sentences(evaluation.discrimination), *stability_sentences(evaluation.score_psi)]:
         blocks.append(" ".join(ranking))
     if calibration := evaluation.calibration:
-        lost = calibration.gain_lost
-        cost = f"costs {lost} a case" if lost.low is not None and lost.low > 0 else "has no clear cost"
-        finding = f"miscalibration {cost}"
-        if not lost._side > 0 and any(warning.kind == "promise" for warning in warnings_among(evaluation.notes)):
-            finding = "the probabilities are off, though correcting them would not clearly choose better actions"
-        blocks.append(f"Log loss is {number(calibration.log_loss)}, and {finding}.")
+        blocks.append(f"Log loss is {number(calibration.log_loss)}. {calibration_verdict(evaluation)}".strip())
     if setting.prior is not None:
         others = "These" if evaluation.observed is None else "Apart from the counts and what was observed, these"
         blocks.append(f"{others} figures assume the class shares {_mix(table, setting.prior)}.")
@@ -123,7 +141,8 @@ def _conclusion(evaluation: EvaluationFigures, setting: Setting) -> list[str]:
     cases = (
         counted(evaluation.cases, "case")
         + " with outcomes" * (evaluation.gain_where_known is not None)
-        + (f" that it had not seen ({setting.method})" if setting.method else "")
+        + " that it had not seen" * (setting.method is not None)
+        + f" ({setting.method})" * bool(setting.method)
     )
     gain = evaluation._known_gain
     scope = setting.single_scope
@@ -136,36 +155,46 @@ def _conclusion(evaluation: EvaluationFigures, setting: Setting) -> list[str]:
         mix = _mix(table, observed.prior.values())
         assumed = _mix(table, evaluation._shares.sum(axis=1))
         sentences = [f"{subject} {seen} on {cases}, which are {mix}.", f"Reweighed to {assumed}, it {earned}."]
-        if setting.method:  # a fit is for the cases that its prior describes
+        if setting.method is not None:  # a fit is for the cases that its prior describes
             sentences = [
                 f"{subject} {earned} on {cases}, reweighed to {assumed}.",
-                f"On the cases as they are, {mix}, it {seen}.",
+                *[f"On the cases as they are, {mix}, it {seen}."] * bool(setting.method),
             ]
     if evaluation.gain_where_known is not None:
         sentences = [f"{over_all_cases(evaluation, subject)}.", why_bounds(evaluation), f"On the {cases}, it {earned}."]
         under = " on those"
+    is_bounded = evaluation.gain_where_known is not None
+    at = 2 if observed and setting.method is None else 1
+    sentences[at:at] = total_sentences(table, evaluation.gain, is_bounded=is_bounded)
     sentences += [spending_sentence(evaluation._testing, table, under)] if evaluation._testing else []
-    always = f"{quoted(single.action)} for everyone"
+    always = setting.for_everyone(single.action)
     if evaluation._effects is None:
         sentences.append(f"The best single action{scope}, {always}, {table.earns(single.gain, digits)}{under}.")
     bounds = open_bounds(evaluation)
     if bounds is not None:
         sentences += bounds_sentences(evaluation, bounds, subject)
     elif (advantage := evaluation.advantage) is not None:
-        if advantage.low is not None and advantage.low > 0:
-            sentences.append(f"{subject} beats {setting.versus} by {advantage._text(digits)} a case{under}.")
-        elif advantage.low is not None and advantage.high is not None and advantage.high < 0:
-            behind = Interval(-advantage.value, -advantage.high, -advantage.low)
-            sentences.append(f"{subject} is worse than {setting.versus} by {behind._text(digits)} a case{under}.")
-        else:
-            lead = advantage._text(digits)
-            sentences.append(f"These cases cannot tell it from {setting.versus}: its advantage is {lead}{under}.")
+        sentences.append(advantage_sentence(subject, advantage, str(setting.versus), table, digits, under))
     return sentences + ([single_sentence(evaluation, evaluation._effects)] if evaluation._effects else [])
+
+
+def advantage_sentence(
+    subject: str, advantage: Interval, other: str, table: GainTable, digits: int = 3, under: str = ""
+) -> str:
+    if advantage._side > 0:
+        return f"{subject} beats {other} by {priced(advantage, table, digits)} a case{under}."
+    if advantage._side < 0 and advantage.low is not None and advantage.high is not None:
+        behind = Interval(-advantage.value, -advantage.high, -advantage.low)
+        return f"{subject} is worse than {other} by {priced(behind, table, digits)} a case{under}."
+    return f"These cases cannot tell it from {other}: its advantage is {priced(advantage, table, digits)}{under}."
 
 
 def over_all_cases(evaluation: EvaluationFigures, subject: str) -> str:
     table = evaluation._setting.table
-    return f"{subject} {table.verb} {span(evaluation.gain, table)} a case, depending on outcomes that were never seen"
+    return (
+        f"{subject} {table.verb} {table.units.label(span(evaluation.gain, table))} a case, depending on outcomes that "
+        "were never seen"
+    )
 
 
 def why_bounds(evaluation: EvaluationFigures) -> str:
@@ -243,65 +272,3 @@ def plot_gains(evaluation: EvaluationFigures, ax: Axes | None) -> Axes:
     bars = [(name, sense(value), number(sense(value), digits_for(evaluation))) for name, value in rows]
     scope = ", where the outcome is known" if open_bounds(evaluation) or evaluation.gain_where_known else ""
     return draw_estimates(bars, f"{setting.table.sense.capitalize()} per case{scope}", ax, interval=interval)
-
-
-def rule_blocks(rule: RuleData, card: CardFigures | None) -> list[Block]:
-    recipe = rule.recipe
-    if recipe.model == "roc" and rule.revision is None:
-        return [f"A rule of {recipe.description}.", rule.table.sentence()]
-    size = f"{counted(recipe.cases - recipe.held_out, 'case')} and {counted(len(rule.source.inputs), 'column')}"
-    unvalidated = ["The rule was not validated, so what it earns is unknown.", rule.table.sentence()]
-    made = f"Model: {recipe.description}; fitted on {size}."
-    if recipe.model == "stated":
-        unvalidated[0] = "The rule follows from what was stated, and was not validated on cases."
-        made = f"Model: {recipe.description}."
-    *findings, reading = evaluation_blocks(rule.validation) if rule.validation else unvalidated
-    return [
-        *revision_blocks(rule),
-        *findings[:1],
-        *bins_sentences(rule.bins_cost),
-        *cell_wording(rule.policy).blocks,
-        *(card_blocks(card) if card else ()),
-        *findings[1:],
-        *limit_blocks(rule.report),
-        *rule.safeguards.sentences(),
-        *([plan_sentence(rule.plan)] if rule.plan else []),
-        made,
-        needs_sentence(rule),
-        *(f"More {column} never makes {label} less likely." for column, label in recipe.monotone),
-        *calibration_sentences(rule),
-        *readability_sentences(rule.readability_cost),
-        reading,
-    ]
-
-
-def needs_sentence(rule: RuleData) -> str:
-    needed = listed(name for name in rule.columns if name not in rule.measured) or "no column"
-    later = f" It estimates {listed(rule.table.afterwards)}." * bool(rule.table.afterwards)
-    dated = f", and {rule.recipe.time} for the limits" * bool(rule.policy.limits.per_period)
-    return f"New cases need {needed}{dated}.{later}"
-
-
-def calibration_sentences(rule: RuleData) -> list[str]:
-    if (worth := rule.calibration_worth) is None:
-        return []
-    if cast(Outputs, rule.source).calibration == "none":
-        return ["These cases do not justify calibrating it."]
-    doubt = {1: "", 0: " That could be chance.", -1: " That is a clear loss: fit again."}[worth._side]
-    scope = ", before any limits" if rule.policy.limits else ""
-    return [f"Calibrating is worth {worth} a case over its outputs as they stand{scope}.{doubt}"]
-
-
-def revision_blocks(rule: RuleData) -> list[Block]:
-    if (revision := rule.revision) is None:
-        return []
-    changes = " ".join(revision.changes) or "The gains, class shares and limits are as they were."
-    blocks: list[Block] = [f"Revised from the rule {revision.parent[:12]}, with the same model. {changes}"]
-    if revision.cases and revision.moved is not None:
-        share = percent(revision.moved / revision.cases)
-        blocks.append(f"Of {counted(revision.cases, 'case')}, {revision.moved:,} ({share}) get another action.")
-        if rule.policy.limits and rule.validation and revision.moved:
-            blocks.append("That is by the saved prices. Validation sets prices in each fold, so its counts may differ.")
-    rows = [[old, new, f"{count:,}"] for old, new, count in revision.moves[:_MOST_MOVES]]
-    title = "Decisions that move" + (f" (the {len(rows)} commonest ways)" if len(rows) < len(revision.moves) else "")
-    return [*blocks, *([Grid(title, ["from", "to", "cases"], rows)] if rows else [])]

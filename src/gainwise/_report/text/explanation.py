@@ -13,15 +13,28 @@ from gainwise._report.text.plans import advice_grids, advice_sentences
 from gainwise._report.text.precision import odds, percent_apart, probability, sides_of, signed
 
 _MOST_ROWS_SHOWN = 12
+_MOST_BRIEF = 4
 _MOST_CLASSES_SIDE_BY_SIDE = 4
 _LONGEST_VALUE_SHOWN = 40
 
 
-def explanation_blocks(why: Reasoning) -> list[Block]:
+def explanation_brief(why: Reasoning) -> list[Block]:
+    """One screen: the sentences, each action's worth or a plan's next steps, and the columns that weigh most."""
+    table = why._rule.table
+    stakes = advice_grids(why._advice)[:1] if why._advice and why.next_test else [_action_grid(why)]
+    columns = [] if cell_wording(why._rule.policy).route else _points_grids(why) or [_evidence_grid(why, _MOST_BRIEF)]
+    return [" ".join([_place(why), *explanation_sentences(why)]), *stakes, *columns, table.sentence()]
+
+
+def _place(why: Reasoning) -> str:
     in_file = "" if why._row_in_file is None else f" (row {why._row_in_file:,} of the file)"
+    return f"Row {why._row:,}{in_file}."
+
+
+def explanation_blocks(why: Reasoning) -> list[Block]:
     conclusion, *rest = explanation_sentences(why)
     return [
-        f"Row {why._row:,}{in_file}. {conclusion}",
+        f"{_place(why)} {conclusion}",
         *rest,
         *(advice_grids(why._advice) if why._advice else ()),
         _action_grid(why),
@@ -45,7 +58,7 @@ def explanation_sentences(why: Reasoning) -> list[str]:
         comparison = f"{number(abs(why.margin))} {'worse' if stakes.is_held_back else 'better'} than {other}"
     conclusion = (
         f"{'If you stop now, the' if why.next_test else 'The'} action is {quoted(why.action)}. "
-        f"Its expected {table.sense} is {number(table.in_sense(why.expected_gain))}, {comparison}."
+        f"Its expected {table.sense} is {table.money(table.in_sense(why.expected_gain))}, {comparison}."
     )
     if why._advice and why._rule.plan:
         # Where the action would flip is left out: near there, the plan would order a test instead.
@@ -129,11 +142,11 @@ def _points_grids(why: Reasoning) -> list[Grid]:
     return [Grid("Points", ["column", "value", "points"], [["(base)", "", card.base], *rows, total])]
 
 
-def _evidence_grid(why: Reasoning) -> Grid:
+def _evidence_grid(why: Reasoning, most: int = _MOST_ROWS_SHOWN) -> Grid:
     lines = [(name, _shown(why, name), weight) for name, weight in why.evidence.items()]
-    if len(lines) > _MOST_ROWS_SHOWN + 1:
-        rest = lines[_MOST_ROWS_SHOWN:]
-        lines[_MOST_ROWS_SHOWN:] = [(f"({len(rest):,} other columns)", "", sum(line[2] for line in rest))]
+    if len(lines) > most + 1:
+        rest = lines[most:]
+        lines[most:] = [(f"({len(rest):,} other columns)", "", sum(line[2] for line in rest))]
     start = "the prior" if why._rule.recipe.model == "stated" else "a typical case"
     rows = [
         ["(baseline)", start, signed(why.baseline), odds(why.baseline)],

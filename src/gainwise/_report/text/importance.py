@@ -20,7 +20,7 @@ _MOST_RANKED = 20
 _MOST_IN_DETAIL = 5
 
 
-def importance_blocks(rule: RuleData) -> list[Block]:
+def importance_blocks(rule: RuleData, *, full: bool) -> list[Block]:
     if (cells := cell_wording(rule.policy)).bands:
         return [*cells.blocks, rule.table.sentence()]
     if isinstance(source := rule.source, Outputs):
@@ -43,16 +43,16 @@ def importance_blocks(rule: RuleData) -> list[Block]:
     if not used:
         return ["No column changes the probabilities: the model gives every case the same ones.", *_formulas(rule)]
     total = sum(entry.evidence for entry in used)
-    ranked = rule.importance[:_MOST_RANKED]
+    ranked = rule.importance[: _MOST_RANKED if full else MOST_DRAWN]
     rows = [[entry.column, f"{entry.evidence:.2f}", percent(entry.evidence / total)] for entry in ranked]
-    if rest := rule.importance[_MOST_RANKED:]:
+    if rest := rule.importance[len(ranked) :]:
         size = sum(entry.evidence for entry in rest)
         rows.append([f"({counted(len(rest), 'other column')})", f"{size:.2f}", percent(size / total)])
     return [
         f"The column that matters most is {quoted(used[0].column)}, "
         f"with {percent(used[0].evidence / total)} of the evidence.",
         Grid("How far each column moves the log odds, on average", ["column", "evidence", "share"], rows),
-        *(_effects_grid(rule, entry) for entry in used[:_MOST_IN_DETAIL] if entry.effects),
+        *(_effects_grid(rule, entry) for entry in used[:_MOST_IN_DETAIL] if entry.effects and full),
         *_formulas(rule),
         "This describes the model on its training cases, not causes. Columns that carry the same information "
         "share the credit. To learn whether a column is worth measuring, use worth.",

@@ -1,15 +1,19 @@
 """What monitoring found, in sentences, small tables and a chart."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes as Axes
 
+from gainwise._base.errors import listed, quoted
 from gainwise._base.text import counted, number, percent
 from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.intervals import Interval
 from gainwise._monitoring.monitor import MonitorFigures
 from gainwise._report.blocks import Block, Grid
-from gainwise._report.charts.style import COLOURS, GUIDE, axes, legend, plain, tint
-from gainwise._report.text.breakdown import ranged, segment_blocks
+from gainwise._report.charts.style import COLOURS, GUIDE, INK, axes, legend, plain, tint
+from gainwise._report.text.breakdown import first_segment_grids, ranged, segment_blocks
 from gainwise._report.text.evaluation import discrimination_sentences, span, stability_sentences
 from gainwise._report.text.policy import limit_blocks
 
@@ -17,14 +21,48 @@ ASSUMPTION = "P(class | measurement) has not changed: cases that look alike turn
 _MOST_COLUMNS = 15
 _MOST_ACTIONS = 8
 _MOST_TICKS = 4
+_MOST_BRIEF = 8  # periods
+_MOST_ALARMS = 3
+
+
+def monitoring_brief(found: MonitorFigures) -> list[Block]:
+    """One screen: the alarms, and the gain in each period or else the actions."""
+    whole = found._whole
+    grids = [Grid(x.title, _few(x.header, found), [_few(row, found) for row in x.rows]) for x in period_grids(found)]
+    marked = [
+        row for grid in grids for at, row in enumerate(grid.rows, -len(grid.rows)) if row[-1] or at >= -_MOST_BRIEF
+    ]
+    grids = [
+        Grid(x.title + " (the latest, and those with alarms)" * (len(marked) < len(x.rows)), x.header, marked)
+        for x in grids
+    ]
+    asked = first_segment_grids(whole.breakdown, found._rule.table)
+    further = [f"There are {len(whole.alarms) - _MOST_ALARMS:,} more."] * (len(whole.alarms) > _MOST_ALARMS)
+    return [
+        *_alarm_blocks(found)[: 1 + _MOST_ALARMS],
+        *further,
+        *grids,
+        f"The estimate assumes that {ASSUMPTION}."
+        if grids
+        else " ".join(gain_sentences(found)[: 1 + bool(whole.outcomes)]),
+        *(asked or ([] if grids else [actions_grid(found)])),
+    ]
+
+
+def _few(row: Sequence[object], found: MonitorFigures) -> list[object]:
+    """Of a period's row: its name, cases, gains and alarms."""
+    return [*row[: 3 + bool(found._whole.outcomes)], row[-1]]
+
+
+def _alarm_blocks(found: MonitorFigures) -> list[Block]:
+    alarms = [f"{at}. {alarm.text}" for at, alarm in enumerate(found._whole.alarms, start=1)]
+    return [f"{headline(found)}. {reach(found)}".strip(), *alarms]
 
 
 def monitoring_blocks(found: MonitorFigures) -> list[Block]:
     whole = found._whole
-    alarms = [f"{at}. {alarm.text}" for at, alarm in enumerate(whole.alarms, start=1)]
     return [
-        f"{headline(found)}. {reach(found)}".strip(),
-        *alarms,
+        *_alarm_blocks(found),
         *gain_sentences(found),
         *period_grids(found),
         actions_grid(found),
@@ -35,9 +73,34 @@ def monitoring_blocks(found: MonitorFigures) -> list[Block]:
 
 
 def headline(found: MonitorFigures) -> str:
-    alarms = found._whole.alarms
-    cases = counted(found._whole.cases, "case")
-    return f"{counted(len(alarms), 'alarm')} on {cases}" if alarms else f"No alarm on {cases}"
+    """What is most wrong, when it was, and what it costs."""
+    whole = found._whole
+    if not whole.alarms:
+        return f"No alarm on {counted(whole.cases, 'case')}"
+    alarm = whole.alarms[0]
+    table = found._rule.table
+    when = ""
+    if alarm.periods:
+        first, *later = alarm.periods
+        when = f" in {first}" + f" and {counted(len(later), 'later period')}" * bool(later)
+    if alarm._blames_feed:
+        columns = listed(dict.fromkeys(quoted(x.column) for x in whole.alarms if x._blames_feed and x.column))
+        cost = f", at a cost of about {feed_cost(found)}" * (whole.feed_cost > 0)
+        return f"The feed{f' of {columns}' * bool(columns)} {'broke' if when else 'is broken'}{when}{cost}"
+    stake = f"{'up to' if len(alarm.periods) > 1 else 'about'} {table.money(alarm.at_stake, 2)} a case"
+    column = quoted(alarm.column)
+    return {
+        "gain": f"The rule fell short of its promise{when}, by {stake}",
+        "calibration": f"The class shares changed{when}, and recalibrating is worth {stake}",
+        "drift": f"{column} shifted{when}, with {stake} at stake",
+        "unfamiliar": f"{column} had values{when} that the rule never saw",
+        "limit": f"A limit was not kept{when}",
+    }[alarm.kind]
+
+
+def feed_cost(found: MonitorFigures) -> str:
+    """Over all the cases."""
+    return found._rule.table.money(float(f"{found._whole.feed_cost * found._whole.cases:.2g}"), 2)
 
 
 def reach(found: MonitorFigures) -> str:
@@ -49,13 +112,12 @@ def reach(found: MonitorFigures) -> str:
     elif whole.outcomes.unknown_outcomes:
         sentences.append(f"What was delivered is known for only {whole.outcomes.cases:,} of them.")
     if any(alarm._blames_feed for alarm in whole.alarms):
-        cost = whole.feed_cost
-        priced = f", at a cost of about {number(cost, 2)} a case, or {number(cost * whole.cases, 2)} in all" * (
-            cost > 0
-        )
         when = "" if found._periods else " To see when it began, add --time."
-        broken = "Where it is broken, the gains are unreliable and other alarms are held back."
-        sentences.insert(0, f"The feed is broken{priced}. {broken}{when}")
+        sentences.insert(0, f"Where the feed is broken, the gains are unreliable and other alarms are held back.{when}")
+    if alarms := len(whole.alarms):
+        sentences.insert(
+            0, f"There {'is' if alarms == 1 else 'are'} {counted(alarms, 'alarm')} on {counted(whole.cases, 'case')}."
+        )
     return " ".join(sentences)
 
 
@@ -162,7 +224,7 @@ def plot_monitoring(found: MonitorFigures, ax: Axes | None) -> Axes:
             table.in_sense(validation.gain.value), color=GUIDE, linewidth=1, linestyle=":", label="in validation"
         )
     ax.set(ylabel=f"{table.sense.capitalize()} per case", xlim=(-0.5, len(periods) - 0.35))
-    return _by_period(ax, list(periods))
+    return _by_period(ax, list(periods), found)
 
 
 def plot_actions(found: MonitorFigures, ax: Axes | None) -> Axes:
@@ -176,10 +238,14 @@ def plot_actions(found: MonitorFigures, ax: Axes | None) -> Axes:
         ax.bar(range(len(heights)), heights, 0.85, top - heights, color=tint(at) if label else GUIDE, label=label)
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.set(ylabel="Share of cases", ylim=(0, 1))
-    return _by_period(ax, list(found._periods))
+    return _by_period(ax, list(found._periods), found)
 
 
-def _by_period(ax: Axes, periods: list[str]) -> Axes:
+def _by_period(ax: Axes, periods: list[str], found: MonitorFigures) -> Axes:
+    marked = [at for at, name in enumerate(periods) if any(name in alarm.periods for alarm in found._whole.alarms)]
+    if marked:
+        style: dict[str, Any] = {"color": INK, "transform": ax.get_xaxis_transform(), "zorder": 5}
+        ax.plot(marked, [0.95] * len(marked), "v", label="alarm", **style)
     step = -(-len(periods) // (_MOST_TICKS - (len(periods[0]) > 8)))
     ax.set_xticks(range(0, len(periods), step), periods[::step])
     legend(ax)

@@ -1,6 +1,6 @@
 """Plans of tests, in sentences, outlines and small tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from gainwise._base.errors import listed, quoted
@@ -9,27 +9,38 @@ from gainwise._core.gains import GainTable
 from gainwise._core.price_list import PriceList
 from gainwise._core.rational import brief, readable
 from gainwise._evaluation.intervals import Interval
-from gainwise._evaluation.testing import TestingFigures
+from gainwise._evaluation.testing import Route, TestingFigures
 from gainwise._explain.next_test import Advice
 from gainwise._policies.sequential.planner import Plan
-from gainwise._report.blocks import Block, Grid, Lines
-from gainwise._stated.plan import Branching, PlanFigures, PlanStep
+from gainwise._policies.sequential.steps import Branching, PlanStep, PlanSteps
+from gainwise._report.blocks import Block, Flow, Grid
+from gainwise._report.text.money import total_sentences
+from gainwise._stated.plan import PlanFigures
 
-_MOST_LINES = 63
+MOST_BOXES = 13
+_MOST_STEPS = 2_000
 _MOST_OPTIONS = 8
 _BASELINES = ("no test", "every test", "the best fixed set")
 
 
+def exact_plan_brief(solved: PlanFigures) -> list[Block]:
+    return [
+        " ".join(exact_plan_sentences(solved)),
+        *outline_blocks(solved._chart),
+        exact_comparison(solved),
+        solved._table.sentence(),
+    ]
+
+
 def exact_plan_blocks(solved: PlanFigures) -> list[Block]:
     table = solved._table
-    root = solved._unfolded(_MOST_LINES)
     rates = [
         [name, *(percent(float(share / whole)) if whole else "undefined" for share in row.values())]
         for (name, row), whole in zip(solved.confusion.items(), solved._prior, strict=True)
     ]
     return [
         " ".join(exact_plan_sentences(solved)),
-        Lines(outline(solved, root)),
+        *outline_blocks(solved._chart, full=True),
         exact_comparison(solved),
         prices_grid(solved._prices, {name: float(share) for name, share in solved.tests.items()}),
         Grid("Rates: share of each class", ["true class", *table.actions], rates),
@@ -41,14 +52,15 @@ def exact_plan_sentences(solved: PlanFigures) -> list[str]:
     table = solved._table
     first = solved._steps[0]
     gain = solved.expected_gain
-    earns = f"{'costs' if table.sense == 'loss' else 'earns'} {readable(-gain if table.sense == 'loss' else gain)}"
+    earns = f"{table.verb} {table.units.label(readable(-gain if table.sense == 'loss' else gain))}"
     if not any(solved.tests.values()):
         action = (
             f"The best action is {quoted(first.action)}, which" if first.test is None else "Acting on what is known"
         )
         return ["No test is worth its price.", f"{action} {earns} a case."]
     start = f"Start with {quoted(first.test)}." if not first.known else "The first test depends on what is known."
-    return [start, f"The plan {earns} a case, {_with_prices(table, float(solved.test_cost))}."]
+    result = f"The plan {earns} a case, {_with_prices(table, float(solved.test_cost))}."
+    return [start, result, *total_sentences(table, float(gain))]
 
 
 def _with_prices(table: GainTable, cost: float) -> str:
@@ -75,29 +87,78 @@ def step_words(step: PlanStep) -> str:
     return str(step.action) if step.test is None else f"{'look at' if step.known else 'order'} {step.test}"
 
 
-def risk_words(solved: PlanFigures, step: PlanStep) -> str:
+def risk_words(plan: PlanSteps, step: PlanStep) -> str:
     """The rarer of two classes' probability, or the likeliest of more."""
     posterior = step.posterior
-    c = of_interest(solved._prior) if len(posterior) == 2 else posterior.index(max(posterior))
-    return f"{solved._table.classes[c]} {percent(posterior[c])}"
+    c = of_interest(plan.prior) if len(posterior) == 2 else posterior.index(max(posterior))
+    return f"{plan.table.classes[c]} {percent(posterior[c])}"
 
 
-def outline(solved: PlanFigures, root: Branching) -> list[str]:
-    def lines(node: Branching, depth: int, test: str | None) -> Iterator[str]:
-        reached = "" if test is None else f"{test} {node.result}: "
-        more = ", and go on" if node.step.test is not None and not node.branches else ""
-        figures = f"{percent(node.share)} of cases; {risk_words(solved, node.step)}"
-        yield f"{'  ' * depth}- {reached}{step_words(node.step)}{more}  ({figures})"
-        for branch in node.branches:
-            yield from lines(branch, depth + 1, node.step.test)
+def flow_of(plan: PlanSteps) -> Flow:
+    """The likeliest paths. The others end with the number of a step in `step_blocks`."""
 
-    found = list(lines(root, 0, None))
-    cut = ["The rarer paths are cut short. --json has every step, under plan_steps."]
-    return found + cut * is_cut_short(root)
+    def flow(node: Branching, answer: str) -> Flow:
+        step = node.step
+        is_cut = step.test is not None and not node.branches
+        return Flow(
+            answer=answer,
+            text=f"go to step {plan.numbers[node.at]}" if is_cut else step_words(step),
+            detail=f"{percent(node.share)} of cases; {risk_words(plan, step)}",
+            action=plan.table.actions.index(step.action) if step.test is None else None,
+            branches=[flow(branch, f"{step.test} {branch.result}:") for branch in node.branches],
+        )
+
+    return flow(plan.unfolded(MOST_BOXES), "")
 
 
-def is_cut_short(node: Branching) -> bool:
-    return any(map(is_cut_short, node.branches)) if node.branches else node.step.test is not None
+def is_cut_short(plan: PlanSteps) -> bool:
+    return plan.unfolded(MOST_BOXES).is_cut_short
+
+
+def outline_blocks(plan: PlanSteps, *, full: bool = False) -> list[Block]:
+    blocks: list[Block] = [flow_of(plan).as_lines()]
+    if not is_cut_short(plan):
+        return blocks
+    return [*blocks, *(step_blocks(plan) if full else ["The full summary and the report list the steps."])]
+
+
+def step_blocks(plan: PlanSteps) -> list[Block]:
+    def onward(at: int) -> str:
+        return f"step {plan.numbers[at]}" if at in plan.numbers else str(plan.steps[at].action)
+
+    by_number = {number: plan.steps[at] for at, number in plan.numbers.items()}
+    rows = [
+        [number, step_words(step), "; ".join(f"{result}: {onward(to)}" for result, _, to in step.results)]
+        for number, step in sorted(by_number.items())[:_MOST_STEPS]
+    ]
+    rest = f"These are the first {len(rows):,} of {len(by_number):,} steps. For the others, use explain."
+    return [Grid("Every step of the plan", ["step", "test", "then"], rows), *[rest] * (len(rows) < len(by_number))]
+
+
+def routes_flow(routes: Sequence[Route], table: GainTable) -> Flow:
+    """The commonest routes that cases took, as a tree of their tests."""
+
+    def flow(some: Sequence[Route], depth: int) -> Flow:
+        onward: dict[str, list[Route]] = {}
+        ends = []
+        for route in some:
+            if len(route.tests) > depth:
+                onward.setdefault(route.tests[depth], []).append(route)
+            else:
+                text = f"{'further tests, then ' * route.goes_on}{table.actions[route.action]}"
+                ends.append(Flow("", text, f"{percent(route.share)} of cases", route.action))
+        branches = [*ends, *(flow(further, depth + 1) for further in onward.values())]
+        tests = some[0].tests[:depth]
+        share = sum(route.share for route in routes if route.tests[:depth] == tests)
+        return (
+            Flow("", f"order {tests[-1]}", f"{percent(share)} of cases", None, branches)
+            if tests
+            else (Flow("", "start", "", None, branches))
+        )
+
+    charts = (flow(routes[:count], 0) for count in range(len(routes), 0, -1))
+    root = next(chart for chart in charts if len(chart.as_lines().lines) <= MOST_BOXES)
+    return root.branches[0] if len(root.branches) == 1 else root
 
 
 def prices_grid(prices: PriceList, shares: Mapping[str, float] | None = None) -> Grid:
@@ -118,7 +179,7 @@ def spending_sentence(testing: TestingFigures, table: GainTable, under: str = ""
     nothing = testing.baselines[0]
     verdict = {1: "clearly pays", 0: "may not pay: the difference could be chance", -1: "did not pay"}
     return (
-        f"The tests' prices are counted in, and come to {number(testing.cost)} a case{under}. "
+        f"The tests' prices are counted in, and come to {table.money(testing.cost)} a case{under}. "
         f"With no test it {table.earns(nothing.gain)}, so testing {verdict[nothing.advantage._side]}."
     )
 

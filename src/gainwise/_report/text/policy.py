@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from gainwise._base.arrays import FloatMatrix, IntVector
-from gainwise._base.errors import listed
+from gainwise._base.errors import listed, quoted
 from gainwise._base.text import counted, number, percent
 from gainwise._core.gains import GainTable
 from gainwise._core.limit_report import LimitReport
@@ -25,6 +25,17 @@ def limit_blocks(report: LimitReport | None) -> list[Block]:
     if any(use.limit.parts for use in report.uses):
         grids = [stated_limits_grid(report)]
     return [*grids, *override_grids(report), *report.sentences, *range_blocks(report)]
+
+
+def limit_sentences(report: LimitReport | None, table: GainTable) -> list[str]:
+    """Each limit's use and price in a sentence, and how far the limits can be trusted."""
+    if report is None:
+        return []
+    sentences = []
+    for use in report.stated:
+        price = f"its price is {table.money(use.price)} for {use.limit.price_unit}" if use.price else "it costs nothing"
+        sentences.append(f"The limit {quoted(use.limit.text)} stands at {use.limit.shown(use.used)}, and {price}.")
+    return [*sentences, *report.sentences]
 
 
 def stated_limits_grid(report: LimitReport) -> Grid:

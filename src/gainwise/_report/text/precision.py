@@ -7,6 +7,7 @@ from decimal import Decimal
 import numpy as np
 
 from gainwise._base.text import number, percent
+from gainwise._core.gains import GainTable
 
 _NEARLY_CERTAIN = 1e-5
 _LONGEST_TYPED_NUMBER = 15
@@ -23,9 +24,9 @@ def digits_to_add_up(gain: float, others: Sequence[float]) -> int:
     return next((digits for digits in range(3, 9) if all(adds_up(other, digits) for other in others)), 3)
 
 
-def printed_gap(higher: float, lower: float) -> str:
+def printed_gap(higher: float, lower: float, table: GainTable) -> str:
     """The difference of two figures as `number` prints them, unless that rounds it away."""
-    return number(float(_printed(higher) - _printed(lower)) or higher - lower)
+    return table.money(float(_printed(higher) - _printed(lower)) or higher - lower)
 
 
 def _printed(value: float, digits: int = 3) -> Decimal:
@@ -63,3 +64,9 @@ def sides_of(edge: float) -> tuple[str, str]:
     threshold = typed[0] if typed else edge
     text = np.format_float_positional(threshold, trim="-")
     return (f"under {text}", f"{text} or more") if threshold >= edge else (f"{text} or less", f"over {text}")
+
+
+def score_range(low: float | None, high: float | None) -> str:
+    """The scores from `low` up to, but not including, `high`."""
+    ends = [*([] if low is None else sides_of(low)[1:]), *([] if high is None else sides_of(high)[:1])]
+    return " and ".join(ends) or "any"

@@ -1,5 +1,6 @@
 """Where each action is taken, as a table and a chart."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,11 +30,14 @@ def plot_regions(regions: RegionFigures, ax: Axes | None) -> Axes:
 def regions_grid(regions: RegionFigures) -> Grid:
     strips = regions._strips
     if len(regions._classes) > 2:
+        # Rounding down would claim the action for cases that do not get it.
         rows = [
-            [strip.true_class, "; ".join(f"{action} {in_words(low, high)}" for action, low, high in strip.bands)]
+            [strip.true_class, in_words(math.ceil(round(low * 1000, 6)) / 1000 if low < 0.999 else low, 1), action]
             for strip in strips
+            for action, low, _ in strip.bands
         ]
-        return Grid("As one class grows likelier", ["class", "action, by the probability of that class"], rows)
+        case = f", with {strips[0].case}" if regions._moved_by else ""
+        return Grid(f"Where one class settles the action{case}", ["class", "probability", "action"], rows)
     ranges = [{action: in_words(low, high) for action, low, high in strip.bands} for strip in strips]
     order = dict.fromkeys([*max(ranges, key=len), *regions._actions])
     rows = [[action, *(value.get(action, "never") for value in ranges)] for action in order]
@@ -67,7 +71,7 @@ def plot_map(regions: RegionFigures, chart: AmountMap, ax: Axes | None) -> Axes:
     else:
         ax.locator_params(axis="x", nbins=4)
     # The top of the scale is spent on the boundaries, not on the last action.
-    cuts = [low for strip in chart.strips for _, low, _ in strip.bands]
+    cuts = [0.0, *(low for strip in chart.strips for _, low, _ in strip.bands)]
     ax.set(xlim=(amounts[0], amounts[-1]), ylim=(0, min(1, 1.5 * max(cuts)) or 1))
     ax.set(xlabel=wrapped(chart.column, ACROSS), ylabel=wrapped(f"Probability of {chart.strips[0].true_class}", 24))
     ax.xaxis.set_major_formatter("{x:,.10g}")

@@ -16,6 +16,7 @@ from gainwise._evaluation.roc.verdict import Pair
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.text.breakdown import ranged, ranged_share, segment_blocks
 from gainwise._report.text.evaluation import span
+from gainwise._report.text.money import total_sentences
 from gainwise._report.text.precision import digits_to_add_up
 
 _MOST_SENTENCES = 3
@@ -26,19 +27,48 @@ NO_GUARANTEE = (
 )
 
 
-def roc_blocks(analysis: CurveSet) -> list[Block]:
+def roc_brief(analysis: CurveSet) -> list[Block]:
+    """One screen: what was asked for, which score is better, and the best one's thresholds."""
     bests = analysis.bests
-    closing = bests[0]._stakes.table.sentence() if bests else "Give gains or losses to find the best threshold."
-    return [*decision_blocks(analysis), *ranking_blocks(analysis), _cases(analysis.study), closing]
+    stated = [curve for curve in analysis.curves if curve.at_threshold and not curve.at_threshold.chosen]
+    asked: list[Block] = [grid for curve in stated for grid in _accuracy_blocks(curve)[1:]]
+    asked += [block for curve in analysis.curves for block in _segment_blocks(curve)[:1]]
+    if len(analysis.curves) > 1 and not asked:
+        asked = ranking_blocks(analysis)[:1]
+    return [
+        *_verdict_blocks(analysis),
+        *(best_blocks(bests[0], roc_digits(analysis)) if bests else ()),
+        *asked,
+        f"{_cases(analysis.study)} {_closing(analysis)}",
+    ]
 
 
-def decision_blocks(analysis: CurveSet) -> list[Block]:
-    """Which score to use, and where to cut it."""
+def _closing(analysis: CurveSet) -> str:
+    bests = analysis.bests
+    return bests[0]._stakes.table.sentence() if bests else "Give gains or losses to find the best threshold."
+
+
+def asked_sentences(analysis: CurveSet) -> list[str]:
+    """For each score, the answer to a stated rate or threshold."""
+    sentences = [point_sentence(curve._point) for curve in analysis.curves if curve._point]
+    for curve in analysis.curves:
+        if (found := curve.at_threshold) and not found.chosen:
+            rates = (percent(rate.value if rate else None) for rate in (found.sensitivity, found.specificity))
+            flag = f"{quoted(curve.name)} at {_condition(curve._score, found.threshold)}"
+            sentences.append("Flagging {} has a sensitivity of {} and a specificity of {}.".format(flag, *rates))
+    return sentences
+
+
+def roc_blocks(analysis: CurveSet) -> list[Block]:
+    return [*decision_blocks(analysis), *ranking_blocks(analysis), _cases(analysis.study), _closing(analysis)]
+
+
+def _verdict_blocks(analysis: CurveSet) -> list[Block]:
     curves = analysis.curves
     pairs = analysis.pairs
     study = analysis.study
     bests = analysis.bests
-    blocks: list[Block] = []
+    blocks: list[Block] = [*asked_sentences(analysis), *[NO_GUARANTEE] * any(curve._point for curve in curves)]
     digits = roc_digits(analysis)
     if not analysis.defined:
         absent, rate = ("No", "negative") if study.sides[1].count else ("Every", "positive")
@@ -51,10 +81,16 @@ def decision_blocks(analysis: CurveSet) -> list[Block]:
         auc = curves[0].auc
         interval = f"95% interval {_areas(auc.low, auc.high)}"
         blocks.append(f"{quoted(curves[0].name)} has an AUC of {_areas(auc.value)} ({interval}).")
-    for best in bests:
-        blocks += best_blocks(best, digits)
-    if points := [point_sentence(curve._point) for curve in curves if curve._point]:
-        blocks += [*points, NO_GUARANTEE]
+    return blocks
+
+
+def decision_blocks(analysis: CurveSet) -> list[Block]:
+    """Which score to use, and where to cut it."""
+    curves = analysis.curves
+    pairs = analysis.pairs
+    blocks = _verdict_blocks(analysis)
+    for best in analysis.bests:
+        blocks += best_blocks(best, roc_digits(analysis))
     blocks += [_ratio_grid(pair) for pair in pairs if pair.cost_ratios and any(r.better for r in pair.cost_ratios)]
     for curve in curves:
         blocks += _accuracy_blocks(curve) + _segment_blocks(curve)
@@ -131,9 +167,11 @@ def best_blocks(best: BestCuts, digits: int = 3) -> list[Block]:
     table = best._stakes.table
     unseen = Interval(best.unseen_gain, *best.unseen_gain_range)
     single = table.earns(float(best._stakes.means.max()))
+    total = "".join(f"{sentence} " for sentence in total_sentences(table, unseen))
     conclusion = (
         f"On new cases, expect that {quoted(score.name)} {table.earns(unseen.value, digits)} a case (95% interval "
-        f"{span(unseen, table)}): {instruction(best)}. That {table.earns(best.gain)} on the cases that chose it, with "
+        f"{span(unseen, table)}): {instruction(best)}. {total}That {table.earns(best.gain)} on the cases that chose "
+        "it, with "
         f"a false-negative rate of {percent(best.false_negative_rate)} and a false-positive rate of "
         f"{percent(best.false_positive_rate)}. The best single action, {quoted(best._single_action)}, {single}."
     )

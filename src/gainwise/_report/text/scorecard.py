@@ -61,12 +61,13 @@ def cutoff_blocks(figures: CardFigures) -> list[Block]:
         return [
             f"To decide, go down these lines.{lots}",
             lines,
-            *_out_of_reach(card, next(iter(examples.values()), ())),
+            *out_of_reach(card, next(iter(examples.values()), ())),
         ]
     actions = list(dict.fromkeys(cutoff.action for example in examples.values() for cutoff in example))
     spans = [{cutoff.action: points_span(card, cutoff) for cutoff in example} for example in examples.values()]
     rows = [[case or "any", *(span.get(a, "-") for a in actions)] for case, span in zip(examples, spans, strict=True)]
-    aside = ", before overrides" * bool(policy.limits.overrides) + ", with the likeliest draw" * policy.randomised
+    unsettled = any(not set(x.columns) <= set(policy.payoffs[0].columns) for x in policy.limits.overrides)
+    aside = ", before overrides on other columns" * unsettled + ", with the likeliest draw" * policy.randomised
     blocks: list[Block] = [Grid(f"Points for each action{aside}", ["for", *actions], rows)]
     if moving := " and ".join(column.name for column in policy.payoffs[0].inputs("")):
         blocks.insert(0, f"The stakes depend on {moving}, so each case has its own cut-off.")
@@ -77,7 +78,7 @@ def cutoff_blocks(figures: CardFigures) -> list[Block]:
     return [*blocks, f"To decide any case, go down these lines.{lots}", lines]
 
 
-def _out_of_reach(card: PointsCard, cutoffs: Sequence[Cutoff]) -> list[str]:
+def out_of_reach(card: PointsCard, cutoffs: Sequence[Cutoff]) -> list[str]:
     lowest = card.extreme(min)
     highest = card.extreme(max)
     idle = [x for x in cutoffs if (x.low is not None and x.low > highest) or (x.high is not None and x.high <= lowest)]

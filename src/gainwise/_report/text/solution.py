@@ -11,14 +11,51 @@ from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
 from gainwise._core.rational import readable
 from gainwise._report.blocks import Block, Grid, Lines
-from gainwise._report.text.policy import limit_blocks, range_blocks
+from gainwise._report.text.money import total_sentences
+from gainwise._report.text.policy import limit_blocks, limit_sentences, range_blocks
 from gainwise._report.text.stated_knowledge import evidence_grid
 from gainwise._stated.outcomes import OutcomeFigures
 from gainwise._stated.solution import Named, Number, SolutionFigures, Thresholds
 
 MOST_COMBINATIONS = 32
+_MOST_BRIEF = 10
 _MOST_ROC_POINTS = 20
 _LONGEST = 10**20
+
+
+def solution_brief(solution: SolutionFigures) -> list[Block]:
+    """One screen. The arithmetic refers to every table, so asking for it brings them too."""
+    if solution.steps:
+        return solution_blocks(solution)
+    problem = solution._problem
+    rule = rule_in_full(solution)
+    if len(solution.rule) > _MOST_BRIEF:
+        rule = (
+            [rule[0].first(_MOST_BRIEF)]
+            if problem.evidence.is_table and isinstance(rule[0], Grid)
+            else [_rule_in_words(solution)]
+        )
+    elif isinstance(grid := rule[0], Grid) and len(problem.evidence.tests) > 1:
+        rule = [Grid("The rule", grid.header[:2], [row[:2] for row in grid.rows]), *rule[1:]]
+    limits = [] if problem.detects else limit_sentences(solution._report, problem.table)
+    return [
+        " ".join([conclusion(solution), footing(solution)]).strip(),
+        *rule,
+        rates_grid(solution).first(_MOST_BRIEF),
+        *filter(None, [" ".join([*limits, *([] if problem.detects else [problem.table.sentence()])])]),
+    ]
+
+
+def given_grids(solution: SolutionFigures) -> list[Grid]:
+    evidence = solution._problem.evidence
+    classes = solution._problem.table.classes
+    if evidence.as_given is None:
+        return [evidence_grid(evidence, classes)]
+    kind, cells = evidence.as_given
+    what = {"joint": "P(class, measurement)", "likelihood": "P(measurement | class)"}.get(kind, kind)
+    names = evidence.discrete[0].results
+    rows = [[name, *map(shown, column)] for name, column in zip(names, zip(*cells, strict=True), strict=True)]
+    return [Grid(f"What was given: {what}", ["measurement", *classes], rows)]
 
 
 def solution_blocks(solution: SolutionFigures) -> list[Block]:
@@ -40,7 +77,7 @@ def solution_blocks(solution: SolutionFigures) -> list[Block]:
         blocks.append(roc_grid(solution) if len(solution.roc) <= _MOST_ROC_POINTS else many)
     blocks += [] if problem.detects else limit_blocks(limits)
     blocks += range_blocks(LimitReport(ranges=solution._ranges))
-    blocks += [] if evidence.is_table else [evidence_grid(evidence, table.classes)]
+    blocks += given_grids(solution)
     return [*blocks, *([Lines(steps)] if steps else ()), *([] if problem.detects else [table.sentence()])]
 
 
@@ -155,6 +192,7 @@ def _conclusion(solution: SolutionFigures, table: GainTable, limits: LimitReport
     subject = "best rule" if not limits else "minimax rule" if limits.worst_prior else "best rule within the limits"
     rough = bool(solution.approximation and solution.approximation.confidence)
     yield f"The {subject} {_earns(solution.expected_gain, solution.accuracy, table, 'about ' * rough)}."
+    yield from total_sentences(table, float(solution.expected_gain))
     blind = f"Without {measured(solution)}, the {subject} {_earns(solution.gain_without_measurement, None, table)}"
     worth = solution.worth_of_measurement
     verdict = f", so measuring is worth {shown(worth)}" if worth >= 0 else ""
@@ -175,7 +213,7 @@ def _conclusion(solution: SolutionFigures, table: GainTable, limits: LimitReport
 
 
 def _earns(gain: Number, accuracy: Number | None, table: GainTable, about: str = "") -> str:
-    text = f"costs {about}{shown(-gain)} a case" if table.sense == "loss" else f"earns {about}{shown(gain)} a case"
+    text = f"{table.verb} {about}{table.units.label(shown(-gain if table.sense == 'loss' else gain))} a case"
     return text if accuracy is None else f"{text}, with accuracy {percent(float(accuracy))}"
 
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import quoted
 from gainwise._base.text import number, percent
+from gainwise._evaluation.scenarios import Contender
 from gainwise._evaluation.what_if import WhatIfFigures
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.style import ACROSS, COLOURS, GUIDE, axes, legend, plain, wrapped
@@ -24,23 +25,29 @@ class Words:
 
     def __init__(self, result: WhatIfFigures) -> None:
         cases = result._basis.population
-        (self.true_class, self.action) = result._cell
+        self.true_class = result._varied.true_class
+        self.action = result._varied.action
+        self.named = result._varied.named
         self.table = cases.table
         self.versus = None if cases.versus is None else result._basis.versus
         if cases.rivals:
             self.versus = quoted(cases.rivals[0][0]) if len(cases.rivals) == 1 else "best other score"
         modelled = cases.has_probabilities
         self.current, self.best = ("this rule", "best rule") if modelled else ("this policy", "best single action")
-        self.best = "best threshold" if cases.rivals else self.best
+        self.best = self.best if cases.ranks is None else "best threshold"
 
     @property
     def subject(self) -> str:
+        if self.named:
+            return f"The value {self.named.name}"
         name = quoted(self.table.classes[self.true_class])
         if self.action is None:
             return f"Share of {name}"
         return f"{self.table.sense.capitalize()} of {quoted(self.table.actions[self.action])} when {name}"
 
     def short(self, value: float) -> str:
+        if self.named:
+            return f"{value:g}{_TIMES}" if self.named.is_range else f"{float(self.named.low) * value:,.6g}"
         if self.action is None:
             return percent(value)
         cell = self.table.cells[self.true_class][self.action]
@@ -50,6 +57,8 @@ class Words:
 
     def full(self, value: float) -> str:
         """As `short`, but with any formula spelled out."""
+        if self.named and self.named.is_range:
+            return f"from {float(self.named.low) * value:,.6g} to {float(self.named.high) * value:,.6g}"
         if self.action is None or isinstance(self.table.cells[self.true_class][self.action], Fraction):
             return self.short(value)
         text = self.table.texts[self.true_class][self.action]
@@ -57,9 +66,20 @@ class Words:
 
     def between(self, ends: tuple[float, float]) -> str:
         """From the lower figure to the higher, which for a negative cell is the smaller multiple."""
+        if self.named:
+            low, *_, high = sorted(float(x) * end for x in (self.named.low, self.named.high) for end in ends)
+            return f"{low:,.6g} only" if low == high else f"{low:,.6g} to {high:,.6g}"
         cell = None if self.action is None else self.table.cells[self.true_class][self.action]
         ends = ends[::-1] if isinstance(cell, Fraction) and self.table.in_sense(float(cell)) < 0 else ends
         return f"{self.short(ends[0])} only" if ends[0] == ends[1] else " to ".join(map(self.short, ends))
+
+    def contender(self, contender: Contender) -> str:
+        return {
+            "best": f"the {self.best}",
+            "single": f"{quoted(contender.name)} for everyone",
+            "versus": str(self.versus),
+            "score": f"the score {quoted(contender.name)}, at its best threshold,",
+        }[contender.kind]
 
 
 def gains_by_policy(result: WhatIfFigures) -> dict[str, list[float]]:
@@ -78,7 +98,8 @@ def what_if_verdict(result: WhatIfFigures) -> str:
     words = Words(result)
     given = f"{words.subject} is taken to be {words.full(result.given)}."
     if (kept := result._kept_at) is None:
-        return f"{given} Even there, {words.current} is clearly behind the best."
+        now = next(scenario for scenario in result.scenarios if scenario.value == result.given)
+        return f"{given} Even there, {words.contender(now._leader)} is clearly better than {words.current}."
     behind = f"at most {number(result.tolerance, 2)} a case behind" if result.tolerance else "never behind"
     near = f"stays near the {words.best} at {words.between(kept)}"
     if kept == result.near_best:
@@ -106,7 +127,7 @@ def plot_what_if(result: WhatIfFigures, ax: Axes | None) -> Axes:
         ax.plot(values, gains, label=plain(name), **style)
     if (kept := result._kept_at) is not None:
         ax.axvspan(*kept, color=COLOURS[0], alpha=0.1, linewidth=0, label="no clear reason to change")
-    ax.set_xscale("logit" if result.action is None else "log")
+    ax.set_xscale("logit" if result._varied.is_share else "log")
     ax.minorticks_off()
     ax.set_xticks(list(ticks), list(ticks.values()))
     ax.set(

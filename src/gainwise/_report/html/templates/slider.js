@@ -25,3 +25,9 @@ if (choice) {
   stop.addEventListener("input", showStop);
   showDial();
 }
+
+const unfold = document.getElementById("unfold");
+unfold.hidden = false;
+unfold.addEventListener("click", () => {
+  for (const part of document.querySelectorAll("details")) part.open = true;
+});
