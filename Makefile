@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := $(VENV)/lowest
 
-.PHONY: demo open test test-quick test-lowest test-wheel lint bench dev clean
+.PHONY: demo open docs outputs test test-quick test-lowest test-wheel lint bench dev clean
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -12,8 +12,8 @@ $(VENV)/.core: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.app: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".[app]"
+$(VENV)/.app $(VENV)/.docs: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@ $(VENV)/.core
 
 $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
@@ -28,9 +28,18 @@ demo: $(VENV)/.core
 open: $(VENV)/.app
 	$(BIN)/gainwise open --example lending
 
-# Tests on outside engines run second, in one process, so that they share one Spark and one PostgreSQL.
-test: test-quick
-	$(BIN)/python -m pytest -m engine
+# The manual as a site with search, in build/site.
+docs: $(VENV)/.docs
+	$(BIN)/python -m manual.reference
+	$(BIN)/mkdocs build --quiet
+	@echo "To read it with search: $(BIN)/python -m http.server --bind 127.0.0.1 --directory build/site"
+
+# Writes the output that the manual's examples print into their pages.
+outputs: $(VENV)/.test
+	GAINWISE_WRITE_OUTPUTS=1 $(BIN)/python -m pytest tests/test_guides.py::test_the_examples_run -n auto --maxprocesses 4
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -n auto --maxprocesses 4
 
 test-quick: $(VENV)/.test
 	$(BIN)/python -m pytest -m "not engine" -n auto --maxprocesses 4

@@ -30,7 +30,9 @@ def pytest_collection_modifyitems(items):
             *getattr(item, "fixturenames", ()),
             *map(str, getattr(item, "callspec", NO_PARAMETERS).params.values()),
         ]
-        item.add_marker(pytest.mark.xdist_group("spark" if {"spark", "spark_sql"} & {*names} else item.path.stem))
+        # Each page of the manual runs in a process of its own anyway.
+        group = item.name if item.path.stem == "test_guides" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group("spark" if {"spark", "spark_sql"} & {*names} else group))
 
 
 @dataclass

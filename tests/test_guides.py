@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from manual import reference
 from tests import pages
 from tests.support import ROOT, need
 
@@ -51,7 +52,7 @@ def python(tmp_path, monkeypatch):
 def test_the_examples_run(page, python):
     if page.stem in WITH_CURL:
         need(shutil.which("curl"), "curl")
-    ran = python(pages.__file__, page)
+    ran = python(pages.__file__, page, *["--write"] * ("GAINWISE_WRITE_OUTPUTS" in os.environ))
     assert ran.returncode == 0, ran.stderr[-4000:]
 
 
@@ -75,6 +76,17 @@ def test_a_broken_example_fails(block, python, tmp_path):
     assert ran.returncode == 1
 
 
+@pytest.mark.parametrize(("shown", "status"), [("earns 101", 0), ("earns 120", 1), ("costs 100", 1)])
+def test_output_that_is_out_of_date_fails(shown, status, python, tmp_path):
+    (tmp_path / "page.md").write_text(f"```python\nprint('earns 100')\n```\n\n```output\n{shown}\n```\n")
+    assert python(pages.__file__, "page.md").returncode == status
+
+
+def test_the_reference_is_what_the_options_and_docstrings_say():
+    for path, text in reference.pages().items():
+        assert path.read_text("utf-8") == text, "Run: make docs"
+
+
 def test_an_example_cannot_change_the_machine():
     assert pages.script("pip install .\nmake demo\ncat 'a;b'  # c; d\n") == "cat 'a;b'  # c; d"
     for code in (
@@ -89,7 +101,7 @@ def test_an_example_cannot_change_the_machine():
 
 def test_no_block_escapes_under_another_language():
     fences = [fence for page in PAGES for fence in re.findall(r"^ *```.*", page.read_text("utf-8"), re.MULTILINE)]
-    assert set(fences[::2]) <= {"```sh", "```python", "```text", "```json", "```mermaid"}
+    assert set(fences[::2]) <= {"```sh", "```python", "```text", "```json", "```output"}
 
 
 def anchors(page):

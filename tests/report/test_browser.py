@@ -58,7 +58,7 @@ UNREADABLE = """(() => {
   }
   return faults;
 })()"""
-FIRST_PAGE = '[...document.querySelectorAll("header :is(h1, p, li:not(:has(p)), td)")].map(x => x.textContent).join()'
+FIRST_PAGE = 'document.querySelector("header").innerText'
 CELLS = '[...document.querySelectorAll("th, td, .box, dd")].map(cell => cell.textContent)'
 
 
@@ -82,7 +82,7 @@ def browser(request, tmp_path_factory):
 
 
 def signs(text):
-    return Counter(sign for sign in unicodedata.normalize("NFKC", text) if sign.isalnum())
+    return Counter(sign for sign in unicodedata.normalize("NFKC", text).lower() if sign.isalnum())
 
 
 @pytest.mark.parametrize("kind", PAGES)

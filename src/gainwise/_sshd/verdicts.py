@@ -65,8 +65,9 @@ class Verdicts(Result):
         }
 
     def _brief(self) -> list[Block]:
-        """Those under review come first, because they need a person."""
-        grids = (self._grid(name.capitalize(), self._with(name), most=_MOST_BRIEF) for name in ("review", "ban"))
+        """Addresses that logged in come first, because one of them may have guessed a password."""
+        shown = {x: self._with(x).sort(pl.col("guard").is_null(), maintain_order=True) for x in ("review", "ban")}
+        grids = (self._grid(name.capitalize(), addresses, most=_MOST_BRIEF) for name, addresses in shown.items())
         return [" ".join(self.sentences()), *chain.from_iterable(grids), "Nothing was changed."]
 
     def _blocks(self) -> list[Block]:

@@ -111,13 +111,14 @@ def evaluation_page(
     else:
         beside = [*earnings, *beside]
     sections += whole_rule_sections(instruction) if instruction else []
+    to_do = opening.what_to_do(steps, instruction, table, evaluation)
     unseen = " that the model had not seen" if setting.method else ""
     return Page(
         "Evaluation",
         f"Measured on {counted(evaluation.cases, 'case')}{unseen}",
         *opening.headline(evaluation, review.lead, subject),
         [*opening.cards(evaluation, subject), *([testing_card(testing, table)] if testing else [])],
-        [opening.what_to_do(steps, instruction, table, evaluation), Panel("", beside)],
+        [to_do, Panel("", beside, to_do.shown_width)],
         assumed,
         sections,
         evaluation.notes,

@@ -53,7 +53,8 @@ def who_gets_what(evaluation: EvaluationFigures, misses: Sequence[Miss]) -> str:
     shares = dict(zip(table.actions, evaluation._shares.sum(axis=0).tolist(), strict=True))
     commonest = sorted(filter(shares.__getitem__, shares), key=lambda action: -shares[action])[:_MOST_CLASSES]
     given = ", ".join(f"{percent(shares[action])} get {quoted(action)}" for action in commonest)
-    dearest = [f"The dearest mistake is that {text}" for text in miss_sentences(misses[:1], table)]
+    lead = "The dearest mistake is that " if misses and misses[0].cost is not None else "Among the mistakes, "
+    dearest = [lead + text for text in miss_sentences(misses[:1], table)]
     return " ".join([f"Of all cases, {given}.", *dearest])
 
 

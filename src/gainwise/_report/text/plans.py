@@ -204,7 +204,7 @@ def plan_sentence(plan: Plan) -> str:
     return {
         "none": "The rule orders no test: on these cases, none could be shown to be worth its price.",
         "panel": f"The rule orders the same tests for every case ({panel}): in validation that beat choosing by case.",
-    }.get(plan.kind, "The rule orders tests one at a time, and stops when no more would pay. decide gives next_test.")
+    }.get(plan.kind, "The rule orders tests one at a time, and stops when no more would pay.")
 
 
 def next_tests_sentence(waiting: Mapping[str, int], cases: int) -> str:

@@ -1,0 +1,1 @@
+"""Tools that build the manual. They are no part of the package."""
