@@ -75,7 +75,7 @@ def wrapped(printed):
     """Tables keep their lines."""
     lines = printed.splitlines()
     return "".join(
-        (x if "  " in x or " " not in x else textwrap.fill(x, 100, break_on_hyphens=False)) + "\n" for x in lines
+        (x if "  " in x or " " not in x else textwrap.fill(x, 88, break_on_hyphens=False)) + "\n" for x in lines
     )
 
 

@@ -69,3 +69,11 @@ def test_an_unclear_volume_is_refused(cli, volume):
 
 def test_an_amount_is_no_currency(cli):
     assert "is not a unit" in cli(*FIT, "--currency", "1000 EUR").err
+
+
+def test_two_natural_slips_are_told_their_cure(cli, tmp_path):
+    cli(*FIT, "--model", "naive", "-o", "rule.json")
+    assert "use --versus-rule" in cli("evaluate", "cases.csv", "--rule", "rule.json", "--versus", "rule.json").err
+    (tmp_path / "tests.csv").write_text("test,sensitivity,specificity\nstrip,0.9,0.7\n")
+    stated = ("--given", "evidence", "--prior", "ill=10%", "--losses", ROOT / "examples/treatment-losses.csv")
+    assert "strip,positive,0.9,0.3" in cli("solve", "tests.csv", *stated).err

@@ -39,7 +39,7 @@ def test_a_repeated_test_stops_at_a_lead_of_four():
         step = step["results"][result]
     assert step == {"action": "ill"}
     assert len(json.dumps(found.to_dict())) < 2_000_000
-    assert "go to step" in str(found)
+    assert ", at step" in str(found)
     with pytest.raises(gw.InputError, match="can be repeated"):
         found.to_rule()
 

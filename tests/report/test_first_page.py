@@ -187,7 +187,7 @@ def test_every_patient_can_be_followed_through_a_plan_of_seven_tests(page, tmp_p
     rule = gw.load(tmp_path / "plan.json")
     reading = page(rule if loaded else solved)
     steps = {f"step {at}": (test.split()[1], then) for at, test, then in reading.part("section", "steps").rows[1:]}
-    assert set(re.findall(r"go to (step \d+)", reading.text)) <= set(steps)
+    assert set(re.findall(r", at (step \d+)", reading.text)) <= set(steps)
     assert re.search(r"order (t\d) [^:]* \1 positive:", reading.part("header").text)
 
     seen, said = [], []

@@ -221,3 +221,12 @@ def test_bad_input_is_never_no_alarm(watch, cases, options, message):
     ran = watch(*options)
     assert (ran.status, ran.out) == (2, "")
     assert message in ran.err
+
+
+def test_cases_that_cannot_be_decided_are_not_called_harmless_or_without_outcomes():
+    rule = gw.fit(loans(1500), truth="outcome", gains=loan_gains(), probability={"bad": "risk"})
+    cases = loans(1000, seed=1).with_columns(pl.col("risk") * 100)
+    stuck = rule.decide(cases, otherwise="decline", accept="range").problem.count()
+    text = rule.monitor(cases).summary(full=True)
+    assert text.startswith(f'The feed of "risk" is broken, and {stuck:,} cases cannot be decided.')
+    assert [words for words in ("costs about 0", "no outcome yet", "Recalibrating") if words in text] == []

@@ -58,7 +58,7 @@ def test_a_new_value_is_all_that_revise_needs():
 
 
 def test_revise_reads_the_limits_again_with_a_new_value():
-    found = rule().revise(loans(2000, seed=2), let={"cap": 600})
+    found = rule().revise(loans(2000, seed=2), let={"cap": 600}, on_average=True)
     assert [each["text"] for each in found.to_dict()["limits"]] == LIMITS
     assert 570 < found.to_dict()["limits"][0]["used"] <= 600
 

@@ -202,4 +202,4 @@ def check_feed(profile: Profile | None, tally: FeedTally, matters: Callable[[Fee
                 slight.append(found)
     if slight:
         more = f"; and likewise in {counted(len(slight) - 5, 'other column')}" * (len(slight) > 5)
-        note(f"{'; '.join(slight[:5])}{more}. That is too rare, or sways too few decisions, to stop for.")
+        note(f"{'; '.join(slight[:5])}{more}. That changes too few decisions to stop the run.")

@@ -1,5 +1,6 @@
 """`gainwise evaluate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -77,6 +78,8 @@ def evaluate(
         refuse_beside("--rule", "judge one policy at a time, and name the other with --versus", {"--action": action})
         if versus_rule is not None:
             refuse_beside("--versus-rule", "compare with one policy at a time", {"--versus": versus})
+        if versus is not None and versus.lower().endswith(".json") and Path(versus).is_file():
+            raise InputError(f"--versus names a column. To compare with the rule in {versus}, use --versus-rule.")
         other = versus if versus_rule is None else load(versus_rule)
         saved = load(rule)
         result = saved.evaluate(

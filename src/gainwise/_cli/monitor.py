@@ -80,7 +80,7 @@ def monitor(
         raise
     write_report(result, report, inputs)
     # Revising on a broken feed would learn from its broken values.
-    is_curable = result.alarms and result.alarms[0].kind in ("gain", "calibration", "limit")
+    is_curable = result.alarms and all(alarm.kind in ("gain", "calibration", "limit") for alarm in result.alarms)
     then = ["revise", "RECENT_CASES", "--rule", rule, "-o", "revised.json"] if is_curable else []
     show(result, as_json=as_json, full=full, then=then)
     if result.alarms:

@@ -22,6 +22,12 @@ def evidence_classes(cells: Rectangle) -> list[str]:
 
 def evidence_in(cells: Rectangle, classes: LabelIndex, decimal: str | None) -> dict[str, dict[str, Any]]:
     """{test: {result: {class: probability}}}, where a normal test is {class: "normal(mean, deviation)"}."""
+    if any(name_key(name) == "sensitivity" and classes.get(name) is None for name in cells.header):
+        raise InputError(
+            f"{cells.name} has a column of sensitivities, and does not say which class they are for. Give it the "
+            "columns test, result and one for each class, with P(result | class) in each. A sensitivity of 90% and a "
+            'specificity of 70% are the rows "strip,positive,0.9,0.3" and "strip,negative,0.1,0.7", with the ill first.'
+        )
     test_at, result_at, columns = _columns(cells, classes)
     classes.find_each_once([cells.header[at] for at in columns], f"{cells.name}, the header")
     tests: dict[str, dict[str, Any]] = {}

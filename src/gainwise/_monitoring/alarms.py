@@ -79,10 +79,12 @@ class Alarms:
                 way = "raises" if self.rule.table.in_sense(stake.shift) > 0 else "lowers"
                 text = (
                     f"{name} has shifted (PSI {number(drift.psi, 2)}). That changes about {percent(stake.moved)} of "
-                    f"decisions, and {way} the expected {sense} by {number(abs(stake.shift), 2)} a case."
+                    f"decisions. If the change is real, it {way} the expected {sense} by {number(abs(stake.shift), 2)} "
+                    "a case."
                 )
                 cure = (
-                    f"If it is now measured differently, the decisions lose about {number(stake.regret, 2)} a case: "
+                    f"If the column is only measured differently, the decisions lose about {number(stake.regret, 2)} a "
+                    "case: "
                     "mend the feed. If the cases have changed, check the rule on their outcomes, and fit again if it "
                     "falls short."
                 )

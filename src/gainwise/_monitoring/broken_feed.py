@@ -8,7 +8,7 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import quoted
-from gainwise._base.text import counted, number, percent
+from gainwise._base.text import counted, percent
 from gainwise._checks.drift import ColumnDrift
 from gainwise._checks.feed import FeedFault, watched
 from gainwise._checks.profile import ColumnProfile, Profile, Zone
@@ -56,9 +56,13 @@ def feed_alarms(
         misleads = abs(stake.shift) if stake and found.column in appraiser.rule.table.columns else 0.0
         if found.kind == "undecidable" or max(money, misleads) > _FOR_A_FAULT * appraiser.worth:
             text = found.finding
-            if stake is not None:
+            price = appraiser.rule.table.money(money, 2)
+            if found.kind == "undecidable":
+                # What is done with a case that gets no action is unknown, so the cost can only be a supposition.
+                text += f" Acting without that value would cost about {price} a case." * (money > 0)
+            elif stake is not None:
                 text += f" That changes about {percent(stake.moved)} of decisions, "
-                text += f"and costs about {number(money, 2)} a case."
+                text += f"and costs about {price} a case."
             alarms.append(Alarm(found.kind, found.column, text, _CURE, money))
     return alarms
 

@@ -69,6 +69,7 @@ class BatchFigures:
     breakdown: Breakdown
     feed_cost: float  # what a broken feed costs a case, over all its columns
     score_psi: float | None
+    undecidable: int  # cases
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,9 +115,8 @@ def monitor_rule(
         _remark(rule, everything, whole, periods)
         if rule.batch_limits and not options.recorded:
             note(
-                "These figures are for the saved prices, which SQL and the service use. decide sets prices afresh to "
-                "keep "
-                "the limits on each batch, so for what its actions earned, run evaluate on that batch."
+                "These figures are for the saved prices, which SQL and the service use. "
+                "For what the actions of decide earned on a batch, run evaluate on that batch."
             )
         return MonitorFigures(tuple(notes), rule, whole, periods)
 
@@ -184,6 +184,10 @@ def _figures(rule: RuleData, watch: Watch, watcher: Watcher, looks: int) -> Batc
         *search.of_limits(limits, kept_in_periods=watcher.runner.recorded or bool(rule.batch_limits)),
         *(search.of_outcomes(outcomes) if outcomes else ()),
     ]
+    if shifted := [quoted(alarm.column) for alarm in alarms if alarm.kind == "drift"]:
+        # Learning from a column that is now measured differently would make the fault permanent.
+        first = f"First check that the feed of {listed(shifted)} is sound."
+        alarms = [replace(x, _cure=f"{first} {x._cure}") if x.column is None else x for x in alarms]
     return BatchFigures(
         cases=watch.expected.cases,
         alarms=tuple(sorted(alarms, key=_harm)),
@@ -193,6 +197,7 @@ def _figures(rule: RuleData, watch: Watch, watcher: Watcher, looks: int) -> Batc
         limits=limits,
         outcomes=outcomes,
         breakdown=Breakdown.of(segments),
+        undecidable=watch.undecidable.total(),
         feed_cost=sum(alarm.at_stake for alarm in broken),
         score_psi=profile.score.psi(watch.scores) if profile.score and watch.scores is not None else None,
     )
@@ -262,9 +267,10 @@ def _remark(rule: RuleData, watch: Watch, whole: BatchFigures, periods: Mapping[
         note(f"The plan would order a further test for {counted(waiting, 'case')}, counted here as if they stopped.")
     if rule.profile and (unwatched := [name for name in rule.columns if name not in rule.profile.columns]):
         note(f"The rule has no profile of {listed(map(quoted, unwatched))}. To watch that too, give --reference.")
-    if whole.outcomes and whole.outcomes.unknown_outcomes:
+    if whole.outcomes and (awaited := whole.outcomes.unknown_outcomes - whole.undecidable) > 0:
         note(
-            f"{counted(whole.outcomes.unknown_outcomes, 'case')} have no outcome yet. If some outcomes arrive sooner "
+            f"{'At least ' * bool(whole.undecidable)}{counted(awaited, 'case')} have no outcome yet. If some outcomes "
+            "arrive sooner "
             "than others, as defaults do before repayments, what was delivered is biased until the rest are in. "
             "No alarm is raised that they could overturn."
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gainwise._base.text import number
 from gainwise._rule.card import PointsCard, card_of
 from gainwise._rule.cutoffs import Cutoff, example_cutoffs
 from gainwise._rule.data import RuleData
@@ -22,6 +23,11 @@ def card_figures(rule: RuleData) -> CardFigures:
     examples = example_cutoffs(card, rule.profile)
     widest = max(examples.values(), key=len, default=())
     formula = moving_cutoff(card, widest)
-    return CardFigures(
-        card, decision_lines(card), has_fixed_cutoffs(card), examples, (widest[1], formula) if formula else None
-    )
+    lines = decision_lines(card)
+    if not has_fixed_cutoffs(card) and rule.report:
+        lines += [
+            f"(these lines include a price of {number(x.price, 4)}, which keeps the limit {x.limit.text})"
+            for x in rule.report.stated
+            if x.price
+        ]
+    return CardFigures(card, lines, has_fixed_cutoffs(card), examples, (widest[1], formula) if formula else None)

@@ -316,7 +316,7 @@ def _note_policy(findings: EvaluationFigures) -> None:
             continue
         note(
             f"{where}, {quoted(use.override.name)} changed {percent(use.changed)} of the actions, "
-            f"and cost {use.priced} a case."
+            f"and cost {use.priced} a case.{' A cost below 0 means that it helped.' * (use.cost < 0)}"
         )
 
 

@@ -127,7 +127,8 @@ def _note_specificity(test: DiscreteTest, place: str) -> None:
         if len(chances) == len(test.results) == 2 and label_key(result) in _POSITIVE and min(chances) > 0.5:
             note(
                 f"{place} is {quoted(result)} in most cases of both classes ({' and '.join(map(decimal, chances))}). "
-                "If one of those is a specificity, it belongs in the other row."
+                "That is right for a test with a specificity under 50%. "
+                "If one of those is itself a specificity, it belongs in the other row."
             )
 
 

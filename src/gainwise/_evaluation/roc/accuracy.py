@@ -20,8 +20,6 @@ from gainwise._evaluation.roc.best import BestCuts
 from gainwise._evaluation.roc.study import Score, Side, effective_cases, renumbered
 from gainwise._evaluation.tally import Tally, class_scale
 
-FIGURES = ("sensitivity", "specificity", "ppv", "npv", "lr_positive", "lr_negative")
-
 
 @dataclass(frozen=True)
 class Accuracy(Figures):

@@ -81,7 +81,7 @@ def _cards(found: MonitorFigures) -> list[Card]:
             cards.append(Card("stake", f"At stake{when}: per case", table.money(stake, 2), detail, is_alarm=True))
     validation = found._rule.validation
     gains = {
-        ("delivered", f"Delivered{when}"): batch.outcomes.gain if batch.outcomes else None,
+        ("delivered", f"Delivered{when}"): batch.outcomes.gain if batch.outcomes and not batch.undecidable else None,
         # An estimate from broken values means nothing.
         ("estimated", f"Estimated{when}"): None if alarm and alarm._blames_feed else batch.estimated_gain,
         ("validated", "In validation"): validation.gain if validation else None,
@@ -99,7 +99,9 @@ def _alarm_panels(found: MonitorFigures) -> list[Panel]:
     panels = []
     for alarm in alarms[:_MOST_ALARMS]:
         stake = (
-            "Unknown" if alarm.kind == "unfamiliar" else f"About {found._rule.table.money(alarm.at_stake, 2)} a case"
+            "Unknown"
+            if not alarm.at_stake and alarm.kind in ("unfamiliar", "undecidable")
+            else f"About {found._rule.table.money(alarm.at_stake, 2)} a case"
         )
         stake += ", in the worst period" * bool(alarm.periods and alarm.at_stake)
         facts = [("What changed", alarm._finding), ("At stake", f"{stake}."), ("What to do", alarm._cure)]

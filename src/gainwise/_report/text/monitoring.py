@@ -38,15 +38,21 @@ def monitoring_brief(found: MonitorFigures) -> list[Block]:
     ]
     asked = first_segment_grids(whole.breakdown, found._rule.table)
     further = [f"There are {len(whole.alarms) - _MOST_ALARMS:,} more."] * (len(whole.alarms) > _MOST_ALARMS)
+    alarms = [*_alarm_blocks(found)[: 1 + _MOST_ALARMS], *further]
+    if _is_broken(found) and not grids:
+        return alarms
     return [
-        *_alarm_blocks(found)[: 1 + _MOST_ALARMS],
-        *further,
+        *alarms,
         *grids,
         f"The estimate assumes that {ASSUMPTION}."
         if grids
         else " ".join(gain_sentences(found)[: 1 + bool(whole.outcomes)]),
         *(asked or ([] if grids else [actions_grid(found)])),
     ]
+
+
+def _is_broken(found: MonitorFigures) -> bool:
+    return any(alarm._blames_feed for alarm in found._whole.alarms)
 
 
 def _few(row: Sequence[object], found: MonitorFigures) -> list[object]:
@@ -86,6 +92,7 @@ def headline(found: MonitorFigures) -> str:
     if alarm._blames_feed:
         columns = listed(dict.fromkeys(quoted(x.column) for x in whole.alarms if x._blames_feed and x.column))
         cost = f", at a cost of about {feed_cost(found)}" * (whole.feed_cost > 0)
+        cost = f", and {counted(whole.undecidable, 'case')} cannot be decided" if whole.undecidable else cost
         return f"The feed{f' of {columns}' * bool(columns)} {'broke' if when else 'is broken'}{when}{cost}"
     stake = f"{'up to' if len(alarm.periods) > 1 else 'about'} {table.money(alarm.at_stake, 2)} a case"
     column = quoted(alarm.column)
@@ -110,8 +117,10 @@ def reach(found: MonitorFigures) -> str:
     if whole.outcomes is None:
         sentences.append("Without outcomes, a change in how cases turn out cannot be seen.")
     elif whole.outcomes.unknown_outcomes:
-        sentences.append(f"What was delivered is known for only {whole.outcomes.cases:,} of them.")
-    if any(alarm._blames_feed for alarm in whole.alarms):
+        sentences.append(f"What was delivered is known for only {counted(whole.outcomes.cases, 'case')}.")
+    if not whole.alarms:
+        sentences.insert(0, f"Only the columns that the rule reads are watched: {listed(whole.columns)}.")
+    if _is_broken(found):
         when = "" if found._periods else " To see when it began, add --time."
         sentences.insert(0, f"Where the feed is broken, the gains are unreliable and other alarms are held back.{when}")
     if alarms := len(whole.alarms):
@@ -130,11 +139,12 @@ def gain_sentences(found: MonitorFigures) -> list[str]:
     sentences = []
     if known is not None and known.promised_gain is not None:
         sentences.append(
-            f"On {counted(known.cases, 'case')} with outcomes, the rule {table.earns(known.gain.value)} a case (95% "
+            f"On {counted(known.cases, 'case')} with outcomes{' and actions' * bool(whole.undecidable)}, the rule "
+            f"{table.earns(known.gain.value)} a case (95% "
             f"interval {span(known.gain, table)}); "
             f"its probabilities promised {number(table.in_sense(known.promised_gain))}."
         )
-        if known.calibration and known.calibration.gain_lost._side > 0:
+        if known.calibration and known.calibration.gain_lost._side > 0 and not _is_broken(found):
             sentences[0] += f" Recalibrating them is worth {known.calibration.gain_lost} a case."
     before = f" In validation it was {number(table.in_sense(validation.gain.value))}." if validation else ""
     sentences.append(
@@ -154,7 +164,8 @@ def actions_grid(found: MonitorFigures) -> Grid:
     rows = [[action, percent(share)] for action, share in zip(table.actions, found._whole.actions, strict=True)]
     if validation is not None:
         rows = [[*row, percent(share)] for row, share in zip(rows, validation._shares.sum(axis=0), strict=True)]
-    return Grid("Actions", ["action", "now", "in validation"][: len(rows[0])], rows)
+    guessed = ", with a guess for the cases that cannot be decided" * bool(found._whole.undecidable)
+    return Grid(f"Actions{guessed}", ["action", "now", "in validation"][: len(rows[0])], rows)
 
 
 def columns_grid(found: MonitorFigures, most: int | None = _MOST_COLUMNS) -> Grid:

@@ -17,7 +17,8 @@ from gainwise._report.blocks import Block, Flow, Grid
 from gainwise._report.text.money import total_sentences
 from gainwise._stated.plan import PlanFigures
 
-MOST_BOXES = 13
+_MOST_BOXES = 13
+_MOST_IF_WHOLE = 17
 _MOST_STEPS = 2_000
 _MOST_OPTIONS = 8
 _BASELINES = ("no test", "every test", "the best fixed set")
@@ -102,24 +103,33 @@ def flow_of(plan: PlanSteps) -> Flow:
         is_cut = step.test is not None and not node.branches
         return Flow(
             answer=answer,
-            text=f"go to step {plan.numbers[node.at]}" if is_cut else step_words(step),
+            text=f"{step_words(step)}, at step {plan.numbers[node.at]}" if is_cut else step_words(step),
             detail=f"{percent(node.share)} of cases; {risk_words(plan, step)}",
             action=plan.table.actions.index(step.action) if step.test is None else None,
             branches=[flow(branch, f"{step.test} {branch.result}:") for branch in node.branches],
         )
 
-    return flow(plan.unfolded(MOST_BOXES), "")
+    return flow(_shown(plan), "")
+
+
+def _shown(plan: PlanSteps) -> Branching:
+    """A plan that is only a little too long is shown whole."""
+    whole = plan.unfolded(_MOST_IF_WHOLE)
+    return plan.unfolded(_MOST_BOXES) if whole.is_cut_short else whole
 
 
 def is_cut_short(plan: PlanSteps) -> bool:
-    return plan.unfolded(MOST_BOXES).is_cut_short
+    return _shown(plan).is_cut_short
 
 
 def outline_blocks(plan: PlanSteps, *, full: bool = False) -> list[Block]:
     blocks: list[Block] = [flow_of(plan).as_lines()]
     if not is_cut_short(plan):
         return blocks
-    return [*blocks, *(step_blocks(plan) if full else ["The full summary and the report list the steps."])]
+    return [
+        *blocks,
+        *(step_blocks(plan) if full else ["To go on from a numbered step, add --full or read the report."]),
+    ]
 
 
 def step_blocks(plan: PlanSteps) -> list[Block]:
@@ -157,7 +167,7 @@ def routes_flow(routes: Sequence[Route], table: GainTable) -> Flow:
         )
 
     charts = (flow(routes[:count], 0) for count in range(len(routes), 0, -1))
-    root = next(chart for chart in charts if len(chart.as_lines().lines) <= MOST_BOXES)
+    root = next(chart for chart in charts if len(chart.as_lines().lines) <= _MOST_BOXES)
     return root.branches[0] if len(root.branches) == 1 else root
 
 

@@ -33,8 +33,12 @@ def limit_sentences(report: LimitReport | None, table: GainTable) -> list[str]:
         return []
     sentences = []
     for use in report.stated:
-        price = f"its price is {table.money(use.price)} for {use.limit.price_unit}" if use.price else "it costs nothing"
-        sentences.append(f"The limit {quoted(use.limit.text)} stands at {use.limit.shown(use.used)}, and {price}.")
+        name = quoted(use.limit.text)
+        if use.price:
+            worth = table.money(use.price)
+            sentences.append(f"The limit {name} binds: allowing {use.limit.price_unit} would be worth {worth}.")
+        else:
+            sentences.append(f"The limit {name} does not bind, and stands at {use.limit.shown(use.used)}.")
     return [*sentences, *report.sentences]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
+import numpy as np
 from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import listed
@@ -35,6 +36,7 @@ def rule_brief(rule: RuleData, instruction: Instruction, misses: Sequence[Miss])
             tables = [x for x in tables if isinstance(x, str)]
     remarks = [
         *limit_sentences(rule.report, rule.table),
+        *_overrun_sentences(rule),
         *rule.safeguards.sentences(),
         *bins_sentences(rule.bins_cost),
         *readability_sentences(rule.readability_cost),
@@ -48,6 +50,15 @@ def rule_brief(rule: RuleData, instruction: Instruction, misses: Sequence[Miss])
         *filter(None, [" ".join([*(x for x in tables if isinstance(x, str)), *remarks])]),
         f"{needs_sentence(rule)} {reading}",
     ]
+
+
+def _overrun_sentences(rule: RuleData) -> list[str]:
+    """Why a share that was just given can be a little over its capacity."""
+    shares = rule.validation._shares.sum(axis=0) if rule.validation else np.zeros(len(rule.table.actions))
+    capacities = (x for x in rule.batch_limits if x.counts_cases and not (x.parts or x.by_class or x.period))
+    if all(round(float(shares @ x.usage.constants[0]), 3) <= float(x.bound) for x in capacities):
+        return []
+    return ["Validation went a little over, because other cases set its prices. Deciding a file never does."]
 
 
 def routes_of(rule: RuleData) -> Sequence[Route]:
