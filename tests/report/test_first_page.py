@@ -65,6 +65,17 @@ def test_the_cut_offs_of_a_card_or_a_score_are_those_of_decide_under_an_override
             assert [name for name, words in zip(header[1:], cells, strict=True) if is_within(value, words)] == [action]
 
 
+def test_an_override_on_small_amounts_leaves_a_cards_one_cut_off_as_it_is():
+    gains = gw.Gains(
+        {"good": {"approve": "0.2 * amount", "decline": 0}, "bad": {"approve": "-0.6 * amount", "decline": 0}}
+    )
+    rule, later = pages.lending(gains, model="scorecard", always="decline if amount < 2000"), pages.book(seed=3)
+    cut = int(re.search(r'"approve" at (\d+) or more', str(rule))[1])
+    assert f"approve if points >= {cut}" in rule.scorecard().to_dict()["decision"]
+    decided = rule.decide(later)
+    assert ((decided.action == "approve") == ((decided.points >= cut) & (later["amount"] >= 2000))).all()
+
+
 def test_the_summary_of_a_score_gives_its_own_cut_offs():
     rule = gw.fit(loans(2000), truth="outcome", gains=loan_gains(), score="debt")
     sentence = re.search(r'The action follows from "debt": (.*?)\. A case', str(rule))[1]

@@ -20,14 +20,15 @@ class CardFigures:
 
 def card_figures(rule: RuleData) -> CardFigures:
     card = card_of(rule)
-    examples = example_cutoffs(card, rule.profile)
+    fixed = has_fixed_cutoffs(card)
+    examples = example_cutoffs(card, rule.profile, fixed=fixed)
     widest = max(examples.values(), key=len, default=())
     formula = moving_cutoff(card, widest)
     lines = decision_lines(card)
-    if not has_fixed_cutoffs(card) and rule.report:
+    if not fixed and rule.report:
         lines += [
             f"(these lines include a price of {number(x.price, 4)}, which keeps the limit {x.limit.text})"
             for x in rule.report.stated
             if x.price
         ]
-    return CardFigures(card, lines, has_fixed_cutoffs(card), examples, (widest[1], formula) if formula else None)
+    return CardFigures(card, lines, fixed, examples, (widest[1], formula) if formula else None)

@@ -59,11 +59,13 @@ def cutoffs_under(card: PointsCard, payoffs: Payoffs, case: dict[str, float]) ->
     return tuple(Cutoff(card.policy.table.actions[action], bounds[run[0]], bounds[run[-1] + 1]) for action, run in runs)
 
 
-def example_cutoffs(card: PointsCard, profile: Profile | None) -> dict[str, tuple[Cutoff, ...]]:
+def example_cutoffs(card: PointsCard, profile: Profile | None, *, fixed: bool) -> dict[str, tuple[Cutoff, ...]]:
     """Under the likeliest prices. Where the gains read columns, by example case; else under the key ""."""
     if card.favoured is None or card.policy.table.afterwards:
         return {}
     payoffs = card.policy.payoffs[int(card.policy.branch_shares.argmax())]
+    # Fixed cut-offs are stated once for every case, and the overrides are stated before them.
+    payoffs = payoffs.under(()) if fixed else payoffs
     found = {words: cutoffs_under(card, payoffs, case) for words, case in _examples(payoffs.inputs(""), profile)}
     return {words: cutoffs for words, cutoffs in found.items() if cutoffs}
 

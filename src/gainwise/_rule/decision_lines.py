@@ -78,7 +78,7 @@ def _unclaimed(card: PointsCard, name: str) -> str:
 
 
 def _fixed(card: PointsCard, payoffs: Payoffs) -> list[str]:
-    lowest, *others = cutoffs_under(card, payoffs, dict.fromkeys(payoffs.columns, 1.0))
+    lowest, *others = cutoffs_under(card, payoffs.under(()), dict.fromkeys(payoffs.columns, 1.0))
     lines = [f"{other.action} if {_unclaimed(card, 'points')} >= {exact(other.low or 0)}" for other in reversed(others)]
     return [*lines, f"otherwise {lowest.action}"]
 

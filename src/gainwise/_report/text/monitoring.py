@@ -1,6 +1,5 @@
 """What monitoring found, in sentences, small tables and a chart."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,36 +27,27 @@ _MOST_ALARMS = 3
 def monitoring_brief(found: MonitorFigures) -> list[Block]:
     """One screen: the alarms, and the gain in each period or else the actions."""
     whole = found._whole
-    grids = [Grid(x.title, _few(x.header, found), [_few(row, found) for row in x.rows]) for x in period_grids(found)]
-    marked = [
-        row for grid in grids for at, row in enumerate(grid.rows, -len(grid.rows)) if row[-1] or at >= -_MOST_BRIEF
-    ]
-    grids = [
-        Grid(x.title + " (the latest, and those with alarms)" * (len(marked) < len(x.rows)), x.header, marked)
-        for x in grids
-    ]
-    asked = first_segment_grids(whole.breakdown, found._rule.table)
     further = [f"There are {len(whole.alarms) - _MOST_ALARMS:,} more."] * (len(whole.alarms) > _MOST_ALARMS)
     alarms = [*_alarm_blocks(found)[: 1 + _MOST_ALARMS], *further]
-    if _is_broken(found) and not grids:
+    asked = first_segment_grids(whole.breakdown, found._rule.table)
+    if found._periods:
+        return [*alarms, _latest_periods(found), f"The estimate assumes that {ASSUMPTION}.", *asked]
+    if _is_broken(found):
         return alarms
-    return [
-        *alarms,
-        *grids,
-        f"The estimate assumes that {ASSUMPTION}."
-        if grids
-        else " ".join(gain_sentences(found)[: 1 + bool(whole.outcomes)]),
-        *(asked or ([] if grids else [actions_grid(found)])),
-    ]
+    gains = " ".join(gain_sentences(found)[: 1 + bool(whole.outcomes)])
+    return [*alarms, gains, *(asked or [actions_grid(found)])]
 
 
 def _is_broken(found: MonitorFigures) -> bool:
     return any(alarm._blames_feed for alarm in found._whole.alarms)
 
 
-def _few(row: Sequence[object], found: MonitorFigures) -> list[object]:
-    """Of a period's row: its name, cases, gains and alarms."""
-    return [*row[: 3 + bool(found._whole.outcomes)], row[-1]]
+def _latest_periods(found: MonitorFigures) -> Grid:
+    """With only each period's cases, gains and alarms."""
+    (grid,) = period_grids(found)
+    header, *rows = ([*row[: 3 + bool(found._whole.outcomes)], row[-1]] for row in (grid.header, *grid.rows))
+    shown = [*(row for row in rows[:-_MOST_BRIEF] if row[-1]), *rows[-_MOST_BRIEF:]]
+    return Grid(grid.title + " (the latest, and those with alarms)" * (len(shown) < len(rows)), header, shown)
 
 
 def _alarm_blocks(found: MonitorFigures) -> list[Block]:

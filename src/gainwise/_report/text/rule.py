@@ -58,7 +58,7 @@ def _overrun_sentences(rule: RuleData) -> list[str]:
     capacities = (x for x in rule.batch_limits if x.counts_cases and not (x.parts or x.by_class or x.period))
     if all(round(float(shares @ x.usage.constants[0]), 3) <= float(x.bound) for x in capacities):
         return []
-    return ["Validation went a little over, because other cases set its prices. Deciding a file never does."]
+    return ["Validation went a little over, because other cases set its prices. Deciding a whole batch does not."]
 
 
 def routes_of(rule: RuleData) -> Sequence[Route]:
