@@ -58,7 +58,9 @@ def routes_of(
     rows = np.column_stack([records[:, ROUTE], records[:, FIRST_TEST:].sum(axis=1), actions]).astype(np.int64)
     kinds, kind_of = np.unique(rows, axis=0, return_inverse=True)
     shares: dict[tuple[tuple[str, ...], bool, int], float] = defaultdict(float)
-    for (route, count, action), share in zip(kinds.tolist(), np.bincount(kind_of, weights).tolist(), strict=True):
+    for (route, count, action), share in zip(
+        kinds.tolist(), np.bincount(kind_of.ravel(), weights).tolist(), strict=True
+    ):
         tests = tuple(names[at] for at in tests_on(route))
         shares[tests, count > len(tests), action] += share
     commonest = sorted(shares, key=lambda key: -shares[key])[:_MOST_ROUTES]

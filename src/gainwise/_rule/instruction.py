@@ -77,9 +77,9 @@ def _usual_regions(rule: RuleData) -> RegionFigures | None:
 
 
 def _score_cuts(model: Model, regions: RegionFigures) -> tuple[ScoreCuts, ...]:
-    (bins,) = model.columns
-    if bins.kind != "number":
+    if [bins.kind for bins in model.columns] != ["number"]:
         return ()
+    (bins,) = model.columns
     probabilities = model.probabilities([np.arange(bins.size)])
     edges = [None, *bins.edges, None]
     examples = {strip.case: strip.values for strip in regions._strips if strip.bands or len(regions._classes) > 2}

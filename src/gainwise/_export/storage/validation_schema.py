@@ -223,6 +223,7 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
     require(observed is None or len(observed[1]) == classes, "the observed class shares have the wrong length")
     shapes = {(len(x.actions), classes if x.classes is None else len(x.classes)) for x in record.periods}
     require(shapes <= {(actions, classes)}, "a period's figures have the wrong shape")
+    require(record.best_single_action[0] in table.actions, "the best single action is not an action")
     routes = record.testing.routes if record.testing else ()
     require(all(route.action < actions for route in routes), "a route through the plan does not fit the gains")
     effects = convert(record.effects, EffectFigures | None, from_attributes=True)
