@@ -40,6 +40,8 @@ def speed(name: str, log: Path) -> None:
     """Whole commands, with start-up. The peer reads only the start of the log, and its time is scaled to all of it."""
     first = head(log, 1)
     commands = {"group": ["--format", "sshd", "--every", "10m", "-o", f"{log}.csv"], "ban": ["--emit", "list"]}
+    # The one line that times the start-up may be another program's.
+    commands["ban"] += ["--accept", "log"]
     ours = {
         command: [run_seconds([*GAINWISE, command, str(path), *options], 2) for path in (first, log)]
         for command, options in commands.items()

@@ -11,6 +11,7 @@ from gainwise._models.effects.shapes import Shapes
 from gainwise._models.terms import Tree
 
 _FOLDS = 3
+_ENOUGH_HELD = 10_000  # cases
 _STRIDE = 10  # rounds
 _MOST_STRIDES = 20
 _SETTINGS = {
@@ -45,16 +46,19 @@ def boosted_effect(
     categorical = [at for at, coding in enumerate(codings) if coding.categorical]
     whole = lightgbm.Dataset(values, targets, weight=weights, categorical_feature=categorical, params=settings)
     folds = np.arange(len(values)) % _FOLDS
+    # With many cases one fold is test enough, and takes a third of the time.
+    tested = 1 if len(values) >= _FOLDS * _ENOUGH_HELD else _FOLDS
     boosters = []
-    for k in range(_FOLDS):
+    for k in range(tested):
         boosters.append(booster := lightgbm.Booster(settings, whole.subset(np.flatnonzero(folds != k))))
         booster.add_valid(whole.subset(np.flatnonzero(folds == k)), "held")
-    sizes = np.bincount(folds, weights)
+    sizes = np.bincount(folds, weights)[:tested]
+    before = np.bincount(folds, weights * targets**2)[:tested].sum()
     gains = [0.0]
     while len(gains) <= _MOST_STRIDES and gains[-1] == max(gains):
         for booster in boosters * _STRIDE:
             booster.update()
-        gains.append((weights @ targets**2 - sizes @ [booster.eval_valid()[0][2] for booster in boosters]) / 2)
+        gains.append((before - sizes @ [booster.eval_valid()[0][2] for booster in boosters]) / 2)
     if max(gains) < least_gain:
         return []
     final = lightgbm.train(settings, whole, _STRIDE * int(np.argmax(gains)))
