@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 import gainwise as gw
 from examples.make_claims import claims
 from tests.claims import GAINS, PAST, QUOTA, rule_under, saved
+from tests.support import noted
 
 NEW = claims(70, 2, start="2026-03-09")
 REVIEWED = pl.col("action") == "review"
@@ -136,3 +137,36 @@ def test_probabilities_as_they_stand():
 def test_bad_input(work, words):
     with pytest.raises(gw.InputError, match=words):
         work()
+
+
+def test_a_part_of_a_month_gets_a_part_of_its_quota():
+    """With a whole quota for each half month, the figures would be those of twice the places."""
+    limit = "count(review) <= 120 per month"
+    rule = rule_under(limit)
+    spring = claims(92, 4, start="2026-03-01")
+    middle = spring.filter(pl.col("received").is_between(pl.date(2026, 3, 17), pl.date(2026, 4, 16)))
+    found = rule.evaluate(middle)
+    assert [x["limits"][0]["used"] for x in found.periods] == pytest.approx([120 * 15 / 31, 120 * 15 / 30], abs=1)
+    assert noted(found, "the same part of its quota")
+    assert found.promised_gain == pytest.approx(rule.evaluate(spring).promised_gain, rel=0.05)
+    assert rule.decide(middle).actions["review"] == 240
+    fitted = gw.fit(middle, truth="outcome", gains=GAINS, probability={"fraud": "score"}, time="received", limit=limit)
+    assert fitted.decide(spring, on_average=True).actions["review"] == pytest.approx(360, rel=0.2)
+
+
+def test_cases_without_outcomes_share_the_quota():
+    """Reviewed claims are far likelier to have an outcome, so those that have one used more than their share."""
+    lucky = np.random.default_rng(0).random(len(PAST)) < 0.15
+    partly = PAST.with_columns(outcome=pl.when((pl.col("score") > 0.1) | lucky).then("outcome"))
+    options = {"probability": {"fraud": "score"}, "time": "received", "limit": QUOTA}
+    rule = gw.fit(partly, truth="outcome", gains=GAINS, **options)
+    reviews = [x.decide(NEW, on_average=True).actions["review"] for x in (rule, rule_under())]
+    assert reviews[0] == pytest.approx(reviews[1], rel=0.1)
+
+
+def test_totals_are_not_scaled_to_a_volume_that_the_quota_was_not_shared_among():
+    found = rule_under().evaluate(NEW, volume="1000 per day")
+    assert f"{round(len(NEW) / 70)} cases a day" in repr(found)
+    assert noted(found, "not for 1,000 a day")
+    assert not noted(rule_under().evaluate(NEW, volume="1000 per week"), "Totals are for")
+    assert noted(rule_under(volume="1000 per day"), "not for 1,000 a day")

@@ -91,3 +91,13 @@ def test_the_service_explores_only_within_a_limit_that_it_keeps_on_average():
 def test_a_share_that_cannot_be_meant(share):
     with pytest.raises(gw.InputError, match="--explore"):
         rule().decide(NEW, explore=share)
+
+
+def test_deciding_again_keeps_an_old_propensity_from_passing_for_the_new_actions(cli):
+    rule().save("rule.json")
+    NEW.head(500).write_csv("new.csv")
+    cli("decide", "new.csv", "--rule", "rule.json", "--explore", "10%", "-o", "first.csv")
+    cli("decide", "first.csv", "--rule", "rule.json", "-o", "second.csv")
+    first, second = pl.read_csv("first.csv"), pl.read_csv("second.csv")
+    assert "propensity" not in second.columns
+    assert second["propensity_input"].equals(first["propensity"])

@@ -126,3 +126,10 @@ def test_a_group_that_training_never_saw_pays_no_price_of_the_ratio():
     found = fair.decide(strangers, accept=["missing", "category"], on_average=True)
     assert found.action.equals(free.decide(cases).action)
     assert not fair.decide(cases).action.equals(found.action)
+
+
+def test_the_frontier_passes_through_a_rule_whose_limit_has_a_margin():
+    limited = gw.fit(loans(3000), **OUTSIDE, let={"lgd": 0.6}, limit="share(bad if approve) <= 12%")
+    cases = loans(3000, seed=3)
+    (point,) = [x for x in limited.frontier(cases, at=[0.2]).points if x["bound"] == pytest.approx(0.12)]
+    assert point["gain"] == pytest.approx(limited.decide(cases).expected_gain.mean(), rel=5e-3)

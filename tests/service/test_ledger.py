@@ -88,7 +88,8 @@ def test_a_repeated_id_gets_its_answer_and_uses_no_place_even_after_a_restart(pa
     [
         ({"received": None}, 422, "time is missing"),
         ({"received": "3/9/2026"}, 422, "ISO 8601"),
-        ({"received": "2026-03-08T23:00:00"}, 409, "out of order"),
+        ({"received": "2026-03-07T23:00:00"}, 409, "have begun"),
+        ({"received": "2926-03-09"}, 409, "still to come"),
         ({"claim": None}, 422, "needs an id"),
         ({"score": 7}, 422, "not probabilities"),
     ],
@@ -100,9 +101,18 @@ def test_a_bad_case_records_nothing_of_its_request(path, change, status, words):
     assert rows(path, "SELECT count(*), (SELECT sum(cases) FROM usage) FROM decisions") == [(1, 1)]
 
 
-def test_one_date_far_ahead_does_not_stop_the_service(path):
+@pytest.mark.parametrize("slip", ["2026-03-10T09:00:00", "2026-09-03T09:00:00"])
+def test_a_date_that_is_ahead_does_not_shut_out_the_cases_after_it(path, slip):
     with serving(rule_under(), ledger=path) as post:
-        assert [x.status_code for x in post(*SENT[:3], SENT[3] | {"received": "2062-03-09"}, SENT[4])] == [200] * 5
+        assert [x.status_code for x in post(SENT[0], SENT[1] | {"received": slip}, *SENT[2:8])] == [200] * 8
+
+
+def test_a_case_from_just_before_midnight_uses_its_own_days_quota(path):
+    dear = {"score": 0.9, "amount": 9000}
+    times = ["2026-03-09T23:50:00"] * 10 + ["2026-03-10T00:01:00"] * 6 + ["2026-03-09T23:59:00"]
+    with serving(rule_under(), ledger=path) as post:
+        answers = post(*(dear | {"received": time} for time in times))
+    assert [x.json()["action"] for x in answers] == ["review"] * 16 + ["pay"]
 
 
 def test_no_answer_is_given_that_could_not_be_recorded(path, monkeypatch):

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes as Axes
 
 from gainwise._api.gains import Gains, table_of
 from gainwise._api.result import Result
@@ -19,6 +18,7 @@ from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve, Tables
 from gainwise._evaluation.roc.verdict import Pair
 from gainwise._report.blocks import Block
 from gainwise._report.charts.roc import draw_cost, draw_hull, draw_net_benefit, draw_precision_recall, draw_roc
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.roc import NO_GUARANTEE, best_blocks, point_sentence, points_grid, roc_blocks, roc_brief
 
 

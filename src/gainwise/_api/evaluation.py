@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
 import polars as pl
-from matplotlib.axes import Axes as Axes
 
 from gainwise._api.curves import Curve
 from gainwise._api.gains import Gains, table_of
@@ -29,6 +28,7 @@ from gainwise._evaluation.views import basis_of, compared, regions_of, roc_of
 from gainwise._evaluation.what_if import what_if
 from gainwise._models.external.outputs import OutputColumns, read_outputs
 from gainwise._report.blocks import Block
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.calibration import plot_reliability
 from gainwise._report.text.characteristics import characteristic_dicts
 from gainwise._report.text.evaluation import evaluation_blocks, evaluation_brief, plot_gains

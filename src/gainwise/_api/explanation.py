@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from matplotlib.axes import Axes as Axes
-
 from gainwise._api.result import Result
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, quoted
@@ -13,6 +11,7 @@ from gainwise._base.notes import notes_dict
 from gainwise._core.labels import Label, LabelIndex
 from gainwise._explain.reasoning import Reasoning
 from gainwise._report.blocks import Block
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.explanation import explanation_blocks, explanation_brief, explanation_sentences
 from gainwise._report.text.importance import importance_blocks, plot_effects, plot_ranking

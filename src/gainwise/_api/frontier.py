@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from matplotlib.axes import Axes as Axes
-
 from gainwise._api.result import Result
 from gainwise._report.blocks import Block
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.frontier import frontier_blocks, plot_frontier
 from gainwise._rule.frontier import FrontierFigures
 

@@ -16,6 +16,7 @@ from gainwise._export.ledger import Entry, is_ledger, reading
 from gainwise._export.storage.rule_file import rule_fingerprint
 from gainwise._rule.data import RuleData
 from gainwise._rule.fields import fields_of
+from gainwise._rule.past_actions import USUAL
 
 _TYPES: dict[str, Any] = {"number": pl.Float64, "boolean": pl.Boolean, "text": pl.String}
 
@@ -42,7 +43,7 @@ def _ledger_frame(rule: RuleData, path: Any) -> pl.DataFrame:
     """The id comes first. The columns that `decide` would have added come last, so that they are known as such."""
     inputs = {field.name: _TYPES[field.kind] for field in fields_of(rule, None)}
     schema = dict.fromkeys(Entry._fields, pl.String) | {"draw": pl.Float64, "propensity": pl.Float64}
-    if taken := [name for name in inputs if name_key(name) in ("action", "propensity", "expected_gain")]:
+    if taken := [name for name in inputs if name_key(name) in (USUAL, "action", "propensity", "expected_gain")]:
         raise InputError(
             f"The rule reads a column {quoted(taken[0])}, and a ledger's table has one of its own. Rename it, and fit "
             "again."
@@ -61,7 +62,7 @@ def _ledger_frame(rule: RuleData, path: Any) -> pl.DataFrame:
                 }
             )
             gain = pl.col("answer").str.json_path_match("$.expected_gain").cast(pl.Float64).alias("expected_gain")
-            yield pl.DataFrame([*named, *values, *chunk.select("action", "propensity", gain)])
+            yield pl.DataFrame([*named, *values, *chunk.select(USUAL, "action", "propensity", gain)])
             if len(chunk) < CHUNK_ROWS:
                 return
 
@@ -73,7 +74,7 @@ def _ledger_frame(rule: RuleData, path: Any) -> pl.DataFrame:
                 f"The ledger {path} is damaged: a decision's values cannot be read. Restore a copy."
             ) from None
     explored = frame["propensity"].null_count() < len(frame)
-    frame = frame.with_columns(pl.col("propensity").fill_null(1)) if explored else frame.drop("propensity")
+    frame = frame.with_columns(pl.col("propensity").fill_null(1)) if explored else frame.drop(USUAL, "propensity")
     return frame.select(id_field or "id", pl.exclude(id_field or "id"))
 
 

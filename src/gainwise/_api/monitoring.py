@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
-from matplotlib.axes import Axes as Axes
 
 from gainwise._api.evaluation import Evaluation, as_evaluation
 from gainwise._api.result import Result
@@ -14,6 +13,7 @@ from gainwise._evaluation.intervals import Interval
 from gainwise._monitoring.alarms import Alarm
 from gainwise._monitoring.monitor import BatchFigures, MonitorFigures
 from gainwise._report.blocks import Block
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.monitoring import monitoring_blocks, monitoring_brief, plot_monitoring
 
 _OUTCOME_KEYS = ("gain", "promised_gain", "counts", "class_rates", "calibration", "discrimination", "effects")

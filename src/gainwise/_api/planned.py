@@ -6,8 +6,6 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from matplotlib.axes import Axes as Axes
-
 from gainwise._api.problems import is_nested, name_of
 from gainwise._api.result import Result
 from gainwise._api.rule import Rule
@@ -27,6 +25,7 @@ from gainwise._evaluation.testing import BASELINES
 from gainwise._policies.sequential.steps import Branching
 from gainwise._report.blocks import Block
 from gainwise._report.charts.flow import plot_flow
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.plans import exact_plan_blocks, exact_plan_brief
 from gainwise._rule.from_plan import stated_plan_rule
 from gainwise._stated.evidence import read_evidence

@@ -249,8 +249,7 @@ class Rule(Result):
         it only reweighs the cases. `by` names columns for whose values to give the figures as well. With `gains`
         or `let`, the rule's present actions are judged under those other costs. `count`, `taken`,
         `propensity`, `currency` and `volume` are as in `fit`, and by default the rule's own. `time`, `every`,
-        `outcomes` and `id` are as in
-        `monitor`. Of a ledger, it judges the actions that were recorded.
+        `outcomes` and `id` are as in `monitor`. Of a ledger, it judges the actions that were recorded.
         """
         options: dict[str, Any] = {"truth": truth, "weight": weight, "group": group, "prior": prior, "draw": draw}
         options |= {"taken": taken, "propensity": propensity, "time": time, "every": every}
@@ -263,7 +262,8 @@ class Rule(Result):
             rule = self._data.guarded(otherwise, on_average)
             other = versus._data.guarded(otherwise, on_average) if isinstance(versus, Rule) else versus
             found = evaluate_rule(rule, rows, notes, versus=other, keep_actions=keep_actions, by=by, **options)
-        return as_evaluation(found._in_units(units), self._data)
+            found = found._in_units(units)._at_own_volume()
+        return as_evaluation(replace(found, notes=tuple(notes)), self._data)
 
     def monitor(
         self,

@@ -3,13 +3,13 @@
 from typing import Any
 
 import polars as pl
-from matplotlib.axes import Axes as Axes
 
 from gainwise._api.result import Result
 from gainwise._base.figures import as_plain
 from gainwise._evaluation.regions import RegionFigures
 from gainwise._evaluation.what_if import WhatIfFigures
 from gainwise._report.blocks import Block
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.regions import plot_regions, regions_grid
 from gainwise._report.text.what_if import plot_what_if, what_if_blocks
 

@@ -56,6 +56,31 @@ def check_outcomes_by_action(table: GainTable, taken: IntVector, known: BoolVect
         )
 
 
+def check_both_outcomes(table: GainTable, truth: IntVector, taken: IntVector) -> None:
+    """Missing outcomes are taken to be like the known ones, which cannot hold if only one class gets reported."""
+    known = truth[truth >= 0]
+    is_pending = (truth < 0) & table.needs_outcome[taken]
+    if len(known) >= _FEWEST_OUTCOMES and is_pending.any() and not np.ptp(known):
+        raise InputError(
+            f"Every known outcome is {quoted(table.classes[known[0]])}, and {counted(int(is_pending.sum()), 'case')} "
+            "have none. If only that class gets reported, fill in the class of the others."
+        )
+
+
+def check_versus(versus: IntVector, assignment: Assignment, name: str) -> None:
+    """A policy of the columns agrees with the actions taken just as often as their propensities say.
+
+    One that agrees more often knew how they were drawn, and its scores would count each case's luck several times.
+    """
+    stands_for = (versus == assignment.taken) / assignment.propensities
+    if stands_for.mean() - 1 > _OFF + 5 * stands_for.std() / np.sqrt(len(versus)):
+        refuse(
+            f"--versus {name} agrees with the actions taken far more often than their propensities allow, so it helped "
+            "to choose them and cannot be judged by them. Leave out --versus, to compare with what was done.",
+            "propensity",
+        )
+
+
 def check_experiment(table: GainTable, sample: Sample, assignment: Assignment, design: Design) -> None:
     if pending := int(((assignment.follow_up == 0) & table.needs_outcome[assignment.taken]).sum()):
         note(

@@ -147,7 +147,7 @@ def _fault(profile: Profile, profiled: ColumnProfile, zone: Zone, tally: FeedTal
             text = f"was always {number(profiled.low)} in training, and differs in {counted(cases, 'case')}"
             return FeedFault("constant", zone, name, cases, text, False)
         span = f"{number(profiled.low)} to {number(profiled.high)}"
-        text = f"is far outside its range in training ({span}) in {counted(cases, 'case')}, as with {number(value)}"
+        text = f"is far outside its range in training ({span}) in {counted(cases, 'case')}, for example {number(value)}"
         impossible = profiled.possible is not None and bool(profiled.possible.exclude(np.array(value)))
         return FeedFault("range", zone, name, cases, text, clear or impossible)
     if zone == "missing":

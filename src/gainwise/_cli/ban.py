@@ -118,7 +118,7 @@ def ban(
     verdicts = Verdicts(addresses, source, plausible, activity.lines, tuple(notes))
     if not emit:
         # The offered command has to ban the addresses that were just shown.
-        is_plain = not (rule or assume or cautious or never or year or "-" in logs) and len(logs) < 4
+        is_plain = not (to_label or rule or assume or cautious or never or year or "-" in logs) and len(logs) < 4
         show(verdicts, as_json=as_json, full=full, then=["ban", *logs, "--emit", "list"] * is_plain)
         return
     for sentence in verdicts.sentences():

@@ -6,17 +6,19 @@ from typing import Annotated
 
 from gainwise._api.decide import to_sql
 from gainwise._api.gains import table_of
+from gainwise._api.result import blocks_of
 from gainwise._api.rule import Rule
 from gainwise._base.errors import InputError, refuse_beside
 from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._cli import options as o
 from gainwise._cli.reading import reads_files
-from gainwise._cli.terminal import print_json, show
+from gainwise._cli.terminal import print_json, print_text
 from gainwise._core.priors import Prior
 from gainwise._data.atomic import check_outputs, replacing
 from gainwise._data.options import ReadOptions
 from gainwise._export.sql.select import rule_to_sql, stated_prior
 from gainwise._export.storage.rule_file import read_rule
+from gainwise._report.blocks import as_text
 
 
 @reads_files
@@ -152,4 +154,5 @@ def _export_card(rule: str | None, prior: Prior | None, path: str, *, as_json: b
     if as_json:
         print_json(card.to_dict() | notes_dict(notes))
     elif path != "-":
-        show(card, as_json=False, full=True)
+        # The table of points is in the file, and what follows it says how to decide.
+        print_text(as_text(blocks_of(card, full=True)[1:]))

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from gainwise._base.arrays import FloatVector, IntVector
+from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
 from gainwise._base.errors import InputError, listed, quoted
 
 MOST_PERIODS = 400
@@ -52,6 +52,29 @@ def period_name(number: int, every: str) -> str:
     return names.get(every, str(day.year))
 
 
+def covered_spans(times: FloatVector, every: str) -> FloatMatrix:
+    """For each period that has cases, the shares of its length at which their record starts and ends.
+
+    The first and the last period may be cut short. Days without cases count as that only if there are more of them
+    than usual, so that a weekend does not, and nor does a file that gives each month a single date.
+    """
+    days = np.unique(np.floor(times))
+    numbers = np.unique(period_numbers(days, every))
+    spans = np.tile([0.0, 1.0], (len(numbers), 1))
+    if len(days) > len(numbers):
+        usual_gap = np.quantile(np.diff(days), 0.9)
+        for end, day, outer in ((0, days[0], numbers[0]), (-1, days[-1] + 1, numbers[-1])):
+            edges = period_starts(outer + np.arange(2), every)
+            if abs(day - edges[end]) >= usual_gap:
+                spans[end, end] = (day - edges[0]) / (edges[1] - edges[0])
+    return spans
+
+
+def coverage(times: FloatVector, every: str) -> FloatVector:
+    """For each period that has cases, the share of it that their record covers."""
+    return np.diff(covered_spans(times, every))[:, 0]
+
+
 @dataclass(frozen=True)
 class Traffic:
     """How cases arrive, over the periods that had any."""
@@ -65,13 +88,22 @@ class Traffic:
     def of(cls, times: FloatVector, every: str) -> "Traffic":
         numbers = period_numbers(times, every)
         counts = np.unique(numbers, return_counts=True)[1]
-        # The first and the last period may have been cut short.
-        counts = counts[1:-1] if len(counts) > 4 else counts
+        spans = covered_spans(times, every)
+        covered = np.diff(spans)[:, 0]
+        # A part of a period says little of its volume, and a first or last day may be a part without showing it.
+        usual = np.arange(1, len(counts) - 1) if len(counts) > 4 else np.flatnonzero(covered >= covered.max() / 2)
+        volumes = np.quantile((counts / covered)[usual], (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
         starts = period_starts(numbers, every)
         elapsed = (times - starts) / (period_starts(numbers + 1, every) - starts)
-        steps = 2 * _QUANTILES
-        arrived = np.bincount((elapsed * steps).astype(np.intp), minlength=steps).cumsum() / len(times)
-        volumes = np.quantile(counts, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
-        return cls(
-            float(counts.mean()), tuple(volumes.tolist()), (0.0, *arrived.round(6).tolist()) * bool(elapsed.any())
-        )
+        arrived = (0.0, *_arrived(elapsed, spans).round(6).tolist()) * bool(elapsed.any())
+        return cls(float(counts[usual].sum() / covered[usual].sum()), tuple(volumes.tolist()), arrived)
+
+
+def _arrived(elapsed: FloatVector, spans: FloatMatrix) -> FloatVector:
+    """Where no period's record covers a stretch, cases are taken to come at their mean rate."""
+    steps = 2 * _QUANTILES
+    exposure = np.diff(np.arange(steps + 1).clip(spans[:, :1] * steps, spans[:, 1:] * steps)).sum(axis=0)
+    lacking = (1 - exposure).clip(0)
+    counts = np.bincount((elapsed * steps).astype(np.intp), minlength=steps)
+    rates = (counts + lacking * len(elapsed) / exposure.sum()) / (exposure + lacking)
+    return np.asarray(rates.cumsum() / rates.sum())

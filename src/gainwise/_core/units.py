@@ -5,9 +5,13 @@ import unicodedata
 from dataclasses import dataclass
 
 from gainwise._base.errors import InputError, quoted
+from gainwise._base.notes import note
 from gainwise._base.text import counted, number
 
 _LONGEST_CURRENCY = 20
+_DAYS = {"day": 1.0, "week": 7.0, "month": 30.44, "quarter": 91.3, "year": 365.25}
+_ALIKE = 1.15  # the ratio within which two volumes count as the same
+_WORKING_WEEK = 5 / 7
 # A point is refused, because 12.000 is twelve in some countries and twelve thousand in others.
 _VOLUME = re.compile(
     r"(\d{1,15}|\d{1,3}(?:[, _]\d{3}){1,4})(?: cases)? *(?:/|(?:per|a|each) ) *(day|week|month|quarter|year)",
@@ -39,6 +43,22 @@ class Units:
     def __or__(self, later: "Units") -> "Units":
         volume = later if later.cases else self
         return Units(later.currency or self.currency, volume.cases, volume.period)
+
+    def under_quota(self, limit: str, cases: float, period: str) -> "Units":
+        """Under a limit per period, the gain a case holds only while about so many `cases` come in a `period`."""
+        if not (self.cases and self.period):
+            return self
+        ratio = self.cases / _DAYS[self.period] / (cases / _DAYS[period])
+        # A number for a day may be that of working days only.
+        idle = _WORKING_WEEK ** ((period == "day") - (self.period == "day"))
+        if min(1, idle) / _ALIKE <= ratio <= max(1, idle) * _ALIKE:
+            return self
+        own = Units(self.currency, max(1, round(cases)), period)
+        note(
+            f"Totals are for {own.cases:,} cases a {period}, as in these cases, and not for {self.cases:,} a "
+            f"{self.period}. Under {quoted(limit)}, the gain a case depends on how many cases come."
+        )
+        return own
 
     @property
     def volume(self) -> str | None:

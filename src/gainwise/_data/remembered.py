@@ -31,6 +31,11 @@ def added_by_decide(columns: Sequence[str]) -> list[str]:
     return added
 
 
+def making_way(columns: Sequence[str], added: Sequence[str]) -> list[str]:
+    """The names that input columns have to give up. An old propensity would pass for that of the new action."""
+    return [*added, *["propensity"] * ("action" in added and "propensity" in added_by_decide(columns))]
+
+
 def displaced(columns: Sequence[str]) -> dict[str, str]:
     """By its name's key, each input column that `decide` renamed to make way for its own, and its name now."""
     by_key = {name_key(name): name for name in columns}

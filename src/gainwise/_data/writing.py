@@ -21,6 +21,7 @@ from gainwise._data.atomic import explaining, replacing
 from gainwise._data.cases import Cases
 from gainwise._data.distinct import as_strings, nameless
 from gainwise._data.escape import escaped, escaped_text
+from gainwise._data.remembered import making_way
 from gainwise._data.retyping import passed_through
 
 Output: TypeAlias = str | os.PathLike[str] | None
@@ -71,7 +72,7 @@ def beside(cases: Cases, added: pl.DataFrame, output: Output = None) -> pl.DataF
     If `output` names a format with types, a text file's numbers become numbers.
     """
     frame = cases.frame if _format_of(output)[0] in ("csv", "tsv") else passed_through(cases)
-    ours = set(map(name_key, added.columns))
+    ours = set(map(name_key, making_way(cases.columns, added.columns)))
     taken = ours | set(map(name_key, cases.columns))
     renamed = {}
     for name in (name for name in cases.columns if name_key(name) in ours):
@@ -82,7 +83,7 @@ def beside(cases: Cases, added: pl.DataFrame, output: Output = None) -> pl.DataF
         taken.add(name_key(new))
     if renamed:
         changes = listed(f"{quoted(name)} is written as {quoted(new)}" for name, new in renamed.items())
-        note(f"The input's column {changes}, since the output adds one of that name.")
+        note(f"The input's column {changes}, to make way for the new decisions.")
     return (frame.rename(renamed) if renamed else frame).hstack(added)
 
 

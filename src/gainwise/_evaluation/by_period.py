@@ -27,6 +27,7 @@ class Periods:
 
     every: str
     limits: Limits
+    has_totals: bool = True  # whether the judged actions are all those that used a period's quota
 
     @classmethod
     def of(cls, limits: Limits, every: str | None = None) -> "Periods":
@@ -35,18 +36,24 @@ class Periods:
 
     def sums(self, cases: EvaluationCases) -> dict[int, "PeriodSums"]:
         parts = ((x, cases.take(rows)) for x, rows in rows_by_code(period_numbers(np.asarray(cases.times), self.every)))
-        return {x: PeriodSums(Tally.of(some), usage_sums(self.limits, some, some.actions)) for x, some in parts}
+        return {x: PeriodSums.of(some, self.limits) for x, some in parts}
 
 
 @dataclass(frozen=True, eq=False)
 class PeriodSums(Sums):
     tally: Tally
     usage: FloatMatrix
+    outcomes: int  # the cases that have one
+
+    @classmethod
+    def of(cls, cases: EvaluationCases, limits: Limits) -> "PeriodSums":
+        outcomes = int(np.count_nonzero(cases.assignment.follow_up)) if cases.assignment else len(cases)
+        return cls(Tally.of(cases), usage_sums(limits, cases, cases.actions), outcomes)
 
 
 @dataclass(frozen=True)
 class PeriodFigures:
-    """A period of very few cases shows no outcomes, so that nobody can be picked out."""
+    """A period with very few outcomes shows none, so that nobody can be picked out."""
 
     period: str
     cases: int
@@ -71,14 +78,17 @@ class PeriodFigures:
         }
 
 
-def period_figures(calendar: Periods, sums: Mapping[int, PeriodSums], scale: FloatVector) -> Iterator[PeriodFigures]:
-    """`scale` weighs each class as the whole evaluation does."""
+def period_figures(
+    calendar: Periods, sums: Mapping[int, PeriodSums], scale: FloatVector, unknown: int
+) -> Iterator[PeriodFigures]:
+    """`scale` weighs each class as the whole evaluation does. The `unknown` cases were left out of the sums."""
+    has_totals = calendar.has_totals and not unknown
     limits = calendar.limits
     for number in sorted(sums)[-_MOST_KEPT:]:
         tally, usage = sums[number].tally.closed(), sums[number].usage
         confusion = (tally.confusion * scale[:, None]).clip(0)
         confusion /= confusion.sum()
-        shown = tally.cases >= FEWEST_UNITS
+        shown = sums[number].outcomes >= FEWEST_UNITS
         totals = zip(limits.constraints, usage[:, 1].tolist(), used_of(limits, usage), strict=True)
         yield PeriodFigures(
             period_name(number, calendar.every),
@@ -86,5 +96,5 @@ def period_figures(calendar: Periods, sums: Mapping[int, PeriodSums], scale: Flo
             tuple(confusion.sum(axis=0).tolist()),
             tuple(confusion.sum(axis=1).tolist()) if shown else None,
             tally.gain.reweighed(scale).interval(None) if shown else None,
-            tuple(total if limit.period else used for limit, total, used in totals),
+            tuple((total if has_totals else None) if limit.period else used for limit, total, used in totals),
         )

@@ -15,6 +15,7 @@ from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.periods import coverage
 from gainwise._core.units import Units
 from gainwise._evaluation.bin_counts import BinCounts
 from gainwise._evaluation.breakdown import (
@@ -130,6 +131,7 @@ class EvaluationFigures:
     _testing: TestingFigures | None = None
     # Where the cases without outcomes differ from the others, `gain` is over all cases and this is over the others.
     gain_where_known: Interval | None = None
+    _is_bounded: bool = False  # the unknown outcomes could move `gain`, so only its interval means something
     discrimination: Discrimination | None = None
     score_psi: float | None = None  # against the rule's training cases
     _bin_counts: tuple[BinCounts, ...] = ()  # of these cases, on a scorecard
@@ -139,6 +141,15 @@ class EvaluationFigures:
     def _in_units(self, units: Units) -> "EvaluationFigures":
         table = replace(self._setting.table, units=self._setting.table.units | units)
         return replace(self, _setting=replace(self._setting, table=table))
+
+    def _at_own_volume(self) -> "EvaluationFigures":
+        """Under a limit per period, with the volume that these cases had, if the stated one is unlike it."""
+        judged = self._judged
+        if not (timed := self._setting.limits.per_period) or judged is None or judged.times is None:
+            return self
+        every = str(timed[0].period)
+        cases = (self.cases + self.unknown_outcomes) / float(coverage(judged.times, every).sum())
+        return self._in_units(self._setting.table.units.under_quota(timed[0].text, cases, every))
 
     @property
     def periods(self) -> list[dict[str, Any]]:
@@ -158,6 +169,11 @@ class EvaluationFigures:
     def hidden_cause(self) -> float | None:
         """How many times a cause outside the columns would have to change an action's odds, to undo the advantage."""
         return self._effects.hidden_cause if self._effects else None
+
+    @property
+    def _compares(self) -> bool:
+        """Whether the cases can show what any other actions would have earned."""
+        return self._effects is None or self._effects.design.basis != "followed"
 
     @property
     def _known_gain(self) -> Interval:
@@ -252,6 +268,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         unknown_outcomes=unknown,
         gain=unseen.over_all(tally.gain.interval(real)) if unseen and selective else gain,
         gain_where_known=gain if selective else None,
+        _is_bounded=bool(unseen and selective and unseen.matter),
         promised_gain=None if tally.promised is None else float(scale @ tally.promised),
         best_single_action=SingleAction(table.actions[best], float(single[best])),
         advantage=tally.advantage.interval(prior) if tally.advantage else None,
@@ -266,7 +283,7 @@ def conclude(sums: SampledTally, setting: Setting, unseen: UnknownOutcomes | Non
         _breakdown=Breakdown.of(segments, swaps),
         discrimination=discrimination_of(kept),
         _testing=_testing(tally, kept, setting, scale),
-        _periods=tuple(period_figures(setting.calendar, sums.periods, scale)) if setting.calendar else (),
+        _periods=tuple(period_figures(setting.calendar, sums.periods, scale, sums.unknown)) if setting.calendar else (),
     )
 
 
@@ -298,7 +315,7 @@ def _conclude_on_effects(sums: SampledTally, setting: Setting, design: Design) -
         _judged=kept,
         _breakdown=Breakdown.of(_segments(sums, kept, setting, scale)),
         _effects=effects,
-        _periods=tuple(period_figures(setting.calendar, sums.periods, scale)) if setting.calendar else (),
+        _periods=tuple(period_figures(setting.calendar, sums.periods, scale, sums.unknown)) if setting.calendar else (),
     )
 
 

@@ -66,6 +66,11 @@ class UnknownOutcomes(Sums):
         gaps = np.abs(np.diff(sums / sizes, axis=0)[0])
         return bool((gaps > _SELECTIVE * np.sqrt(variance.clip(1e-12) * (1 / sizes).sum())).any())
 
+    @property
+    def matter(self) -> bool:
+        """Whether any of the cases without an outcome got an action whose gain depends on it."""
+        return bool(self.gains[0] < self.gains[2])
+
     def over_all(self, known: Interval) -> Interval:
         """The gain a case over all cases. Its interval holds whatever the unknown outcomes were."""
         share = self.weights[0] / self.weights.sum()

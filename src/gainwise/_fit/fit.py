@@ -82,7 +82,8 @@ def fit_rule(
         # The sketch holds only the cases in memory, so only their share of the training cases will match it.
         alone = profile.sketch.alone * len(fitted.training.sample) / recipe.cases
         profile = replace(profile, sketch=replace(profile.sketch, alone=alone))
-    return replace(rule, validation=validation, notes=tuple(notes), profile=profile)
+    rule = replace(rule, validation=validation, profile=profile).in_units(table.units)
+    return replace(rule, notes=tuple(notes))
 
 
 def check_combination(table: GainTable, limits: Limits, roles: Roles | None) -> None:

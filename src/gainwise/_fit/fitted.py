@@ -61,13 +61,42 @@ class Fitted:
     @cached_property
     def actions(self) -> IntVector:
         """For the rows of `predictions`, each by its fold's policy."""
-        if kept := self.in_periods:
-            return kept.actions
+        if shared := self.in_periods:
+            return shared[1].actions[: len(self.predictions.rows)]
         return self._by_fold(lambda policy, cases, draws: policy.choose(cases.probabilities, cases.amounts, draws))
 
     @cached_property
-    def in_periods(self) -> Kept | None:
-        """Where limits are kept in each period, each period's cases share its places."""
+    def unlabelled(self) -> WeightedCases | None:
+        """The cases without an outcome, where the limits need none and so are shared with them.
+
+        They matter because outcomes are often known only for the cases that used a limit, such as the approved loans.
+        """
+        training = self.training
+        others = training.without_outcomes
+        policy = self.policy
+        if others is None or training.prior is not None or training.table.expectations.keys() - others.amounts.keys():
+            return None
+        if policy.limits.by_class or policy.plan or not policy.by_probability:
+            return None
+        weights = np.ones(len(others.sample)) if others.sample.weights is None else others.sample.weights
+        known = len(training.sample) if training.sample.weights is None else training.sample.weights.sum()
+        return WeightedCases(
+            table=training.table,
+            amounts=others.amounts,
+            probabilities=self.source.of_sample(others.sample),
+            weights=weights / known,
+            times=others.times,
+        )
+
+    def with_unlabelled(self, cases: WeightedCases) -> WeightedCases:
+        """`cases` stand for all those with an outcome."""
+        if (others := self.unlabelled) is None:
+            return cases
+        return replace(cases, truth=None, groups=None, weights=cases.shares) + others
+
+    @cached_property
+    def in_periods(self) -> tuple[WeightedCases, Kept] | None:
+        """Where limits are kept in each period, each period's cases share its places. The judged ones come first."""
         limits = self.policy.limits
         if not (limits.per_period and limits.margin):
             return None
@@ -75,8 +104,17 @@ class Fitted:
         actions = self._by_fold(lambda x, some, draws: _untimed(x).choose(some.probabilities, some.amounts, draws))
         values = self._by_fold(lambda policy, some, draws: _untimed(policy).values(some, draws))
         draws = uniform_draws(self.seed, self.predictions.rows)
+        if (others := self.unlabelled) is not None:
+            is_late = np.floor(np.asarray(others.times)) >= np.floor(np.min(np.asarray(cases.times)))
+            others = others.take(is_late)
+            lots = uniform_draws(~self.seed, np.arange(len(others)))
+            policy = _untimed(self.policy)
+            actions = np.r_[actions, policy.choose(others.probabilities, others.amounts, lots)]
+            values = np.vstack([values, policy.values(others, lots)])
+            draws = np.r_[draws, lots]
+            cases = replace(cases, truth=None, groups=None, weights=None) + others
         closed = limits.closed_to(cases)
-        return keep_periods(cases, limits.per_period, actions, values, closed, draws, self.training.arrivals[0])
+        return cases, keep_periods(cases, limits.per_period, actions, values, closed, draws, self.training.arrivals[0])
 
     def _by_fold(self, work: Callable[[Policy, WeightedCases, FloatVector], NDArray[Any]]) -> NDArray[Any]:
         found = self.predictions

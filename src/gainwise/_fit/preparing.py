@@ -72,6 +72,8 @@ def prepare(
     if roles.time is not None and (roles.limits.per_period or cases.kind(roles.time) != "number"):
         times = read_times(cases, roles.time)
         training = replace(training, times=times[np.asarray(training.rows)], arrivals=(times,))
+        if others := training.without_outcomes:
+            training = replace(training, without_outcomes=replace(others, times=times[np.asarray(others.rows)]))
     if table.afterwards:
         truth = cases.labels(roles.truth, table.class_index)
         later = read_afterwards(cases, table, truth, read_taken(cases, roles.taken, table) if roles.taken else None)
@@ -122,6 +124,8 @@ def _read(
     training = replace(
         training, segments=read_segments(cases, roles.by), rows=np.arange(len(truth)), stated_prior=prior
     )
+    if training.unknown and roles.limits.constraints and len(others := usable(~truth, weights)):
+        training = replace(training, without_outcomes=training.take(others))
     return training if len(rows) == len(truth) else training.take(rows), dates
 
 
@@ -131,7 +135,7 @@ def _with_actions(cases: Cases, training: TrainingCases, roles: Roles, column: s
     taken = read_taken(cases, column, training.table)
     if not roles.revising:
         check_outcomes_by_action(training.table, taken, truth >= 0, column)
-    as_done = roles.versus is None or cases.find(roles.versus) == cases.find(column)
+    as_done = training.versus is None or np.array_equal(training.versus, taken)
     return replace(
         training,
         sample=replace(training.sample, truth=truth.clip(0)),

@@ -34,7 +34,7 @@ def with_prices(fitted: Fitted) -> Fitted:
     """The final policy is priced on all the predictions, and each fold's on those of the other folds."""
     cases, blocks = like_new_cases(fitted)
     where = "the cases that set the prices" if fitted.out_of_fold else "the cases that the model was fitted on"
-    policy, report = priced_on(fitted.policy, cases, where)
+    policy, report = priced_on(fitted.policy, cases := fitted.with_unlabelled(cases), where)
     if fitted.source.card:
         policy = with_round_prices(policy, cases)
     return replace(_cross_priced(fitted, blocks) if fitted.out_of_fold else fitted, policy=policy, report=report)
@@ -61,14 +61,15 @@ def with_pacing(fitted: Fitted) -> Fitted:
     """For limits per period: the demand for their places, and what they came to in validation."""
     if not fitted.policy.limits.per_period or fitted.report is None:
         return fitted
-    policy = with_demand(fitted.policy, like_new_cases(fitted)[0])
+    policy = with_demand(fitted.policy, fitted.with_unlabelled(like_new_cases(fitted)[0]))
     report = fitted.report
     report = replace(
         report, uses=tuple(replace(x, limit=y) for x, y in zip(report.uses, policy.limits.constraints, strict=True))
     )
-    if kept := fitted.in_periods:
-        cases = fitted.training.weighted(fitted.predictions)
-        found = with_period_uses(LimitReport(), cases, policy.limits.per_period, kept.actions, kept.prices)
+    if shared := fitted.in_periods:
+        cases, kept = shared
+        timed = policy.limits.per_period
+        found = with_period_uses(LimitReport(), cases, timed, kept.actions, kept.prices, prorated=True)
         used = {use.limit: use.used for use in found.uses}
         uses = tuple(replace(use, used=used.get(use.limit, use.used)) for use in report.uses)
         report = replace(report, uses=uses, sentences=(*report.sentences, *found.sentences))
@@ -80,7 +81,8 @@ def with_figures(fitted: Fitted) -> Fitted:
     policy = fitted.policy
     if not (policy.limits.go_beyond_shares or policy.table.ranges):
         return fitted
-    where = _UNPRICED if fitted.out_of_fold and policy.by_probability else None
+    # The cases with outcomes need not use their share of a limit that others use too.
+    where = _UNPRICED if fitted.out_of_fold and policy.by_probability and fitted.unlabelled is None else None
     cases = fitted.training.weighted(fitted.predictions)
     report = with_policy_figures(fitted.report, policy, cases, fitted.actions, where)
     if report and policy.limits.overrides and (policy.plan or not policy.by_probability):
@@ -141,7 +143,7 @@ def _cross_priced(fitted: Fitted, blocks: TiedBlocks) -> Fitted:
             cases = fitted.training.weighted(replace(found, probabilities=probabilities).take(others))
         else:
             continue
-        search = policy.search(cases).strict_enough()
+        search = policy.search(fitted.with_unlabelled(cases)).strict_enough()
         policies[fold] = policy.priced(search, search.nearest(search.safe_bounds()))
     method = f"{found.method}, with prices set on {'the other folds' if order is None else 'earlier cases'}"
     judged = replace(found.take(np.isin(folds, [*policies])), method=method)
@@ -174,8 +176,8 @@ def priced_on(policy: Policy, cases: WeightedCases, where: str) -> tuple[Policy,
             )
     if cost is not None:
         sentences.append(
-            f"{names} got a margin, so that it holds on new cases like these in nine fits of ten. "
-            f"That costs an expected {number(cost)} a case."
+            f"{names} got a safety margin, which costs {number(cost)} a case. "
+            "With it, a limit holds on new cases in at least nine fits of ten."
         )
     elif limits.rates:
         sentences.append(

@@ -106,8 +106,7 @@ def revise_rule(
         if warning.kind in _OF_THE_MODEL:
             note(warning)
     if cases is None and _differs_only_in_units(parent, rule):
-        validation = parent.validation and parent.validation._in_units(table.units)
-        return replace(parent, policy=replace(parent.policy, table=table), validation=validation, revision=revision)
+        return replace(parent.in_units(table.units), revision=revision)
     if cases is None and not revision.changes:
         raise InputError(
             "Nothing would change. Give new gains, a --let, a --prior, a limit or an override, or cases to validate on."
@@ -153,6 +152,7 @@ def revise_rule(
     if cases is not None:
         revision = _with_moves(revision, parent, rule, cases)
     recipe = replace(recipe, description=rule.policy.description or recipe.description)
+    rule = rule.in_units(table.units)
     return replace(rule, recipe=recipe, notes=tuple(notes), revision=revision)
 
 

@@ -87,9 +87,9 @@ class TrainingCases:
     assignment: Assignment | None = None
     design: Design | None = None
     times: FloatVector | None = None  # in days, where the column of times holds dates
-    arrivals: tuple[
-        FloatVector, ...
-    ] = ()  # for a limit per period, one array: the times of all the cases that were read
+    # For a limit per period, one array: the times of all the cases that were read.
+    arrivals: tuple[FloatVector, ...] = ()
+    without_outcomes: "TrainingCases | None" = None  # they use their share of the limits too
 
     @property
     def with_outcomes(self) -> Sample:

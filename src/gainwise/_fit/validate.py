@@ -29,7 +29,7 @@ from gainwise._fit.out_of_core.validation import FoldRules, beside_cases
 from gainwise._models.segmenting import segment_names
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import RULE_BEFORE, RuleData
-from gainwise._rule.evaluator import ActionColumn, Evaluator
+from gainwise._rule.evaluator import ActionColumn, Evaluator, check_compared
 from gainwise._rule.past_actions import AS_DONE
 from gainwise._rule.played import offered_by, refuse_unknown_outcomes, tell_of_testing
 from gainwise._rule.runner import Runner
@@ -90,6 +90,8 @@ def validate(
     findings = conclude(sums, setting, unknown)
     if findings._effects and roles.revising:
         check_tried(findings._effects.untried, rule.table)
+    if roles.versus is not None:
+        check_compared(findings)
     tell_of_testing(findings._testing, name if rule.plan and roles.versus else None)
     if decisions is not None:
         if skipped := (training.unknown + loaded.total if rules else len(loaded.cases or ())) - findings.cases:

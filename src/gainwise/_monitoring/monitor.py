@@ -70,6 +70,7 @@ class BatchFigures:
     feed_cost: float  # what a broken feed costs a case, over all its columns
     score_psi: float | None
     undecidable: int  # cases
+    delivered: Interval | None  # over all the cases, like the estimate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,8 +95,10 @@ def monitor_rule(
         by = read_segmenters(cases, options.by)
         runner = Runner(rule.unchecked(), options.draw, stops=False, recorded=options.recorded)
         watcher = Watcher(runner, truth, options.time, every, by, *carried_roles(rule.recipe, names))
-        if truth is not None and (roles := action_roles(rule, names, options.taken, options.propensity))[0]:
-            watcher = replace(watcher, past=PastActions.learn(rule, cases, truth, roles[0], roles[1], watcher.weight))
+        taken, propensity = action_roles(rule, names, options.taken, options.propensity) if truth else (None, None)
+        if truth and taken:
+            past = PastActions.learn(rule, cases, truth, (taken, propensity), watcher.weight, recorded=options.recorded)
+            watcher = replace(watcher, past=past)
         absent = absent_from(names, rule.measured)
         watches = cases.total(watcher, [name for name in watcher.columns if name not in absent]).by_period
         if not watches:
@@ -198,9 +201,26 @@ def _figures(rule: RuleData, watch: Watch, watcher: Watcher, looks: int) -> Batc
         outcomes=outcomes,
         breakdown=Breakdown.of(segments),
         undecidable=watch.undecidable.total(),
+        delivered=_delivered(watch, outcomes) if outcomes else None,
         feed_cost=sum(alarm.at_stake for alarm in broken),
         score_psi=profile.score.psi(watch.scores) if profile.score and watch.scores is not None else None,
     )
+
+
+def _delivered(watch: Watch, outcomes: EvaluationFigures) -> Interval:
+    """Where only some cases have outcomes, their shortfall is taken to hold for all whose gain depends on one.
+
+    The others, such as declined loans, earn just what was estimated.
+    """
+    gain = outcomes.gain
+    promised = outcomes.promised_gain
+    if not outcomes.unknown_outcomes or promised is None:
+        return gain
+    expected = watch.expected
+    share = float(watch.pending.predicted.sum() + watch.pending.awaited.sum()) / expected.weight
+    base = expected.gain / expected.weight - share * promised
+    low, high = (None if end is None else base + share * end for end in (gain.low, gain.high))
+    return Interval(base + share * gain.value, low, high)
 
 
 def _harm(alarm: Alarm) -> tuple[bool, float, bool]:
@@ -218,7 +238,7 @@ def _estimate(rule: RuleData, divergence: float, expected: Expectation) -> Inter
     if validation is not None and validation.promised_gain is not None:
         variance += (validation.promised_gain - validation._known_gain.value) ** 2
     reach = Z * math.sqrt(variance)
-    cells = [-np.inf, np.inf] if rule.table.formulas else rule.table.constants
+    cells = [-np.inf, expected.best / expected.weight] if rule.table.formulas else rule.table.constants
     return Interval(mean, *np.clip([mean - reach, mean + reach], np.min(cells), np.max(cells)).tolist())
 
 
@@ -267,10 +287,10 @@ def _remark(rule: RuleData, watch: Watch, whole: BatchFigures, periods: Mapping[
         note(f"The plan would order a further test for {counted(waiting, 'case')}, counted here as if they stopped.")
     if rule.profile and (unwatched := [name for name in rule.columns if name not in rule.profile.columns]):
         note(f"The rule has no profile of {listed(map(quoted, unwatched))}. To watch that too, give --reference.")
-    if whole.outcomes and (awaited := whole.outcomes.unknown_outcomes - whole.undecidable) > 0:
+    awaited = whole.outcomes.unknown_outcomes - whole.undecidable if whole.outcomes else 0
+    if awaited > 0 and watch.pending.awaited.any():
         note(
             f"{'At least ' * bool(whole.undecidable)}{counted(awaited, 'case')} have no outcome yet. If some outcomes "
-            "arrive sooner "
-            "than others, as defaults do before repayments, what was delivered is biased until the rest are in. "
-            "No alarm is raised that they could overturn."
+            "arrive sooner than others, as defaults do before repayments, what was delivered is biased until the rest "
+            "are in. No alarm is raised that they could overturn."
         )

@@ -40,7 +40,8 @@ class Expectation(Sums):
     cases: int
     actions: FloatVector  # the weight that got each
     gain: float  # weight x expected gain, summed over cases
-    variance: float  # of that sum, from the luck of the outcomes, were the cases independent
+    best: float  # the same, were each case of its best class
+    variance: float  # of the first sum, from the luck of the outcomes, were the cases independent
     squares: float  # of the weights
     groups: GroupSums | None  # of the weights, where the cases come in groups
 
@@ -198,8 +199,9 @@ class Watcher:
                     groups[rows], np.zeros(len(counted), dtype=np.int64), np.array([counted, counted]), 1
                 )
             counts = np.bincount(choice.actions[rows], counted, len(rule.table.actions)).astype(np.float64)
-            sums = float(counted @ gains[rows]), float(counted**2 @ variances[rows]), float(counted @ counted)
-            return Expectation(len(counted), counts, *sums, by_group)
+            totals = float(counted @ gains[rows]), float(counted @ (gains[rows] + headroom[rows]))
+            squares = float(counted**2 @ variances[rows]), float(counted @ counted)
+            return Expectation(len(counted), counts, *totals, *squares, by_group)
 
         outcomes = None
         pending = Pending(np.zeros(chances.shape[1]), np.zeros(chances.shape[1]), 0.0)

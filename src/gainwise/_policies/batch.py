@@ -62,13 +62,15 @@ def decide_batch(
     pinned: IntVector | None = None,
     *,
     margins: bool = True,
+    prorated: bool = False,
 ) -> Decided:
     """The highest total expected gain within the limits `of_rule`, and any `further` ones.
 
     Those are priced on these cases, and the policy's other prices stay. With `margins`, so does the price of a limit
     that only outcomes can show, since it holds a margin that the probabilities know nothing of. A case keeps its
     `pinned` action unless that is negative, and draws choose among tied cases. Limits per period are shared out first,
-    and no case then gets more of them for another limit's sake.
+    and no case then gets more of them for another limit's sake. With `prorated`, a period that the cases cover only in
+    part gets that part of its quota, so that the figures are those of a rule in steady use.
     """
     pinned = np.full(len(cases), -1, dtype=np.int16) if pinned is None else pinned
     timed = Limits(tuple(of_rule)).replaced_by(further.constraints).per_period
@@ -80,13 +82,14 @@ def decide_batch(
     of_rule = [limit for limit in of_rule if not limit.period]
     further = replace(further, constraints=tuple(limit for limit in further.constraints if not limit.period))
     repriced = np.array([x in of_rule and not (margins and x.by_class) for x in free.limits.constraints], dtype=bool)
+    everyone = cases.times if prorated else None
 
     def shared_out(scale: float) -> tuple[Kept, Decided]:
         branches = tuple(replace(x, prices=x.prices * np.where(repriced, scale, 1)) for x in free.branches)
         first = replace(free, branches=branches)
         actions = first.choose(cases.probabilities, cases.amounts, draws)
         actions = np.where(pinned >= 0, pinned, actions).astype(actions.dtype)
-        kept = keep_periods(cases, timed, actions, first.values(cases, draws), closed, draws)
+        kept = keep_periods(cases, timed, actions, first.values(cases, draws), closed, draws, everyone)
         if of_rule or further:
             return kept, _as_a_whole(cases, free, further, draws, of_rule, pinned, kept.closed, margins=margins)
         return kept, Decided(kept.actions, _with_overrides(LimitReport(), free, cases), free)
@@ -97,7 +100,7 @@ def decide_batch(
         map(shared_out, _PRICE_SCALES if repriced.any() else (1.0,)),
         key=lambda both: values[np.arange(len(cases)), both[1].actions].sum(),
     )
-    report = with_period_uses(found.report, cases, timed, found.actions, kept.prices)
+    report = with_period_uses(found.report, cases, timed, found.actions, kept.prices, prorated=prorated)
     prices = [use.price for use in report.uses[-len(timed) :]]
     return Decided(found.actions, report, found.policy.charging(timed, prices), kept.prices)
 

@@ -8,18 +8,20 @@ import numpy as np
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector
 from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.text import counted
+from gainwise._base.notes import note
+from gainwise._base.text import counted, number
 from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import Constraint, Limits
 from gainwise._core.draws import uniform_draws
 from gainwise._core.kernel import working_scale
 from gainwise._core.limit_report import LimitReport, LimitUse
-from gainwise._core.periods import PERIODS, Traffic, period_name, period_numbers
+from gainwise._core.periods import PERIODS, Traffic, coverage, period_name, period_numbers
 from gainwise._core.stated_limits import Budget, Demand
 from gainwise._optimize.allotment import Batch
 from gainwise._policies.policy import Policy
 
 _DEMAND_POINTS = 60
+_NOTED_COVERAGE = 0.9
 _MOST_FOR_DEMAND = 200_000  # cases
 
 
@@ -32,6 +34,7 @@ class Kept:
 
 def with_traffic(limits: Limits, times: FloatVector) -> Limits:
     """The times are those of all the cases, with or without an outcome."""
+    note_short_periods(limits.per_period, times)
     return replace(
         limits,
         constraints=tuple(
@@ -39,6 +42,15 @@ def with_traffic(limits: Limits, times: FloatVector) -> Limits:
             for x in limits.constraints
         ),
     )
+
+
+def note_short_periods(limits: Sequence[Constraint], times: FloatVector) -> None:
+    for every in dict.fromkeys(str(limit.period) for limit in limits):
+        if (covered := coverage(times, every)).mean() < _NOTED_COVERAGE:
+            note(
+                f"These cases span only {number(float(covered.sum()), 2)} {every}s, so a part of a {every} gets the "
+                "same part of its quota."
+            )
 
 
 def keep_periods(
@@ -52,7 +64,8 @@ def keep_periods(
 ) -> Kept:
     """From the `actions` and the `values[case, action]` without these limits. Shorter periods are shared out first.
 
-    Where the cases are only some of those that came, `everyone` has the times of all, and each quota shrinks to fit.
+    For past cases, `everyone` has the times of all that came. A quota then shrinks to fit the share of a period's cases
+    that are at hand, and the share of the period that they cover.
     """
     if cases.times is None:
         raise TypeError("a limit per period needs times")
@@ -93,7 +106,7 @@ def _quotas(
     if everyone is None:
         return quotas
     came, counts = np.unique(period_numbers(everyone, str(limit.period)), return_counts=True)
-    shares = np.bincount(periods) / counts[came.searchsorted(numbers)]
+    shares = np.bincount(periods) * (coverage(everyone, str(limit.period)) / counts)[came.searchsorted(numbers)]
     if not _counts(usage):
         return np.asarray(quotas * shares)
     # Parts of a place carry over, so that no more is lost to rounding than one place in all.
@@ -125,7 +138,13 @@ def _shared(
 
 
 def with_period_uses(
-    report: LimitReport, cases: WeightedCases, limits: Sequence[Constraint], actions: IntVector, prices: FloatMatrix
+    report: LimitReport,
+    cases: WeightedCases,
+    limits: Sequence[Constraint],
+    actions: IntVector,
+    prices: FloatMatrix,
+    *,
+    prorated: bool,
 ) -> LimitReport:
     """With each limit's use in its fullest period, and its mean price."""
     for limit, by_case in zip(limits, prices.T, strict=True):
@@ -134,11 +153,12 @@ def with_period_uses(
             period_numbers(np.asarray(cases.times), every), return_index=True, return_inverse=True
         )
         totals = np.bincount(periods, limit.usage.mean_of(actions, cases.probabilities, cases.amounts))
+        periods_worth = coverage(np.asarray(cases.times), every).sum() if prorated else len(first)
         sentence = (
-            f"{quoted(limit.text)} was kept in each of {counted(len(first), every)}, and held cases back in "
-            f"{np.count_nonzero(by_case[first]):,}. Its use is given for the fullest {every}, and the mean use was "
-            f"{limit.shown(float(totals.mean()))}."
+            f"It turned cases away in {np.count_nonzero(by_case[first]):,} of {counted(len(first), every)}, and its "
+            f"mean use was {limit.shown(float(totals.sum() / periods_worth))}."
         )
+        sentence = f"{quoted(limit.text)} was kept in each {every}. {sentence}"
         use = LimitUse(limit, float(totals.max()), float(by_case[first].mean()))
         report = replace(report, uses=(*report.uses, use), sentences=(*report.sentences, sentence))
     return report

@@ -23,6 +23,8 @@ from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
 from gainwise._core.overrides import Override
 from gainwise._core.priors import Prior, read_prior
+from gainwise._core.stated_limits import Budget
+from gainwise._core.units import Units
 from gainwise._data.cases import absent_from
 from gainwise._data.options import ReadOptions
 from gainwise._data.population import TablePopulation, random_rows
@@ -208,6 +210,16 @@ class RuleData:
         """With one call's choices, and the checks that are being accepted now, on top of the rule's own."""
         safeguards = self.safeguards | Safeguards.of(self.table, otherwise, on_average)
         return self if safeguards == self.safeguards else replace(self, safeguards=safeguards)
+
+    def in_units(self, units: Units) -> "RuleData":
+        """Under a limit per period, its volume has to be about that of the cases that priced the limit."""
+        for limit in self.policy.limits.per_period[:1]:
+            if isinstance(limit, Budget) and limit.traffic:
+                units = units.under_quota(limit.text, limit.traffic.mean, str(limit.period))
+        if units == self.table.units:
+            return self
+        policy = replace(self.policy, table=replace(self.table, units=units))
+        return replace(self, policy=policy, validation=self.validation and self.validation._in_units(units))
 
     def unchecked(self) -> "RuleData":
         """For work that looks at cases and acts on none: it takes their values as they are."""

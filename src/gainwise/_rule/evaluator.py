@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain, islice
 from typing import Any, cast
 
@@ -14,8 +14,8 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import note, progress
 from gainwise._base.refusals import accepting, refusing_together
 from gainwise._base.sums import Sums
-from gainwise._base.text import name_key, percent
-from gainwise._checks.experiment import check_tried
+from gainwise._base.text import percent
+from gainwise._checks.experiment import check_tried, check_versus
 from gainwise._checks.figures import check_groups, check_promise, differ_in_shares
 from gainwise._checks.outputs import screen_outputs
 from gainwise._checks.sketch import Overlap, refuse_overlap
@@ -69,6 +69,11 @@ class ActionColumn:
         actions = cases.labels(self.column, self.table.action_index)
         return Choice(self.table, actions, np.empty((len(cases), 0)), read_amounts(cases, self.table))
 
+    def differences(self, other: str, cases: Cases) -> int:
+        """How many cases have another action in that column."""
+        ours, theirs = (cases.labels(name, self.table.action_index) for name in (self.column, other))
+        return int(np.count_nonzero(ours != theirs))
+
     def tally(self, cases: Cases, choice: Choice) -> DecisionTally:
         return replace(choice, actions=choice.actions[choice.actions >= 0]).tally()
 
@@ -114,6 +119,8 @@ class Evaluator:
         time = time or next((x.clock for x in self._runners.values() if x.rule.batch_limits and x.clock), None)
         read_every(every, time)
         calendar = Periods.of(self.setting.limits, every) if time else None
+        if calendar and self.past and self.past.usual:
+            calendar = replace(calendar, has_totals=False)
         return replace(evaluator, time=time, setting=replace(self.setting, calendar=calendar))
 
     def with_actions(self, population: Population, taken: str | None, propensity: str | None) -> "Evaluator":
@@ -126,9 +133,13 @@ class Evaluator:
             raise InputError(NO_PRIOR)
         if rule.plan or rule.policy.limits.error_rates:
             raise InputError("--taken cannot judge a plan of tests, or a limit on a share of one class. Leave it out.")
-        past = PastActions.learn(rule, population, self.truth, taken, propensity, self.weight)
+        recorded = cast(Runner, self.actor).recorded
+        past = PastActions.learn(rule, population, self.truth, (taken, propensity), self.weight, recorded=recorded)
+        if past.usual:
+            note("These cases explored. The figures are for the actions that the rule gave before exploring.")
         as_done = self.versus is None or (
-            isinstance(self.versus, ActionColumn) and name_key(self.versus.column) == name_key(taken)
+            isinstance(other := self.versus, ActionColumn)
+            and not population.total(partial(other.differences, taken), [*{other.column, taken}])
         )
         setting = replace(self.setting, design=past.policy.design, versus=AS_DONE if as_done else self.setting.versus)
         return replace(self, setting=setting, past=past, versus=None if as_done else self.versus)
@@ -264,6 +275,8 @@ class Evaluator:
         findings = conclude(totals.outcomes, self.setting, totals.unknown)
         if findings._effects:
             check_tried(findings._effects.untried, self.setting.table)
+        if isinstance(self.versus, ActionColumn):
+            check_compared(findings)
         _note_policy(findings)
         check_groups(tally.gain.units, self.group)
         planned = any(runner.rule.plan for runner in self._runners.values())
@@ -290,6 +303,13 @@ class Evaluator:
         return replace(findings, notes=tuple(notes))
 
 
+def check_compared(findings: EvaluationFigures) -> None:
+    """For a comparison with a column of actions, where the action changes the outcome."""
+    judged = findings._judged
+    if judged is not None and judged.assignment and judged.versus is not None and judged.compares_actions:
+        check_versus(judged.versus, judged.assignment, str(findings._setting.versus))
+
+
 def _note_stored_prior(table: GainTable, tally: Tally, prior: FloatVector) -> None:
     stored = ",".join(f"{name}={percent(share)}" for name, share in zip(table.classes, prior, strict=True))
     note(
@@ -309,6 +329,7 @@ def _note_policy(findings: EvaluationFigures) -> None:
     cases = replace(judged, weights=case_weights(judged.truth, judged.weights, shares))
     tally = PolicyTally.of(setting.policy, cases, judged.actions)
     where = "On these cases" if len(cases) == findings.cases else f"On a sample of {len(cases):,} of these cases"
+    where += " with outcomes" * bool(findings.unknown_outcomes)
     if uses := measured_uses(setting.limits, tally.parts, tally.cases):
         note(f"{where}, {came_to(uses)}.")
     for use in override_uses(setting.limits, tally.overrides, tally.cases, observed=True):
@@ -367,14 +388,13 @@ def evaluate_rule(
         if isinstance(versus, RuleData):
             require_columns(versus, cases)
         check_new_cases(rule, cases)
-        evaluator = rule_evaluator(rule, cases.columns, versus=versus, **options).broken_down(
-            TablePopulation(cases), by
-        )
-        evaluator = evaluator.with_actions(TablePopulation(cases), taken, propensity).by_period(time, every)
+        population = TablePopulation(cases)
+        evaluator = rule_evaluator(rule, cases.columns, versus=versus, **options).broken_down(population, by)
         evaluator = replace(evaluator, actor=replace(cast(Runner, evaluator.actor), recorded=recorded))
+        evaluator = evaluator.with_actions(population, taken, propensity).by_period(time, every)
         totals = evaluator.over(cases)
         same = is_training_set(rule, cases, totals.outcomes.tally.cases, evaluator.truth, evaluator.weight)
-        return evaluator.findings(totals, TablePopulation(cases), notes, training_set=same)
+        return evaluator.findings(totals, population, notes, training_set=same)
 
 
 def rule_evaluator(

@@ -1,6 +1,7 @@
 """What a rule's model could earn on some cases as one of its limits is tightened or loosened."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -14,12 +15,15 @@ from gainwise._core.cases import WeightedCases, case_weights
 from gainwise._core.constraints import NO_LIMITS, Constraint, Limits
 from gainwise._core.draws import uniform_draws
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_report import LimitReport, LimitUse
+from gainwise._core.policy_tally import usage_sums, used_of
 from gainwise._core.rational import exact, share
 from gainwise._data.population import TablePopulation
 from gainwise._data.table import Table
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._optimize.relaxed import mean_gain
 from gainwise._policies.batch import decide_batch
+from gainwise._policies.periods import note_short_periods
 from gainwise._policies.policy import Policy
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner, spread_sample, table_for
@@ -78,6 +82,7 @@ def find_frontier(
             "These figures are what the rule's probabilities expect, with prices set on these cases. They use no "
             "outcomes and hold no guarantee. To validate a bound, revise the rule with it."
         )
+        note_short_periods(limits.per_period, np.asarray(sample.times))
         points = frontier_of(sample, rule.policy, limit, sorted({limit.level, *levels}))
         return FrontierFigures(len(sample), tuple(notes), rule.table, limit, tuple(points))
 
@@ -111,12 +116,37 @@ def frontier_of(
     cases: WeightedCases, policy: Policy, limit: Constraint, levels: Sequence[Fraction]
 ) -> list[FrontierPoint]:
     points: list[FrontierPoint] = []
+    margins = _margins(cases, policy)
     for level in levels:
         progress("Moving the limit", len(points), len(levels))
-        chances = _best_chances(policy.under(policy.table, policy.limits.moved(limit, level)), cases)
+        limits = policy.limits.moved(limit, level)
+        for other, margin in margins:
+            aim = (level if other.key == limit.key else other.level) + margin
+            limits = limits.moved(other, aim if other.loosest is None else min(max(aim, Fraction(0)), Fraction(1)))
+        chances = _best_chances(policy.under(policy.table, limits), cases)
         shares = None if chances is None else tuple((cases.shares @ chances).tolist())
         points.append(FrontierPoint(float(level), None if chances is None else mean_gain(cases, chances), shares))
     return points
+
+
+def _margins(cases: WeightedCases, policy: Policy) -> list[tuple[Constraint, Fraction]]:
+    """For each limit that outcomes priced, how far from its bound the rule stays, by its probabilities.
+
+    That holds the safety margin and any miscalibration. Every point keeps it, so the present one is the rule itself.
+    """
+    limits = policy.limits
+    prices = policy.branch_shares @ np.array([branch.prices for branch in policy.branches])
+    priced = {x.key for x, price in zip(limits.constraints, prices, strict=True) if x.by_class and price}
+    if not (priced and limits.margin):
+        return []
+    draws = uniform_draws(0, np.arange(len(cases)))
+    actions = policy.choose(cases.probabilities, cases.amounts, draws)
+    if cases.weights is None and (kept := [x for x in limits.constraints if x.kept_in_batch]):
+        with suppress(InputError):
+            actions = decide_batch(cases, policy, NO_LIMITS, draws, kept, prorated=True).actions
+    uses = map(LimitUse, limits.constraints, used_of(limits, usage_sums(limits, cases, actions)), prices)
+    stated = (use for use in LimitReport(tuple(uses)).stated if use.limit.key in priced)
+    return [(use.limit, Fraction(use.used) - use.limit.level) for use in stated if use.used is not None]
 
 
 def _best_chances(policy: Policy, cases: WeightedCases) -> FloatMatrix | None:
@@ -124,7 +154,8 @@ def _best_chances(policy: Policy, cases: WeightedCases) -> FloatMatrix | None:
         return policy.best_chances(cases)
     try:
         draws = uniform_draws(0, np.arange(len(cases)))
-        actions = decide_batch(cases, policy, NO_LIMITS, draws, policy.limits.constraints, margins=False).actions
+        limits = policy.limits.constraints
+        actions = decide_batch(cases, policy, NO_LIMITS, draws, limits, margins=False, prorated=True).actions
     except InputError:
         return None
     return np.asarray(np.eye(len(policy.table.actions))[actions])

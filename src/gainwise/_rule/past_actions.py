@@ -8,9 +8,9 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, IntVector
 from gainwise._base.errors import InputError, quoted
-from gainwise._base.notes import note
+from gainwise._base.notes import muted, note
 from gainwise._base.text import name_key
-from gainwise._checks.experiment import check_experiment
+from gainwise._checks.experiment import check_both_outcomes, check_experiment
 from gainwise._core.assignment import Assignment
 from gainwise._core.draws import uniform_draws
 from gainwise._core.gains import GainTable
@@ -23,8 +23,10 @@ from gainwise._models.cross_fitting import Folding
 from gainwise._models.effects.propensity import PastPolicy
 from gainwise._models.sample import Sample, read_feature
 from gainwise._rule.data import RuleData
+from gainwise._rule.runner import Runner
 
 AS_DONE = "what was done"
+USUAL = "usual_action"  # in a ledger that explored, what each case would otherwise have got
 _MOST_LEARNED = 100_000  # cases
 _FEWEST_LEARNED = 30
 _FOLDS = 3
@@ -36,12 +38,22 @@ class PastActions:
     taken: str
     propensity: str | None
     policy: PastPolicy
+    # Actions that include the draws of exploring are no policy of the columns, and their scores would be biased.
+    usual: str | None = None
 
     @classmethod
     def learn(
-        cls, rule: RuleData, population: Population, truth: str, taken: str, propensity: str | None, weight: str | None
+        cls,
+        rule: RuleData,
+        population: Population,
+        truth: str,
+        roles: tuple[str, str | None],
+        weight: str | None,
+        *,
+        recorded: bool,
     ) -> "PastActions":
-        """From the rule's own columns, on a sample of very many cases."""
+        """From the rule's own columns, on a sample of very many cases. `roles` are as `action_roles` gives them."""
+        taken, propensity = roles
         table = rule.table
         cases, positions = population.keep(partial(random_rows, _MOST_LEARNED / max(1, population.total(len, [taken]))))
         if len(cases) < _FEWEST_LEARNED:
@@ -52,22 +64,27 @@ class PastActions:
         stated = None if propensity is None else read_propensities(cases, propensity)
         weights = None if weight is None else read_weights(cases, weight).clip(1e-300)
         sample = Sample(features, actions, len(table.actions), weights)
-        policy, chances = PastPolicy.learn(sample, actions, stated, len(table.actions), Folding(_folds(positions)), 0)
-        known = cases.labels(truth, table.class_index) >= 0
-        check_experiment(
-            table, sample, policy.assignment(table, actions, stated, chances, known, chances), policy.design
-        )
-        return cls(table, taken, propensity, policy)
+        count = len(table.actions)
+        if stated is None and ((recorded and taken == "action") or _follow_the_rule(rule, cases, actions)):
+            policy, chances = PastPolicy.followed(count), np.eye(count)[actions]
+        else:
+            policy, chances = PastPolicy.learn(sample, actions, stated, count, Folding(_folds(positions)), 0)
+        classes = cases.labels(truth, table.class_index)
+        check_both_outcomes(table, classes, actions)
+        assignment = policy.assignment(table, actions, stated, chances, classes >= 0, chances)
+        check_experiment(table, sample, assignment, policy.design)
+        return cls(table, taken, propensity, policy, USUAL if recorded and USUAL in population.names else None)
 
     @property
     def columns(self) -> list[str]:
-        return [self.taken, *filter(None, [self.propensity])]
+        return [self.taken, *filter(None, [self.propensity, self.usual])]
 
     def judged(self, cases: Cases, judged: EvaluationCases) -> EvaluationCases:
         """Every case counts, with or without an outcome. By default, the rule is compared with what was done."""
         versus = judged.as_done if judged.versus is None else judged.versus
         assignment = self._assignment(cases, judged.truth, judged.probabilities)
-        return replace(judged, truth=judged.truth.clip(0), versus=versus, assignment=assignment)
+        actions = judged.actions if self.usual is None else cases.labels(self.usual, self.table.action_index)
+        return replace(judged, truth=judged.truth.clip(0), actions=actions, versus=versus, assignment=assignment)
 
     def _assignment(self, cases: Cases, truth: IntVector, modelled: FloatMatrix) -> Assignment:
         chances = np.tile(self.policy.shares, (len(cases), 1))
@@ -75,8 +92,14 @@ class PastActions:
         for fold, model in enumerate(self.policy.by_fold):
             chances[folds == fold] = model.probabilities([x[folds == fold] for x in model.encode(cases.noting([]))])
         stated = None if self.propensity is None else read_propensities(cases, self.propensity)
+        stated = np.ones(len(cases)) if self.policy.design.basis == "followed" else stated
         taken = read_taken(cases, self.taken, self.table)
         return self.policy.assignment(self.table, taken, stated, chances, truth >= 0, modelled)
+
+
+def _follow_the_rule(rule: RuleData, cases: Cases, taken: IntVector) -> bool:
+    with muted():
+        return np.array_equal(Runner(rule.unchecked(), stops=False).decide(cases.noting([])).actions, taken)
 
 
 def _folds(positions: IntVector) -> IntVector:

@@ -39,6 +39,7 @@ from gainwise._models.binning.bins import read_values
 from gainwise._models.effects.source import NO_PRIOR
 from gainwise._policies.batch import Decided, decide_batch, with_a_place
 from gainwise._policies.exploring import Exploration, Lottery, affordable, open_actions
+from gainwise._policies.periods import note_short_periods
 from gainwise._policies.policy import Policy
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.data import RuleData
@@ -113,13 +114,17 @@ class Runner:
             lottery = Lottery.of(self.explore, is_open, lots).within(held, cases)
             pinned = np.where(lottery.picks >= 0, lottery.picks, pinned)
         margins = not rule.safeguards.on_average
-        decided = decide_batch(cases, rule.policy, runner.further, draws, saved, pinned, margins=margins)
+        is_past = self.truth is not None
+        decided = decide_batch(
+            cases, rule.policy, runner.further, draws, saved, pinned, margins=margins, prorated=is_past
+        )
+        if is_past and cases.times is not None:
+            note_short_periods(decided.policy.limits.per_period, cases.times)
         exploration = None
         if lottery:
             usual = decided.policy.choose(cases.probabilities, cases.amounts, draws)
-            exploration = lottery.settled(decided.policy, cases, np.where(lottery.picks >= 0, usual, decided.actions))[
-                1
-            ]
+            usual = np.where(lottery.picks >= 0, usual, decided.actions)
+            exploration = lottery.settled(decided.policy, cases, usual)[1]
         return replace(runner, allotment=Allotment(decided, cases.probabilities, exploration))
 
     @property
@@ -260,8 +265,8 @@ def note_unknown(tally: DecisionTally) -> None:
 
 def note_undecided(tally: DecisionTally, otherwise: Label | None) -> None:
     if tally.problems:
-        causes = "; ".join(f"{cause} ({count:,})" for cause, count in tally.problems.most_common(5))
-        note(f"{counted(tally.problems.total(), 'case')} could not be decided, and got {quoted(otherwise)}: {causes}.")
+        causes = " ".join(f"In {count:,}, {cause}." for cause, count in tally.problems.most_common(5))
+        note(f"{counted(tally.problems.total(), 'case')} could not be decided, and got {quoted(otherwise)}. {causes}")
 
 
 def note_exploration(tally: DecisionTally) -> None:
@@ -269,8 +274,7 @@ def note_exploration(tally: DecisionTally) -> None:
     note(
         f"{counted(int(explored), 'case')} got another action at random. By the rule's model, exploring is expected to "
         f"cost {number(cost / max(1, tally.counts.sum()))} a case, or {number(cost)} in all. Keep the columns action "
-        "and "
-        "propensity with the outcomes, and give them to fit as --taken and --propensity."
+        "and propensity with the outcomes, and give them to fit as --taken and --propensity."
     )
 
 

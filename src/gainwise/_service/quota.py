@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +16,7 @@ from gainwise._policies.pacing import Pacer
 from gainwise._rule.short_path import Assessment, SingleCaseGains
 
 _RECENT = 5  # decisions
+_ZONES = timedelta(hours=26)  # the most by which two clocks on Earth differ
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Quota:
 
     def offer(self, ledger: Ledger, case: Assessment, time: datetime) -> Offer:
         period, start, length = _period(time.toordinal(), self._every)
-        self._check_order(ledger, period)
+        self._check_order(ledger, time, period)
         seen, used = ledger.usage(self.limit.text, period) or (0, 0.0)
         # Rounding keeps probabilities that add up to a hair over one from costing the last place.
         usage = [float(f"{x:.13g}") for x in self._usage(case.probabilities, case.amounts)]
@@ -56,14 +57,17 @@ class Quota:
         elapsed = (time - start).total_seconds() / length
         return Offer(period, usage, fits, self._pacer.price(self._bound - used, seen + 1, elapsed))
 
-    def _check_order(self, ledger: Ledger, period: int) -> None:
-        """One mistyped date far ahead must not shut out the real cases that follow it."""
-        recent = [_period(datetime.fromisoformat(x).toordinal(), self._every)[0] for x in ledger.latest_times(_RECENT)]
-        later = [other for other in recent if other > period]
-        if 2 * len(later) > len(recent) or period + 1 in later:
+    def _check_order(self, ledger: Ledger, time: datetime, period: int) -> None:
+        """A mistyped date must not shut out real cases. So the future is refused, and a median marks the present."""
+        if time > datetime.now() + _ZONES:
+            raise InputError(f"the time is out of order: {time.date()} is still to come. Correct it.")
+        recent = sorted(ledger.latest_times(_RECENT))
+        latest = datetime.fromisoformat(recent[(len(recent) - 1) // 2]) if recent else time
+        current = _period(latest.toordinal(), self._every)[0]
+        if period < current and latest - time > _ZONES:
             raise InputError(
                 f"the time is out of order: it is in {period_name(period, self._every)}, and the cases of "
-                f"{period_name(min(later), self._every)} have begun. Correct it, or decide late cases with decide."
+                f"{period_name(current, self._every)} have begun. Correct it, or decide late cases with decide."
             )
 
 

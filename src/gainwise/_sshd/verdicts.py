@@ -101,7 +101,7 @@ class Verdicts(Result):
             columns["P(attacker)"] = [
                 percent(chance) if chance < 0.9995 else "99.9%+" for chance in shown["p_attacker"]
             ]
-            columns["banned under"] = shown["banned_under"].to_list()
+            columns["assumptions that ban it"] = shown["banned_under"].to_list()
         if shown["guard"].is_not_null().any():
             columns["because"] = shown["guard"].fill_null("").to_list()
         if addresses.height > shown.height:

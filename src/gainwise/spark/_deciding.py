@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from gainwise._data.cases import Cases
+from gainwise._data.remembered import making_way
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasons import Reasons
 from gainwise._export.storage.rule_file import decode_rule, encode_rule
@@ -52,7 +53,7 @@ def decide_partitions(
 
 def _out_of_the_way(names: list[str], added: list[str]) -> Iterator[str]:
     """An input column that clashes is renamed, as in `beside`; to Spark, letter case makes no difference."""
-    ours = {name.lower() for name in added}
+    ours = {name.lower() for name in making_way(names, added)}
     taken = {name.lower() for name in (*names, *added)}
     for name in names:
         if name.lower() in ours:

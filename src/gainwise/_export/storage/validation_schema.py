@@ -161,6 +161,7 @@ class ValidationRecord(Record):
     testing: TestingRecord | None = None
     open_actions: tuple[Position, ...] | None = None
     gain_where_known: IntervalRecord | None = None
+    unknown_outcomes_matter: bool = True
     discrimination: DiscriminationRecord | None = None
     effects: EffectsRecord | None = None
     periods: tuple[PeriodRecord, ...] = ()
@@ -201,6 +202,7 @@ def validation_record(evaluation: EvaluationFigures) -> ValidationRecord:
         effects=convert(evaluation._effects, EffectsRecord | None, from_attributes=True),
         discrimination=convert(evaluation.discrimination, DiscriminationRecord | None, from_attributes=True),
         gain_where_known=interval_record(evaluation.gain_where_known) if evaluation.gain_where_known else None,
+        unknown_outcomes_matter=evaluation._is_bounded or not evaluation.gain_where_known,
     )
 
 
@@ -248,6 +250,7 @@ def validation_from(record: ValidationRecord, policy: Policy, report: LimitRepor
         observed=observed and Observed(interval_from(observed[0]), dict(zip(table.classes, observed[1], strict=True))),
         advantage_bounds=AdvantageBounds(*structs.astuple(bounds)) if bounds else None,
         gain_where_known=interval_from(record.gain_where_known) if record.gain_where_known else None,
+        _is_bounded=bool(record.gain_where_known and record.unknown_outcomes_matter),
         discrimination=convert(record.discrimination, Discrimination | None, from_attributes=True),
         _breakdown=_breakdown_from(record, classes, actions),
         _testing=convert(record.testing, TestingFigures | None, from_attributes=True),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
-from gainwise._base.errors import InputError
+from gainwise._base.errors import InputError, refuse_beside
 from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
 from gainwise._fit.afterwards import with_estimates
@@ -49,6 +49,10 @@ class Learner(ABC):
 
     def with_shapes(self, roles: Roles, table: GainTable) -> Roles:
         """With the directions and the special codes that its options state."""
+        if roles.measured:
+            refuse_beside(
+                "--tests", "a plan's model has no bins for special codes", {"--special": self.options.special}
+            )
         if self.options.special and not self.keeps_codes_apart:
             raise InputError(
                 "--special needs --model auto, additive, boosted or scorecard. With another model, "

@@ -14,8 +14,8 @@ from gainwise._models.model import Model
 from gainwise._models.sample import Sample, shares_of
 from gainwise._models.training import train
 
-# The propensities were stated; no column predicts the action; or some do.
-Basis: TypeAlias = Literal["stated", "random", "selective"]
+# The propensities were stated; no column predicts the action; some do; or every case got the rule's own action.
+Basis: TypeAlias = Literal["stated", "random", "selective", "followed"]
 
 _RAREST = 0.02  # an action that fewer of some cases got counts as untried there, unless it is rare everywhere
 _LEAST_EVIDENCE = 4.0  # log likelihood out of fold, that the columns predict the action
@@ -71,6 +71,11 @@ class PastPolicy:
         return replace(
             policy, design=design, cutoffs=np.maximum(policy.cutoffs, cutoffs), model=model, by_fold=by_fold
         ), chances
+
+    @classmethod
+    def followed(cls, actions: int) -> "PastPolicy":
+        """Each case was sure of its action, so its propensity is to be stated as one."""
+        return cls(Design("followed"), np.full(actions, 1 / actions), np.zeros(actions), np.zeros(actions))
 
     def assignment(
         self,

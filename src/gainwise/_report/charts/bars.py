@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._base.arrays import FloatMatrix, FloatVector
-from gainwise._report.charts.style import COLOURS, GUIDE, INK, axes, legend, wrapped
+from gainwise._report.charts.style import COLOURS, GUIDE, INK, Axes, axes, legend, wrapped
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 _DIVIDED = "\N{DIVISION SIGN}"

@@ -1,10 +1,8 @@
 """A plan as a flow chart, from left to right."""
 
-from matplotlib.axes import Axes as Axes
-
 from gainwise._base.text import percent
 from gainwise._policies.sequential.steps import Branching, PlanSteps
-from gainwise._report.charts.style import GUIDE, INK, MUTED, axes, tint, wrapped
+from gainwise._report.charts.style import GUIDE, INK, MUTED, Axes, axes, tint, wrapped
 from gainwise._report.text.plans import risk_words
 
 _MOST_BOXES = 21

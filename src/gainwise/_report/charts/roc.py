@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._base.arrays import FloatVector
 from gainwise._evaluation.roc.curves import ScoreCurve, Tables
-from gainwise._report.charts.style import COLOURS, GUIDE, LINE_STYLES, MARKERS, axes, legend, plain
+from gainwise._report.charts.style import COLOURS, GUIDE, LINE_STYLES, MARKERS, Axes, axes, legend, plain
 
 Line = tuple[FloatVector, FloatVector]
 

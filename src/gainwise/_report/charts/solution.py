@@ -1,10 +1,21 @@
 """Charts of a solution: its ROC curve, and normal classes with the boundaries between actions."""
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._report.charts.roc import draw_marks
-from gainwise._report.charts.style import ACROSS, COLOURS, GUIDE, INK, LINE_STYLES, axes, legend, plain, tint, wrapped
+from gainwise._report.charts.style import (
+    ACROSS,
+    COLOURS,
+    GUIDE,
+    INK,
+    LINE_STYLES,
+    Axes,
+    axes,
+    legend,
+    plain,
+    tint,
+    wrapped,
+)
 from gainwise._stated.solution import SolutionFigures
 
 _MOST_DOTS = 40

@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from markupsafe import Markup
-from matplotlib.axes import Axes as Axes
 
-from gainwise._report.charts.style import INK, MUTED
+from gainwise._report.charts.style import INK, MUTED, Axes
 from gainwise._report.html.parts import Figure
 
 # In inches. A chart fills half the page, and is narrow enough for its text to stay legible on a phone.

@@ -56,6 +56,9 @@ def headline(evaluation: EvaluationFigures, over_single: Interval | None, subjec
         rivals.append((str(setting.versus), evaluation.advantage.value, evaluation.advantage))
     single = evaluation.best_single_action
     table = setting.table
+    if not evaluation._compares:
+        expect = f"On average, expect {table.units.label(span(evaluation.gain, table))} a case."
+        return f"{subject} {table.earns(gain, digits)} a case", expect
     rivals.append((setting.for_everyone(single.action), gain - single.gain, over_single))
     if evaluation._testing is not None:
         # Beating one action for everyone could be the work of the free columns alone.
@@ -81,7 +84,9 @@ def headline(evaluation: EvaluationFigures, over_single: Interval | None, subjec
             f"The rest of this page is reweighed to the prior. There, {title[0].lower()}{title[1:]}. {verdict}",
         )
     if evaluation.gain_where_known is not None:
-        known = f"The rest of this page is about those others. On them it {table.earns(gain, digits)} a case."
+        known = (
+            f"The rest of this page is about the cases with outcomes. On them it {table.earns(gain, digits)} a case."
+        )
         compared = bounds_sentences(evaluation, bounds, subject) if bounds else []
         return over_all_cases(evaluation, subject), " ".join([why_bounds(evaluation), known, *compared])
     return title, verdict
@@ -116,7 +121,11 @@ def cards(evaluation: EvaluationFigures, subject: str) -> list[Card]:
     if evaluation.gain_where_known is not None:
         detail = f"{number(table.in_sense(gain.value), digits)} where the outcome is known"
         headline = Card("gain", f"{subject}: {table.sense} per case", span(evaluation.gain, table), detail)
-    totals = total_cards(table, evaluation.gain, is_bounded=evaluation.gain_where_known is not None)
+        headline = headline if evaluation._is_bounded else card("gain", subject, evaluation.gain.value, detail)
+        simplest = card("single", "Best single action", single.gain, f"{always}, where the outcome is known")
+    totals = total_cards(table, evaluation.gain, is_bounded=evaluation._is_bounded)
+    if not evaluation._compares:
+        return [headline, *totals]
     if advantage is None:
         return [headline, *totals, simplest]
     if bounds := open_bounds(evaluation):

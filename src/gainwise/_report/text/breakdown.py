@@ -1,6 +1,7 @@
 """Segments and swaps, as small tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gainwise._base.errors import quoted
 from gainwise._base.text import number, percent
@@ -49,7 +50,7 @@ def first_segment_grids(breakdown: Breakdown, table: GainTable) -> list[Grid]:
     grids = []
     for column in dict.fromkeys(segment.column for segment in breakdown.segments):
         segments = [segment for segment in breakdown.segments if segment.column == column]
-        grid = _segment_grids(column, segments, table)[0]
+        grid = _segment_grids(column, [replace(x, discrimination=None) for x in segments], table)[0]
         small = f" (* marks under {SMALL} cases)" * any(segment.small for segment in segments)
         grids.append(Grid(grid.title + small, grid.header, grid.rows))
     return grids

@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import quoted
 from gainwise._base.text import percent
 from gainwise._core.labels import Label
 from gainwise._evaluation.calibration import CalibrationFigures, ReliabilityPoint
 from gainwise._evaluation.findings import EvaluationFigures
-from gainwise._report.charts.style import COLOURS, GUIDE, MARKERS, axes, colour, legend, plain, wrapped
+from gainwise._report.charts.style import COLOURS, GUIDE, MARKERS, Axes, axes, colour, legend, plain, wrapped
 from gainwise._report.text.money import priced
 
 _MOST_NAMED = 7

@@ -19,6 +19,11 @@ _NEARLY_ALL = 0.995
 def design_sentence(effects: EffectFigures) -> str:
     """What the figures assume of how past actions were chosen."""
     design = effects.design
+    if design.basis == "followed":
+        return (
+            "Every case got the rule's own action, so these cases cannot show what another would have earned. "
+            "To learn that, decide with --explore."
+        )
     if design.basis == "stated":
         return "The figures assume that each action was drawn with the stated propensity."
     if design.basis == "random":
@@ -73,15 +78,17 @@ def actions_grid(evaluation: EvaluationFigures, effects: EffectFigures) -> Grid:
         ]
         for a, name in enumerate(table.actions)
     ]
+    is_whole = min(effects.tried) > _NEARLY_ALL
     header = [
         "action",
         "the rule gives it to",
-        f"{table.sense} if all get it",
-        f"better than {table.actions[0]} by",
+        f"{table.sense} if {'all get it' if is_whole else 'given wherever tried'}",
+        f"better than {table.actions[0]} by{'' if is_whole else ', where both were'}",
         "tried for",
     ]
-    shown = 5 if min(effects.tried) <= _NEARLY_ALL else 4
-    return Grid("Each action, per case, with 95% intervals", header[:shown], [row[:shown] for row in rows])
+    shown = 2 if not evaluation._compares else 4 if is_whole else 5
+    title = "Each action" + ", per case, with 95% intervals" * evaluation._compares
+    return Grid(title, header[:shown], [row[:shown] for row in rows])
 
 
 def bands_grid(table: GainTable, effects: EffectFigures) -> Grid:

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from matplotlib.axes import Axes as Axes
-
 from gainwise._base.errors import quoted
 from gainwise._base.text import counted, number, of_interest, percent
 from gainwise._core.gains import GainTable
@@ -15,6 +13,7 @@ from gainwise._evaluation.misses import Miss
 from gainwise._evaluation.unknown import AdvantageBounds
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.bars import draw_estimates
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.breakdown import first_segment_grids, ranged, segment_blocks, swap_blocks
 from gainwise._report.text.calibration import calibration_verdict
 from gainwise._report.text.confusion import confusion_grid
@@ -53,8 +52,7 @@ def who_gets_what(evaluation: EvaluationFigures, misses: Sequence[Miss]) -> str:
     shares = dict(zip(table.actions, evaluation._shares.sum(axis=0).tolist(), strict=True))
     commonest = sorted(filter(shares.__getitem__, shares), key=lambda action: -shares[action])[:_MOST_CLASSES]
     given = ", ".join(f"{percent(shares[action])} get {quoted(action)}" for action in commonest)
-    lead = "The dearest mistake is that " if misses and misses[0].cost is not None else "Among the mistakes, "
-    dearest = [lead + text for text in miss_sentences(misses[:1], table)]
+    dearest = [f"The largest shortfall from perfect decisions is that {x}" for x in miss_sentences(misses[:1], table)]
     return " ".join([f"Of all cases, {given}.", *dearest])
 
 
@@ -101,14 +99,19 @@ def period_grids(evaluation: EvaluationFigures, most: int = _MOST_PERIODS) -> li
             x.period,
             f"{x.cases:,}",
             *(percent(x.classes[c]) if x.classes else "-" for c in classes),
-            *(use.limit.shown(use.used).removesuffix(f" per {use.limit.period}") for use in x.uses(limits)),
+            *(
+                "-" if use.used is None else use.limit.shown(use.used).removesuffix(f" per {use.limit.period}")
+                for use in x.uses(limits)
+            ),
             ranged(x.gain, table),
         ]
         for x in periods
     ]
     header = ["period", "cases", *(table.classes[c] for c in classes), *(x.topic for x in limits.stated), table.sense]
     latest = f" (the last {most} of {len(evaluation._periods):,})" * (len(evaluation._periods) > most)
-    return [Grid(f"By period{latest}", header, rows)]
+    return [
+        Grid(f"By period{', for the cases with outcomes' * bool(evaluation.unknown_outcomes)}{latest}", header, rows)
+    ]
 
 
 def discrimination_sentences(found: Discrimination | None) -> list[str]:
@@ -164,9 +167,10 @@ def _conclusion(evaluation: EvaluationFigures, setting: Setting) -> list[str]:
     if evaluation.gain_where_known is not None:
         sentences = [f"{over_all_cases(evaluation, subject)}.", why_bounds(evaluation), f"On the {cases}, it {earned}."]
         under = " on those"
-    is_bounded = evaluation.gain_where_known is not None
     at = 2 if observed and setting.method is None else 1
-    sentences[at:at] = total_sentences(table, evaluation.gain, is_bounded=is_bounded)
+    sentences[at:at] = total_sentences(table, evaluation.gain, is_bounded=evaluation._is_bounded)
+    if not evaluation._compares:
+        return sentences
     sentences += [spending_sentence(evaluation._testing, table, under)] if evaluation._testing else []
     always = setting.for_everyone(single.action)
     if evaluation._effects is None:
@@ -192,6 +196,8 @@ def advantage_sentence(
 
 def over_all_cases(evaluation: EvaluationFigures, subject: str) -> str:
     table = evaluation._setting.table
+    if not evaluation._is_bounded:
+        return f"{subject} {table.earns(evaluation.gain.value)} a case (95% interval {span(evaluation.gain, table)})"
     return (
         f"{subject} {table.verb} {table.units.label(span(evaluation.gain, table))} a case, depending on outcomes that "
         "were never seen"
@@ -201,7 +207,8 @@ def over_all_cases(evaluation: EvaluationFigures, subject: str) -> str:
 def why_bounds(evaluation: EvaluationFigures) -> str:
     unknown = evaluation.unknown_outcomes
     cases = evaluation.cases
-    return f"Of {unknown + cases:,} cases, {unknown:,} have no outcome, and they are not like the others."
+    cause = "and they are not like the others" if evaluation._is_bounded else "but what they earn does not depend on it"
+    return f"Of {unknown + cases:,} cases, {unknown:,} have no outcome, {cause}."
 
 
 def observed_apart(evaluation: EvaluationFigures) -> Observed | None:
@@ -249,9 +256,9 @@ def _comparison(evaluation: EvaluationFigures, setting: Setting) -> Grid:
         rows = [("observed", observed.gain.value, span(observed.gain, table)), ("reweighed", *rows[0][1:])]
     if evaluation.promised_gain is not None:
         rows.append(("promised by its probabilities", evaluation.promised_gain, ""))
-    if evaluation.advantage is not None:
+    if evaluation.advantage is not None and evaluation._compares:
         rows.append((str(setting.versus), evaluation._known_gain.value - evaluation.advantage.value, ""))
-    rows.append((f"always {single.action}", single.gain, ""))
+    rows += [(f"always {single.action}", single.gain, "")] * evaluation._compares
     cells = [[name, number(table.in_sense(gain), digits_for(evaluation)), interval] for name, gain, interval in rows]
     scope = ", where the outcome is known" if open_bounds(evaluation) or evaluation.gain_where_known else ""
     return Grid(f"{table.sense.capitalize()} per case{scope}", ["", table.sense, "95% interval"], cells)
@@ -268,7 +275,7 @@ def plot_gains(evaluation: EvaluationFigures, ax: Axes | None) -> Axes:
     if evaluation._testing is not None:
         names = ("no test", "every test", "best fixed set")
         rows += [(name, baseline.gain) for name, baseline in zip(names, evaluation._testing.baselines, strict=True)]
-    rows.append((f"always {single.action}", single.gain))
+    rows += [(f"always {single.action}", single.gain)] * evaluation._compares
     interval = None if gain.low is None or gain.high is None else (sense(gain.low), sense(gain.high))
     bars = [(name, sense(value), number(sense(value), digits_for(evaluation))) for name, value in rows]
     scope = ", where the outcome is known" if open_bounds(evaluation) or evaluation.gain_where_known else ""

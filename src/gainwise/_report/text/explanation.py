@@ -117,6 +117,9 @@ def _action_grid(why: Reasoning) -> Grid:
     )
     amounts = ", ".join(filter(None, [amounts, *(f"{x} {number(stakes.amounts[x][0])}" for x in table.expectations)]))
     title = f"Each action's {table.sense}" + (f", with {amounts}" if amounts else "")
+    # A limit on a share pays a case that makes room for others.
+    if stakes.has_prices and (stakes.expected_after_prices > stakes.expected + 1e-9 * np.abs(stakes.expected)).any():
+        title += " (a price is a credit where the action eases a limit)"
     return Grid(title + _cut_short(len(order), "best"), ["action", *columns], rows)
 
 
@@ -196,10 +199,8 @@ def _price_sentence(stakes: CaseGains) -> str | None:
     noun = "saving" if table.sense == "loss" else "gain"
     cause = _cause(stakes.policy, [first, second])
     if first != stakes.action:
-        rule = f"{cause} asks for" if cause else "a place goes only to"
-        return (
-            f"{better} would be best, but {rule} a {noun} above {price}, and its {noun} over {worse} is {number(lead)}."
-        )
+        rule = f"{cause} takes a {noun} above {price}" if cause else f"a place takes a {noun} above {price}"
+        return f"{better} would be best, but {rule}. This case's {noun} over {worse} is {number(lead)}."
     asked = f"what {cause} asks for" if cause else "the price of a place"
     return f"The {noun} of {better} over {worse}, {number(lead)}, covers {asked}, {price}."
 

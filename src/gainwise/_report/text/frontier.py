@@ -1,11 +1,9 @@
 """A frontier, as a table and a chart."""
 
-from matplotlib.axes import Axes as Axes
-
 from gainwise._base.errors import quoted
 from gainwise._base.text import counted, number, percent
 from gainwise._report.blocks import Block, Grid
-from gainwise._report.charts.style import ACROSS, COLOURS, GUIDE, axes, wrapped
+from gainwise._report.charts.style import ACROSS, COLOURS, GUIDE, Axes, axes, wrapped
 from gainwise._rule.frontier import FrontierFigures
 
 

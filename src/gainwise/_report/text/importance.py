@@ -1,7 +1,6 @@
 """Which columns matter to a whole rule, in tables and charts."""
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import listed, quoted
 from gainwise._base.text import counted, number, of_interest, percent
@@ -9,6 +8,7 @@ from gainwise._models.external.outputs import Outputs
 from gainwise._models.stated_knowledge import StatedKnowledge
 from gainwise._report.blocks import Block, Grid
 from gainwise._report.charts.bars import draw_evidence_grid, draw_odds, draw_ranking
+from gainwise._report.charts.style import Axes
 from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.precision import signed
 from gainwise._report.text.stated_knowledge import source_grid

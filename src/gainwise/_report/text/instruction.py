@@ -49,7 +49,9 @@ def instruction_text(instruction: Instruction) -> str:
 
 
 def override_sentences(policy: Policy) -> list[str]:
-    names = [override.name for override in policy.limits.overrides]
+    names = [
+        x.name + " (added, for lack of outcomes there)" * (x.untried and not x.yields) for x in policy.limits.overrides
+    ]
     more = [counted(len(names) - _MOST_OVERRIDES, "other")] * (len(names) > _MOST_OVERRIDES)
     return [f"Overrides come first: {'; '.join([*names[:_MOST_OVERRIDES], *more])}."] * bool(names)
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import listed, quoted
 from gainwise._base.text import counted, number, percent
@@ -11,7 +10,7 @@ from gainwise._core.limit_report import LimitReport
 from gainwise._evaluation.intervals import Interval
 from gainwise._monitoring.monitor import MonitorFigures
 from gainwise._report.blocks import Block, Grid
-from gainwise._report.charts.style import COLOURS, GUIDE, INK, axes, legend, plain, tint
+from gainwise._report.charts.style import COLOURS, GUIDE, INK, Axes, axes, legend, plain, tint
 from gainwise._report.text.breakdown import first_segment_grids, ranged, segment_blocks
 from gainwise._report.text.evaluation import discrimination_sentences, span, stability_sentences
 from gainwise._report.text.policy import limit_blocks
@@ -34,8 +33,7 @@ def monitoring_brief(found: MonitorFigures) -> list[Block]:
         return [*alarms, _latest_periods(found), f"The estimate assumes that {ASSUMPTION}.", *asked]
     if _is_broken(found):
         return alarms
-    gains = " ".join(gain_sentences(found)[: 1 + bool(whole.outcomes)])
-    return [*alarms, gains, *(asked or [actions_grid(found)])]
+    return [*alarms, gain_sentences(found)[0], *(asked or [actions_grid(found)])]
 
 
 def _is_broken(found: MonitorFigures) -> bool:
@@ -81,7 +79,7 @@ def headline(found: MonitorFigures) -> str:
         when = f" in {first}" + f" and {counted(len(later), 'later period')}" * bool(later)
     if alarm._blames_feed:
         columns = listed(dict.fromkeys(quoted(x.column) for x in whole.alarms if x._blames_feed and x.column))
-        cost = f", at a cost of about {feed_cost(found)}" * (whole.feed_cost > 0)
+        cost = f", at a cost of about {feed_cost(found)} in all" * (whole.feed_cost > 0)
         cost = f", and {counted(whole.undecidable, 'case')} cannot be decided" if whole.undecidable else cost
         return f"The feed{f' of {columns}' * bool(columns)} {'broke' if when else 'is broken'}{when}{cost}"
     stake = f"{'up to' if len(alarm.periods) > 1 else 'about'} {table.money(alarm.at_stake, 2)} a case"
@@ -130,8 +128,7 @@ def gain_sentences(found: MonitorFigures) -> list[str]:
     if known is not None and known.promised_gain is not None:
         sentences.append(
             f"On {counted(known.cases, 'case')} with outcomes{' and actions' * bool(whole.undecidable)}, the rule "
-            f"{table.earns(known.gain.value)} a case (95% "
-            f"interval {span(known.gain, table)}); "
+            f"{table.earns(known.gain.value)} a case (95% interval {span(known.gain, table)}); "
             f"its probabilities promised {number(table.in_sense(known.promised_gain))}."
         )
         if known.calibration and known.calibration.gain_lost._side > 0 and not _is_broken(found):
@@ -181,7 +178,7 @@ def period_grids(found: MonitorFigures) -> list[Grid]:
         blamed = ", ".join(dict.fromkeys(alarm.column or alarm.kind for alarm in period.alarms))
         gains = [
             ranged(period.estimated_gain, table),
-            *[ranged(period.outcomes.gain if period.outcomes else None, table)] * delivered,
+            *[ranged(period.delivered, table)] * delivered,
         ]
         ranking = period.outcomes and period.outcomes.discrimination
         gains += [
@@ -208,7 +205,7 @@ def plot_monitoring(found: MonitorFigures, ax: Axes | None) -> Axes:
     periods = found._periods or {"all cases": found._whole}
     series: dict[str, list[Interval | None]] = {
         "estimated": [period.estimated_gain if period else None for period in periods.values()],
-        "delivered": [period.outcomes.gain if period and period.outcomes else None for period in periods.values()],
+        "delivered": [period.delivered if period else None for period in periods.values()],
     }
     for at, (name, intervals) in enumerate(series.items()):
         points = [(x + 0.15 * at, interval) for x, interval in enumerate(intervals) if interval is not None]

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._base.arrays import FloatMatrix
 from gainwise._base.text import percent
 from gainwise._evaluation.regions import AmountMap, RegionFigures
 from gainwise._report.blocks import Grid
-from gainwise._report.charts.style import ACROSS, COLOURS, INK, MUTED, axes, legend, letters, plain, tint, wrapped
+from gainwise._report.charts.style import ACROSS, COLOURS, INK, MUTED, Axes, axes, legend, letters, plain, tint, wrapped
 
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 _LETTER_POINTS = 6

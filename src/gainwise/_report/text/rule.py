@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
-from matplotlib.axes import Axes as Axes
 
 from gainwise._base.errors import listed
 from gainwise._base.text import counted, percent
@@ -111,7 +110,7 @@ def calibration_sentences(rule: RuleData) -> list[str]:
     if (worth := rule.calibration_worth) is None:
         return []
     if cast(Outputs, rule.source).calibration == "none":
-        return ["These cases do not justify calibrating it."]
+        return ["The model's outputs are used as they stand, since these cases show no need to calibrate them."]
     doubt = {1: "", 0: " That could be chance.", -1: " That is a clear loss: fit again."}[worth._side]
     scope = ", before any limits" if rule.policy.limits else ""
     return [f"Calibrating is worth {worth} a case over its outputs as they stand{scope}.{doubt}"]

@@ -3,14 +3,12 @@
 from fractions import Fraction
 from typing import Any
 
-from matplotlib.axes import Axes as Axes
-
 from gainwise._base.errors import quoted
 from gainwise._base.text import number, percent
 from gainwise._evaluation.scenarios import Contender
 from gainwise._evaluation.what_if import WhatIfFigures
 from gainwise._report.blocks import Block, Grid
-from gainwise._report.charts.style import ACROSS, COLOURS, GUIDE, axes, legend, plain, wrapped
+from gainwise._report.charts.style import ACROSS, COLOURS, GUIDE, Axes, axes, legend, plain, wrapped
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 _STYLES: tuple[dict[str, Any], ...] = (

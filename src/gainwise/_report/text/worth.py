@@ -33,7 +33,7 @@ def worth_blocks(result: WorthFigures, *, full: bool) -> list[Block]:
 def _segment_blocks(result: WorthFigures, *, full: bool) -> list[Block]:
     segmentation = result._selector.segmentation
     name = "at stake"
-    legend = " (at stake: what the true class would be worth)"
+    legend = " (at stake: the value of knowing the class)"
     if segmentation.by_probability:
         name = f"P({segmentation.table.classes[1]})"
         legend = ""
@@ -57,12 +57,9 @@ def _segment_blocks(result: WorthFigures, *, full: bool) -> list[Block]:
         marked = sum(segment.share * (segment.worth - result.price) for segment in result.segments if segment.measure)
         advice = (
             f"Measuring only the {percent(share)} of cases marked yes is worth {result.selective_net} a case "
-            f"after the price; measuring all, {number(result.worth.value - result.price)}."
+            f"after the price. Measuring every case is worth {number(result.worth.value - result.price)}."
         )
         if number(marked) != number(result.selective_net.value):
-            advice += (
-                " The table's rows do not add up to that, because they were marked on the cases that measured them. "
-                "For the figure to expect, other folds did the marking."
-            )
+            advice += " Those are cross-validated. The table's rows are optimistic, because the same cases chose them."
     grid = Grid(f"For which cases, by what is known before the test{legend}", header, rows)
     return [grid, advice] if rows else [advice]
