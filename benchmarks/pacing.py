@@ -20,7 +20,7 @@ SETTINGS = ((40, 1, True), (10, 1, True), (2, 1, True), (10, 2, True), (10, 0.5,
 def main() -> None:
     for places, volume, with_hours in SETTINGS:
         rule = rule_under(f"count(review) <= {places} per day")
-        new = claims(DAYS, 77, start="2026-03-09", usual=150 * volume)
+        new = claims(DAYS, 77, start="2025-03-10", usual=150 * volume)
         sent = [case if with_hours else case | {"received": case["received"][:10]} for case in requests(new)]
         with tempfile.TemporaryDirectory() as folder, serving(rule, ledger=f"{folder}/ledger.db") as post:
             replies = post(*(sent[start : start + 5_000] for start in range(0, len(sent), 5_000)))

@@ -1,6 +1,7 @@
 """What tests in several folders need: public data read in place, outside engines, and small synthetic problems."""
 
 import os
+import re
 import warnings
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 import gainwise as gw
 
 ROOT = Path(__file__).resolve().parent.parent
+FACTS = re.compile(r'"[^"]*"|\d+(?:[.,]\d+)*%?')
 
 
 def shared(relative):
@@ -64,9 +66,12 @@ def assert_close(found, wanted):
 
 
 def released_keys(found, wanted):
-    """Later releases may add keys."""
+    """Later releases may add keys, and may put a summary's figures and names into other words."""
     if isinstance(wanted, dict):
-        return {key: released_keys(found[key], value) for key, value in wanted.items()}
+        kept = {key: released_keys(found[key], value) for key, value in wanted.items()}
+        if "summary" in kept and FACTS.findall(kept["summary"]) == FACTS.findall(wanted["summary"]):
+            kept["summary"] = wanted["summary"]
+        return kept
     return [released_keys(*pair) for pair in zip(found, wanted, strict=True)] if isinstance(wanted, list) else found
 
 

@@ -78,3 +78,9 @@ def test_no_librarys_warning_is_muted():
     """Only matplotlib's about a font that merely measures text, which the browser then draws in its own."""
     muting = [path.name for path in SOURCE.rglob("*.py") if re.search("filterwarnings|simplefilter", path.read_text())]
     assert muting == ["figures.py"]
+
+
+def test_only_drawing_a_chart_loads_matplotlib():
+    at_import = {module for tree in TREES.values() for module, _ in imports(tree.body)}
+    assert "numpy" in at_import
+    assert [module for module in at_import if module.startswith("matplotlib")] == []

@@ -134,7 +134,7 @@ def test_worth_says_why_its_table_and_its_sentence_differ(seed):
     )
     marked = sum(each.share * (each.worth - 0.03) for each in found.segments if each.measure)
     assert marked != pytest.approx(found.selective_net.value, rel=0.01)
-    assert "rows do not add up to that, because" in repr(found)
+    assert "rows are optimistic, because" in repr(found)
 
 
 def test_an_error_names_an_option_as_its_caller_would(cli, tmp_path):

@@ -72,12 +72,11 @@ def test_a_verdict_stands_where_few_outcomes_are_unknown():
 
 def test_the_declined_earn_nothing_whatever_their_outcomes_so_the_gain_is_no_range():
     cases = book(6000, seed=3)
-    approved = usual_rule().decide(cases).action == "approve"
-    seen = cases.with_columns(pl.when(approved).then("outcome"))
+    seen = cases.with_columns(pl.when(usual_rule().decide(cases).action != "decline").then("outcome"))
     found = usual_rule().evaluate(seen)
     truly = usual_rule().evaluate(cases).gain.value
     assert found.gain.value == pytest.approx(truly)
     assert "never seen" not in repr(found)
     watched = usual_rule().monitor(seen.with_columns(day=pl.date(2024, 1, 1)), time="day")
-    (delivered,) = [line for line in watched.plot().containers if "delivered" in line.get_label()]
-    assert delivered[0].get_ydata() == pytest.approx([truly])
+    (delivered,) = [line for line in watched.plot().lines if line.get_label() == "delivered"]
+    assert delivered.get_ydata() == pytest.approx([truly])

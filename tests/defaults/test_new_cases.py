@@ -141,7 +141,7 @@ def test_a_rate_from_fit_holds_on_new_cases(it, form):
         bound, among = (0.05, rare) if form == "miss rate" else (0.1, lenient)
         broken += (rare & lenient).sum() > bound * among.sum()
     assert broken <= 2
-    assert ("got a margin" in repr(rule)) == ("guaranteed" not in form)
+    assert ("got a safety margin" in repr(rule)) == ("guaranteed" not in form)
 
 
 def downturn(it, rows, seed):

@@ -106,7 +106,7 @@ def test_a_near_miss_is_printed_with_enough_digits_to_see():
 def test_a_capacity_says_what_a_place_costs():
     refused = rule_of(MODEL, loan_gains(), (1, [1]), at_most=REVIEWS).explain(GRADES, row=1)
     assert (refused.action, refused.margin) == ("decline", pytest.approx(-0.75))
-    assert '"review" would be best, but a place goes only to a gain above 1' in words(refused)
+    assert '"review" would be best, but a place requires a gain above 1' in words(refused)
     assert refused.to_dict()["gains_after_prices"]["review"] == pytest.approx(-0.25)
     assert refused.flips[0]["threshold"] == pytest.approx(0.25)
     given = rule_of(MODEL, loan_gains(), (1, [0.5]), at_most=REVIEWS).explain(GRADES, row=1)
@@ -116,7 +116,7 @@ def test_a_capacity_says_what_a_place_costs():
 def test_an_error_rate_limit_charges_by_the_classs_probability():
     why = rule_of(MODEL, loan_gains(), (1, [10]), at_most={"bad:approve": 0.05}).explain(GRADES, row=0)
     assert why.action == "review"
-    assert '"approve" would be best, but keeping bad:approve within 5% asks for a gain above 0.5' in words(why)
+    assert '"approve" would be best, but keeping bad:approve within 5% requires a gain above 0.5' in words(why)
 
 
 def test_a_minimax_rule_names_its_worst_prior():

@@ -228,7 +228,7 @@ class GroupRatio(StatedLimit):
 
     @property
     def price_unit(self) -> str:
-        return "one percentage point less"
+        return "one percentage point less, per case"
 
     @property
     def inputs(self) -> tuple[Input, ...]:

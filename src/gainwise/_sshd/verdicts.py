@@ -101,7 +101,7 @@ class Verdicts(Result):
             columns["P(attacker)"] = [
                 percent(chance) if chance < 0.9995 else "99.9%+" for chance in shown["p_attacker"]
             ]
-            columns["assumptions that ban it"] = shown["banned_under"].to_list()
+            columns["assumptions"] = [f"{which} ban it" for which in shown["banned_under"]]
         if shown["guard"].is_not_null().any():
             columns["because"] = shown["guard"].fill_null("").to_list()
         if addresses.height > shown.height:

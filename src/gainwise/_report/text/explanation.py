@@ -199,7 +199,7 @@ def _price_sentence(stakes: CaseGains) -> str | None:
     noun = "saving" if table.sense == "loss" else "gain"
     cause = _cause(stakes.policy, [first, second])
     if first != stakes.action:
-        rule = f"{cause} takes a {noun} above {price}" if cause else f"a place takes a {noun} above {price}"
+        rule = f"{cause or 'a place'} requires a {noun} above {price}"
         return f"{better} would be best, but {rule}. This case's {noun} over {worse} is {number(lead)}."
     asked = f"what {cause} asks for" if cause else "the price of a place"
     return f"The {noun} of {better} over {worse}, {number(lead)}, covers {asked}, {price}."

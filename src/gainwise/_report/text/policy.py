@@ -35,8 +35,9 @@ def limit_sentences(report: LimitReport | None, table: GainTable) -> list[str]:
     for use in report.stated:
         name = quoted(use.limit.text)
         if use.price:
-            worth = table.money(use.price)
-            sentences.append(f"The limit {name} binds: allowing {use.limit.price_unit} would be worth {worth}.")
+            step = use.limit.price_unit.removesuffix(", per case")
+            worth = table.money(use.price) + " a case" * (step != use.limit.price_unit)
+            sentences.append(f"The limit {name} binds: allowing {step} would be worth {worth}.")
         else:
             sentences.append(f"The limit {name} does not bind, and stands at {use.limit.shown(use.used)}.")
     return [*sentences, *report.sentences]

@@ -46,8 +46,16 @@ def regions_grid(regions: RegionFigures) -> Grid:
 
 def in_words(low: float, high: float) -> str:
     if low == 0:
-        return "anything" if high == 1 else f"under {percent(high)}"
-    return f"over {percent(low)}" if high == 1 else f"{percent(low)} to {percent(high)}"
+        return "anything" if high == 1 else f"under {_edge(high)}"
+    return f"over {_edge(low)}" if high == 1 else f"{_edge(low)} to {_edge(high)}"
+
+
+def _edge(probability: float) -> str:
+    """A threshold close to 0 or 1 gets the digits that it needs, since "under <0.001%" cannot be acted on."""
+    if (usual := percent(probability))[0] not in "<>":
+        return usual
+    distance = 100 * min(probability, 1 - probability)
+    return f"{100 * probability:.{min(12, 1 - int(np.floor(np.log10(distance))))}f}%"
 
 
 def plot_map(regions: RegionFigures, chart: AmountMap, ax: Axes | None) -> Axes:

@@ -144,11 +144,11 @@ def rule_in_full(solution: SolutionFigures) -> list[Block]:
     if problem.evidence.normal and has_shares(solution):
         blocks.append("A range's posterior is the mean over its cases. One case's own depends on its value.")
     if solution.ties:
-        tied = "; ".join(f"{name}: {listed(actions)}" for name, actions in solution.ties.items())
+        tied = "; ".join(f"{listed(actions)} for {name}" for name, actions in solution.ties.items())
         where = (
             ", in any mixture" if not limits else " at the worst prior" if limits.worst_prior else " at these prices"
         )
-        blocks.append(f"Equally good{where}: {tied}.")
+        blocks.append(f"These actions are equally good{where}: {tied}.")
     return blocks
 
 
