@@ -74,6 +74,8 @@ def keep_periods(
     actions = actions.copy()
     prices = np.zeros((len(cases), len(limits)))
     usages = [limit.usage.expected(cases.probabilities, cases.amounts).T for limit in limits]
+    # Probabilities add up to one only nearly, and a count has to be known as one.
+    usages = [np.where(np.abs(usage - 1) < 1e-12, 1, usage) for usage in usages]
     positions = np.arange(len(cases))
     for every in PERIODS:
         if not (stage := [at for at, limit in enumerate(limits) if limit.period == every]):
