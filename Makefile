@@ -16,8 +16,10 @@ $(VENV)/.app $(VENV)/.docs: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@ $(VENV)/.core
 
+# The tests start hundreds of commands, and each would compile the source again where Python may not write bytecode.
 $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m compileall -q src
 	touch $@ $(VENV)/.core $(VENV)/.test
 
 # A rule's life, on a synthetic loan book.

@@ -380,7 +380,7 @@ def stated_tie():
 @cache
 def default_rule(task):
     cases, truth, gains = shared_task(task)
-    return Problem(gw.fit(cases, truth=truth, gains=gains), cases.sample(min(600, cases.height), seed=0))
+    return Problem(gw.fit(cases, truth=truth, gains=gains, folds=2), cases.sample(min(600, cases.height), seed=0))
 
 
 @cache
