@@ -41,12 +41,16 @@ def rule_brief(rule: RuleData, instruction: Instruction, misses: Sequence[Miss])
         *readability_sentences(rule.readability_cost),
         *calibration_sentences(rule),
     ]
+    said = [x for x in tables if isinstance(x, str)]
+    # Several limits get a paragraph of their own, apart from the cautions about them.
+    count = len(rule.report.stated) if rule.report else 0
+    paragraphs = [said, remarks[:count], remarks[count:]] if count > 1 else [said + remarks]
     return [
         *filter(None, [" ".join(revision_sentences(rule))]),
         headline,
         *how,
         *(x for x in tables if not isinstance(x, str)),
-        *filter(None, [" ".join([*(x for x in tables if isinstance(x, str)), *remarks])]),
+        *filter(None, map(" ".join, paragraphs)),
         f"{needs_sentence(rule)} {reading}",
     ]
 
