@@ -149,7 +149,9 @@ def shift() -> None:
                     reference = for_peer(
                         pl.read_csv(judged, infer_schema_length=None), Path(folder, f"{name}-past.csv")
                     )
-                    decided = batch.select("truth").hstack(rule.decide(batch).to_frame())
+                    # The batch was shifted on purpose, which can look like a broken feed.
+                    decisions = rule.decide(batch, accept=["range", "missing", "category"])
+                    decided = batch.select("truth").hstack(decisions.to_frame())
                     jobs.append(
                         {
                             "reference": reference,
