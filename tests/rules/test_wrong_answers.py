@@ -262,7 +262,9 @@ def test_appending_the_output_to_an_input_is_refused(files, name):
 @pytest.mark.parametrize("ending", ["SIGHUP", "SIGTERM"])
 def test_a_signal_leaves_no_draft(files, ending):
     pl.concat([loans(10_000)] * 30).write_csv("cases.csv")
-    with subprocess.Popen([*GAINWISE, *DECIDE, "-o", "out.xlsx"], stderr=subprocess.DEVNULL) as process:
+    # Under nohup, the command would inherit that SIGHUP is ignored.
+    command = ["env", "--default-signal", *GAINWISE, *DECIDE, "-o", "out.xlsx"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while not list(Path().glob(".*.part")):
             assert process.poll() is None
             time.sleep(0.01)

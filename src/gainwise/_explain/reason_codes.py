@@ -21,6 +21,7 @@ from gainwise._models.binning.names import bin_name
 
 ReasonCodes: TypeAlias = Tabular | Mapping[str, str]
 
+AT_RANDOM = "drawn at random"
 _SCOPES = ("action", "instead_of", "bin")
 _QUOTES = "Put quotes around a wording that holds the separator."
 _LAYOUT = "Give it the columns column and reason, and perhaps action, instead_of and bin."
@@ -108,7 +109,8 @@ def read_reason_codes(
             raise InputError(
                 f"{place}: {quoted(name)} has two wordings. Keep one, or say under action which decisions each is for."
             )
-    worded = {code.name for code in codes.values()}
+    # Only exploring gives that reason, and its name says it already.
+    worded = {AT_RANDOM, *(code.name for code in codes.values())}
     if bare := [name for name in names if name not in worded]:
         note(f"{cells.name} has no wording for {listed(map(quoted, bare))}, so those reasons keep their names.")
     return [code for code in codes.values() if code.name in names]

@@ -17,7 +17,7 @@ from gainwise._core.cases import WeightedCases
 from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.welcome import welcome_of
 from gainwise._data.options import NO_OPTIONS, ReadOptions
-from gainwise._explain.reason_codes import ReasonCodes, Wording, read_reason_codes
+from gainwise._explain.reason_codes import AT_RANDOM, ReasonCodes, Wording, read_reason_codes
 from gainwise._explain.shortfalls import Shortfalls
 from gainwise._models.model import Model
 from gainwise._policies.attribution import OVERRIDING, policy_names
@@ -28,7 +28,6 @@ from gainwise._rule.samples import simulated
 MOST_REASONS = 20
 _LEAST_ATTRIBUTION = 1e-9  # anything less is rounding
 _LEAST_SHARE = 0.02  # of the strongest column's pull on an effect
-AT_RANDOM = "drawn at random"
 _BLOCK_VALUES = 250_000  # cases times names
 
 
