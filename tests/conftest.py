@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -17,6 +18,11 @@ from tests.deployment import engines  # noqa: E402
 collect_ignore = ["decision/fuzz_language.py"]  # run by hand, with atheris
 
 NO_PARAMETERS = SimpleNamespace(params={})
+# These files use another file's fitted rules.
+SHARES_WITH = {"test_reasons": "test_parity", "test_truth": "test_first_page"}
+
+# At the default threshold, an eighth of the tests' time goes to searching the libraries' objects for cycles.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -31,7 +37,7 @@ def pytest_collection_modifyitems(items):
             *map(str, getattr(item, "callspec", NO_PARAMETERS).params.values()),
         ]
         # Each page of the manual runs in a process of its own anyway.
-        group = item.name if item.path.stem == "test_guides" else item.path.stem
+        group = item.name if item.path.stem == "test_guides" else SHARES_WITH.get(item.path.stem, item.path.stem)
         item.add_marker(pytest.mark.xdist_group("spark" if {"spark", "spark_sql"} & {*names} else group))
 
 
