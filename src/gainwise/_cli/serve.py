@@ -1,10 +1,9 @@
 """`gainwise serve`."""
 
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Annotated
-
-import numpy as np
 
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import muted, note
@@ -12,10 +11,9 @@ from gainwise._base.refusals import refusing_together
 from gainwise._base.text import harmless, number, percent
 from gainwise._cli import options as o
 from gainwise._cli.terminal import print_json, print_text
-from gainwise._core.cases import WeightedCases
 from gainwise._data.atomic import check_outputs
 from gainwise._export.storage.rule_file import read_rule
-from gainwise._policies.exploring import Lottery, affordable, open_actions, read_rate
+from gainwise._policies.exploring import read_rate
 from gainwise._rule.data import RuleData
 from gainwise._rule.runner import Runner
 from gainwise._rule.samples import simulated
@@ -110,10 +108,9 @@ def _note_policy(rule: RuleData, draw: str | None, *, has_ledger: bool, explore:
 
 def _cost_of(rule: RuleData, explore: float, *, has_ledger: bool) -> float:
     """With a ledger, a case that explores may take one of its period's places."""
-    with muted():
-        choice = Runner(rule.unchecked()).decide(simulated(rule.profile, rule.inputs, rule.source))
-    cases = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=choice.probabilities)
+    cases = simulated(rule.profile, rule.inputs, rule.source)
     priced = [limit for limit in rule.policy.limits.constraints if not (has_ledger and limit.period)]
-    is_open = open_actions(rule.policy, cases, choice.pinned()) & affordable(priced, cases, choice.actions)
-    lottery = Lottery.of(explore, is_open, np.ones(len(cases)))
-    return float(lottery.settled(rule.policy, cases, choice.actions)[1].costs.mean())
+    runner = Runner(rule.unchecked())
+    with muted():
+        choice = replace(runner, explore=explore).explored(cases, runner.decide(cases), priced)
+    return float(choice.tally().explored[1] / len(choice.actions))

@@ -34,7 +34,8 @@ def with_prices(fitted: Fitted) -> Fitted:
     """The final policy is priced on all the predictions, and each fold's on those of the other folds."""
     cases, blocks = like_new_cases(fitted)
     where = "the cases that set the prices" if fitted.out_of_fold else "the cases that the model was fitted on"
-    policy, report = priced_on(fitted.policy, cases := fitted.with_unlabelled(cases), where)
+    cases = fitted.with_unlabelled(cases)
+    policy, report = priced_on(fitted.policy, cases, where)
     if fitted.source.card:
         policy = with_round_prices(policy, cases)
     return replace(_cross_priced(fitted, blocks) if fitted.out_of_fold else fitted, policy=policy, report=report)

@@ -97,7 +97,7 @@ def monitor_rule(
         watcher = Watcher(runner, truth, options.time, every, by, *carried_roles(rule.recipe, names))
         taken, propensity = action_roles(rule, names, options.taken, options.propensity) if truth else (None, None)
         if truth and taken:
-            past = PastActions.learn(rule, cases, truth, (taken, propensity), watcher.weight, recorded=options.recorded)
+            past = PastActions.learn(rule, cases, truth, taken, propensity, watcher.weight, recorded=options.recorded)
             watcher = replace(watcher, past=past)
         absent = absent_from(names, rule.measured)
         watches = cases.total(watcher, [name for name in watcher.columns if name not in absent]).by_period

@@ -157,10 +157,10 @@ def with_period_uses(
         totals = np.bincount(periods, limit.usage.mean_of(actions, cases.probabilities, cases.amounts))
         periods_worth = coverage(np.asarray(cases.times), every).sum() if prorated else len(first)
         sentence = (
+            f"{quoted(limit.text)} was kept in each {every}. "
             f"It turned cases away in {np.count_nonzero(by_case[first]):,} of {counted(len(first), every)}, and its "
             f"mean use was {limit.shown(float(totals.sum() / periods_worth))}."
         )
-        sentence = f"{quoted(limit.text)} was kept in each {every}. {sentence}"
         use = LimitUse(limit, float(totals.max()), float(by_case[first].mean()))
         report = replace(report, uses=(*report.uses, use), sentences=(*report.sentences, sentence))
     return report

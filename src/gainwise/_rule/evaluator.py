@@ -134,7 +134,7 @@ class Evaluator:
         if rule.plan or rule.policy.limits.error_rates:
             raise InputError("--taken cannot judge a plan of tests, or a limit on a share of one class. Leave it out.")
         recorded = cast(Runner, self.actor).recorded
-        past = PastActions.learn(rule, population, self.truth, (taken, propensity), self.weight, recorded=recorded)
+        past = PastActions.learn(rule, population, self.truth, taken, propensity, self.weight, recorded=recorded)
         if past.usual:
             note("These cases explored. The figures are for the actions that the rule gave before exploring.")
         as_done = self.versus is None or (

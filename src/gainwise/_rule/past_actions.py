@@ -47,13 +47,13 @@ class PastActions:
         rule: RuleData,
         population: Population,
         truth: str,
-        roles: tuple[str, str | None],
+        taken: str,
+        propensity: str | None,
         weight: str | None,
         *,
         recorded: bool,
     ) -> "PastActions":
-        """From the rule's own columns, on a sample of very many cases. `roles` are as `action_roles` gives them."""
-        taken, propensity = roles
+        """From the rule's own columns, on a sample of very many cases."""
         table = rule.table
         cases, positions = population.keep(partial(random_rows, _MOST_LEARNED / max(1, population.total(len, [taken]))))
         if len(cases) < _FEWEST_LEARNED:

@@ -17,7 +17,7 @@ from gainwise._checks.feed import check_feed, tally_feed
 from gainwise._checks.label_shift import check_label_shift
 from gainwise._checks.sketch import Overlap
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import NO_LIMITS, Limits, formula_inputs
+from gainwise._core.constraints import NO_LIMITS, Constraint, Limits, formula_inputs
 from gainwise._core.draws import scramble, uniform_draws
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
@@ -199,7 +199,7 @@ class Runner:
         if self.recorded:
             return replace(choice, actions=cases.labels("action", rule.table.action_index))
         if allotment is None:
-            return self._explored(cases, choice) if self.explore else choice
+            return self.explored(cases, choice, rule.policy.limits.constraints) if self.explore else choice
         choice = replace(choice, exploration=allotment.exploration and allotment.exploration.take(rows))
         return replace(
             choice,
@@ -208,12 +208,11 @@ class Runner:
             policy=allotment.policy_for(rows),
         )
 
-    def _explored(self, cases: Cases, choice: Choice) -> Choice:
+    def explored(self, cases: Cases, choice: Choice, priced: Sequence[Constraint]) -> Choice:
+        """Only saved prices keep the `priced` limits, so no case explores into a greater use of them."""
         policy = self.rule.policy
         some = WeightedCases(table=choice.table, amounts=choice.amounts, probabilities=choice.probabilities)
-        is_open = open_actions(policy, some, choice.pinned()) & affordable(
-            policy.limits.constraints, some, choice.actions
-        )
+        is_open = open_actions(policy, some, choice.pinned()) & affordable(priced, some, choice.actions)
         lottery = Lottery.of(self.explore, is_open, self._lots(cases, choice))
         actions, exploration = lottery.settled(policy, some, choice.actions)
         return replace(choice, actions=actions, exploration=exploration)
