@@ -13,7 +13,7 @@ import pytest
 import gainwise as gw
 
 ROOT = Path(__file__).resolve().parent.parent
-FACTS = re.compile(r'"[^"]*"|\d+(?:[.,]\d+)*%?')
+PRICE_SENTENCE = re.compile(r"(?:asks for|goes only to) (a \w+ above \S+), and its ")
 
 
 def shared(relative):
@@ -66,10 +66,10 @@ def assert_close(found, wanted):
 
 
 def released_keys(found, wanted):
-    """Later releases may add keys, and may put a summary's figures and names into other words."""
+    """Later releases may add keys, and a summary has to be the same but for one sentence that was reworded."""
     if isinstance(wanted, dict):
         kept = {key: released_keys(found[key], value) for key, value in wanted.items()}
-        if "summary" in kept and FACTS.findall(kept["summary"]) == FACTS.findall(wanted["summary"]):
+        if "summary" in kept and kept["summary"] == PRICE_SENTENCE.sub(r"requires \1. This case's ", wanted["summary"]):
             kept["summary"] = wanted["summary"]
         return kept
     return [released_keys(*pair) for pair in zip(found, wanted, strict=True)] if isinstance(wanted, list) else found
