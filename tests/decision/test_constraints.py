@@ -10,9 +10,10 @@ from scipy.optimize import linprog
 import gainwise as gw
 from gainwise._api.gains import table_of
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.formula import parse_formula
 from gainwise._core.kernel import best_actions
+from gainwise._core.limit_set import Limits
 from gainwise._core.payoffs import Payoffs
 from gainwise._policies.batch import decide_batch
 from gainwise._policies.bayes import BayesPolicy

@@ -14,10 +14,10 @@ from gainwise._base.arrays import Amounts, FloatMatrix, IntVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.refusals import Accept
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import formula_inputs
 from gainwise._core.gains import GainTable, checking, with_let
 from gainwise._core.kernel import NotProbabilitiesError, best_actions
 from gainwise._core.labels import Label
+from gainwise._core.limit_set import formula_inputs
 from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
 from gainwise._core.named_values import Let
 from gainwise._core.priors import Prior, estimated_prior, read_prior, read_trained_prior, shifted

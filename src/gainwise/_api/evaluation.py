@@ -34,7 +34,7 @@ from gainwise._report.text.characteristics import characteristic_dicts
 from gainwise._report.text.evaluation import evaluation_blocks, evaluation_brief, plot_gains
 from gainwise._rule.card import PointsCard, card_of
 from gainwise._rule.data import RuleData
-from gainwise._rule.evaluator import column_evaluator, outputs_evaluator
+from gainwise._rule.evaluating import column_evaluator, outputs_evaluator
 
 
 class Calibration(CalibrationFigures, Figures):

@@ -5,8 +5,8 @@ from fractions import Fraction
 from typing import Any
 
 from gainwise._base.errors import InputError, listed
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import Limits
 from gainwise._core.limits import AtMost, read_limits
 from gainwise._core.priors import Prior, exact_prior
 from gainwise._data.cells import Rectangle, read_cells

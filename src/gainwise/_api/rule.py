@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from gainwise._api.decision import Decider, Decision
 from gainwise._api.decisions import Decisions, index_of
@@ -20,9 +20,7 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import collecting, note, notes_dict
 from gainwise._base.refusals import Accept, accepting
 from gainwise._base.text import name_key
-from gainwise._core.constraints import NO_LIMITS
-from gainwise._core.formula import names_in
-from gainwise._core.gains import GainTable, checking, with_let
+from gainwise._core.gains import checking
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
 from gainwise._core.limits import AtMost, Places, Statements, read_limits, texts_in
@@ -44,23 +42,31 @@ from gainwise._export.onnx.writing import write_onnx
 from gainwise._export.sql.select import rule_to_sql
 from gainwise._export.storage.rule_file import read_rule, rule_fingerprint, write_rule
 from gainwise._fit.revise import revise_rule
-from gainwise._fit.revising_options import Changes, outcome_roles, revised_limits
+from gainwise._fit.revising_options import (
+    Changes,
+    kept_limits,
+    outcome_roles,
+    revised_limits,
+    revised_shares,
+    revised_table,
+)
 from gainwise._models.effects.source import NO_PRIOR
 from gainwise._models.external.outputs import Outputs
 from gainwise._monitoring.monitor import Watched, monitor_rule
-from gainwise._policies.bayes import BayesPolicy
 from gainwise._policies.exploring import read_rate
 from gainwise._report.blocks import Block
 from gainwise._report.text.cells import cell_wording
 from gainwise._report.text.rule import rule_blocks, rule_brief
 from gainwise._rule.card_figures import CardFigures, card_figures
-from gainwise._rule.changes import in_class_order_of, stressed
+from gainwise._rule.changes import stressed
 from gainwise._rule.data import RuleData
-from gainwise._rule.evaluator import evaluate_rule
+from gainwise._rule.evaluating import evaluate_rule
 from gainwise._rule.fields import fields_of
 from gainwise._rule.frontier import find_frontier
 from gainwise._rule.instruction import instruction_of
-from gainwise._rule.runner import Run, Runner, table_for, under_prior
+from gainwise._rule.needed_columns import table_for
+from gainwise._rule.run import Run
+from gainwise._rule.runner import Runner
 from gainwise._rule.safeguards import Safeguards
 
 
@@ -419,21 +425,11 @@ class Rule(Result):
             )
         if prior is not None and old.table.changes_outcome:
             raise InputError(NO_PRIOR)
-        kept = NO_LIMITS if no_limits else old.policy.limits
-        kept = replace(kept, overrides=tuple(x for x in old.policy.limits.overrides if x.yields or not no_overrides))
-        texts = [
-            *texts_in(limit, always, never),
-            *(limit.text for limit in kept.constraints),
-            *(x.text for x in kept.overrides),
-        ]
-        table = old.table if gains is None else in_class_order_of(old.table, table_of(gains))
-        if old.table.changes_outcome:
-            table = cast(GainTable, stressed(old.table, table, None))
-        # New gains take the rule's named values, unless they bring their own.
-        used = table.names | names_in(texts)
-        table = with_let(
-            table.with_values([*(x for x in old.table.values if x.name in used), *table.values]), let, texts
-        ).in_units(currency, volume)
+        kept = kept_limits(old, no_limits=no_limits, no_overrides=no_overrides)
+        table = revised_table(
+            old, None if gains is None else table_of(gains), let, kept, texts_in(limit, always, never)
+        )
+        table = table.in_units(currency, volume)
         with accepting(old.safeguards.accept), checking(None if gains is None else table, accept) as notes:
             cases = None if cases is None else open_history(old, cases, outcomes, id)[0]
             rows = (
@@ -448,13 +444,8 @@ class Rule(Result):
                 else outcome_roles(old, rows, truth, weight, group, versus, by, taken, propensity, time)
             )
             # Outcomes show the class shares better than any estimate could.
-            shares = None
             estimated = isinstance(prior, str) and prior == "estimate"
-            if prior is not None and not (estimated and roles):
-                # Without its limits, which are priced again, the rule takes any prior.
-                free = replace(old, policy=BayesPolicy(table))
-                stated = cast(Prior, prior)
-                shares = (free.with_prior(stated) if rows is None else under_prior(free, rows, prior)).source.prior
+            shares = None if prior is None or (estimated and roles) else revised_shares(old, table, prior, rows)
             changes = Changes(
                 table, shares, replace(limits, margin=not safeguards.on_average), safeguards, estimated, time
             )

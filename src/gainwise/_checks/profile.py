@@ -18,8 +18,8 @@ from gainwise._checks.rows import are_whole, glance, is_missing, values_of
 from gainwise._checks.score_profile import ScoreProfile
 from gainwise._checks.sketch import Sketch
 from gainwise._checks.units import may_name_units
-from gainwise._core.constraints import Limits
 from gainwise._core.inputs import Input
+from gainwise._core.limit_set import Limits
 from gainwise._data.policy_columns import common_categories
 from gainwise._data.population import Population
 from gainwise._models.additive.counting import quantile_edges

@@ -27,7 +27,8 @@ from gainwise._report.blocks import as_text
 from gainwise._report.text.policy import limit_blocks, limit_sentences
 from gainwise._rule.choice import Choice
 from gainwise._rule.data import outside_rule
-from gainwise._rule.runner import Run, Runner
+from gainwise._rule.run import Run
+from gainwise._rule.runner import Runner
 
 
 @reads_files

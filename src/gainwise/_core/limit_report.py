@@ -10,9 +10,10 @@ from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._base.errors import quoted
 from gainwise._base.notes import note
 from gainwise._base.text import number, percent
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import Override
 
 

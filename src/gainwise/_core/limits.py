@@ -5,9 +5,10 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from gainwise._base.errors import InputError, quoted
-from gainwise._core.constraints import Constraint, Limits, ShareLimit
+from gainwise._core.constraints import Constraint, ShareLimit
 from gainwise._core.formula import check_typed_numbers
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import Override, in_order
 from gainwise._core.rational import exact, share
 from gainwise._core.statements import parse_limit, parse_override

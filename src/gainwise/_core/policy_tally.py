@@ -9,8 +9,8 @@ from gainwise._base.arrays import FloatMatrix, IntVector, blocks
 from gainwise._base.errors import quoted
 from gainwise._base.text import percent
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.limit_report import LimitReport, LimitUse
+from gainwise._core.limit_set import Limits
 
 _MOST_PARTS = 4
 

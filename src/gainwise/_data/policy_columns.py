@@ -15,9 +15,10 @@ from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted, name_key
-from gainwise._core.constraints import Constraint, Group, Limits, formula_inputs
+from gainwise._core.constraints import Constraint, Group
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, Reading
+from gainwise._core.limit_set import Limits, formula_inputs
 from gainwise._core.overrides import NO_ACTION_LEFT, closed_actions, in_force, no_action_left
 from gainwise._data.cases import Cases
 from gainwise._data.population import Population

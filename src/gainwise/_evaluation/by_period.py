@@ -9,9 +9,9 @@ import numpy as np
 from gainwise._base.arrays import FloatMatrix, FloatVector
 from gainwise._base.bounds import FEWEST_UNITS
 from gainwise._base.sums import Sums
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.limit_report import LimitReport, LimitUse
+from gainwise._core.limit_set import Limits
 from gainwise._core.periods import PERIODS, period_name, period_numbers
 from gainwise._core.policy_tally import usage_sums, used_of
 from gainwise._evaluation.breakdown import rows_by_code

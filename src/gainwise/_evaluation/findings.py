@@ -11,10 +11,10 @@ from gainwise._base.figures import Figures
 from gainwise._base.notes import note
 from gainwise._base.text import counted
 from gainwise._core.cases import case_weights
-from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.periods import coverage
 from gainwise._core.units import Units
 from gainwise._evaluation.bin_counts import BinCounts

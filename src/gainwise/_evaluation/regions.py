@@ -10,10 +10,10 @@ import numpy as np
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, amounts_at
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import number, of_interest
-from gainwise._core.constraints import Limits
 from gainwise._core.inputs import READING
 from gainwise._core.kernel import best_actions
 from gainwise._core.labels import Label
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import Override, closed_actions
 from gainwise._core.payoffs import Payoffs
 from gainwise._policies.policy import Policy

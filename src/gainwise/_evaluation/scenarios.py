@@ -9,11 +9,11 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.expression import Operation
 from gainwise._core.kernel import best_actions
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.named_values import NamedValue
 from gainwise._core.priors import shifted
 from gainwise._evaluation.tally import EvaluationCases, advantage_of

@@ -11,8 +11,8 @@ from gainwise._base.errors import InputError, listed
 from gainwise._base.notes import muted
 from gainwise._base.text import counted, of_interest
 from gainwise._core.cases import case_weights
-from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.labels import Label
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._evaluation.findings import EvaluationFigures, conclude
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.regions import RegionFigures, find_regions

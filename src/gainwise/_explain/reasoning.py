@@ -23,7 +23,9 @@ from gainwise._explain.next_test import Advice, advice_for
 from gainwise._models.binning.bins import read_values
 from gainwise._policies.policy import Flip
 from gainwise._rule.data import RuleData
-from gainwise._rule.runner import Runner, table_for, under_prior
+from gainwise._rule.needed_columns import table_for
+from gainwise._rule.run import under_prior
+from gainwise._rule.runner import Runner
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ from gainwise._base.arrays import FloatMatrix, IntMatrix, IntVector, amounts_at,
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.welcome import welcome_of
 from gainwise._data.options import NO_OPTIONS, ReadOptions
 from gainwise._explain.reason_codes import AT_RANDOM, ReasonCodes, Wording, read_reason_codes

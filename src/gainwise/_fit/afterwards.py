@@ -7,9 +7,9 @@ import numpy as np
 from gainwise._base.errors import InputError, listed, quoted, suggestion
 from gainwise._base.notes import progress
 from gainwise._base.text import counted, name_key
-from gainwise._core.constraints import Limits
 from gainwise._core.expression import compute
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import Limits
 from gainwise._core.named_values import NamedValue
 from gainwise._fit.options import ModelOptions
 from gainwise._fit.training_cases import TrainingCases

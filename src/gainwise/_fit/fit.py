@@ -14,8 +14,8 @@ from gainwise._checks.profile import Profile, dependence_of, profile_of, vocabul
 from gainwise._checks.rows import glance
 from gainwise._checks.score_profile import ScoreProfile
 from gainwise._core.cases import case_weights
-from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import Limits, formula_inputs
 from gainwise._core.overrides import in_order
 from gainwise._data.policy_columns import with_groups
 from gainwise._data.population import Population, TablePopulation

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import FloatVector, IntVector
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.draws import uniform_draws
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.limit_set import Limits
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.tally import EvaluationCases, advantage_of
 from gainwise._fit.training_cases import TrainingCases

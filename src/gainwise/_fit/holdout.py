@@ -8,8 +8,8 @@ from gainwise._base.arrays import BoolVector
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note, progress
 from gainwise._base.text import counted, number, percent
-from gainwise._core.constraints import Limits
 from gainwise._core.draws import uniform_draws
+from gainwise._core.limit_set import Limits
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.prices import caveats, like_new_cases, report_of
 from gainwise._fit.training_cases import TrainingCases

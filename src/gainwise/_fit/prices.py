@@ -11,8 +11,8 @@ from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import progress
 from gainwise._base.text import number
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.limit_report import LimitReport, with_worst_case
+from gainwise._core.limit_set import Limits
 from gainwise._core.policy_tally import in_stated_units, part_sums, ratio_caveats
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.tied_blocks import TiedBlocks

@@ -39,10 +39,12 @@ from gainwise._models.stated_knowledge import StatedKnowledge
 from gainwise._policies.periods import with_demand, with_traffic
 from gainwise._rule.changes import changes_between
 from gainwise._rule.data import Revision, RuleData
-from gainwise._rule.evaluator import is_training_set
+from gainwise._rule.evaluating import is_training_set
 from gainwise._rule.from_solution import priced_as_stated
+from gainwise._rule.needed_columns import require_columns, table_for
 from gainwise._rule.policy_figures import with_policy_figures
-from gainwise._rule.runner import Runner, require_columns, spread_sample, table_for
+from gainwise._rule.run import spread_sample
+from gainwise._rule.runner import Runner
 
 _FOLDS = 5
 _OF_THE_MODEL = ("leak", "id", "oversampled", "class", "outputs", "edited")  # the warnings that outlive a revision

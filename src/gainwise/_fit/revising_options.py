@@ -1,23 +1,29 @@
 """What `revise` was asked for, with all else carried over from the rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import note
 from gainwise._base.text import file_name, name_key
-from gainwise._core.constraints import Limits
-from gainwise._core.gains import GainTable
+from gainwise._core.formula import names_in
+from gainwise._core.gains import GainTable, with_let
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.limits import checked_limits
+from gainwise._core.named_values import Let
+from gainwise._core.priors import Prior
 from gainwise._data.population import TablePopulation
 from gainwise._data.table import Table
 from gainwise._fit.training_cases import Roles
 from gainwise._models.segmenting import read_segmenters
-from gainwise._rule.changes import carried_limits
+from gainwise._policies.bayes import BayesPolicy
+from gainwise._rule.changes import carried_limits, in_class_order_of, stressed
 from gainwise._rule.data import RuleData
-from gainwise._rule.evaluator import carried_roles
+from gainwise._rule.evaluating import carried_roles
 from gainwise._rule.past_actions import action_roles
+from gainwise._rule.run import under_prior
 from gainwise._rule.safeguards import Safeguards
 
 
@@ -29,6 +35,30 @@ class Changes:
     safeguards: Safeguards
     shares_are_real: bool  # the cases' class shares are the real ones, whatever prior the rule had
     time: str | None = None  # in place of the rule's own column
+
+
+def kept_limits(old: RuleData, *, no_limits: bool, no_overrides: bool) -> Limits:
+    kept = NO_LIMITS if no_limits else old.policy.limits
+    return replace(kept, overrides=tuple(x for x in old.policy.limits.overrides if x.yields or not no_overrides))
+
+
+def revised_table(
+    old: RuleData, gains: GainTable | None, let: Let | None, kept: Limits, given: Sequence[str]
+) -> GainTable:
+    """`given` are the texts of the new limits and overrides."""
+    texts = [*given, *(limit.text for limit in kept.constraints), *(x.text for x in kept.overrides)]
+    table = old.table if gains is None else in_class_order_of(old.table, gains)
+    if old.table.changes_outcome:
+        table = cast(GainTable, stressed(old.table, table, None))
+    # New gains take the rule's named values, unless they bring their own.
+    used = table.names | names_in(texts)
+    return with_let(table.with_values([*(x for x in old.table.values if x.name in used), *table.values]), let, texts)
+
+
+def revised_shares(old: RuleData, table: GainTable, prior: Prior | str, cases: Table | None) -> FloatVector:
+    # Without its limits, which are priced again, the rule takes any prior.
+    free = replace(old, policy=BayesPolicy(table))
+    return (free.with_prior(cast(Prior, prior)) if cases is None else under_prior(free, cases, prior)).source.prior
 
 
 def revised_limits(

@@ -10,9 +10,9 @@ import polars as pl
 from gainwise._base.arrays import Amounts, BoolVector, FloatVector, IntMatrix, IntVector, Rows, amounts_at
 from gainwise._core.assignment import Assignment
 from gainwise._core.cases import WeightedCases, case_weights
-from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import READING, Input
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._data.roles import read_answers
 from gainwise._data.table import open_table
 from gainwise._evaluation.tally import EvaluationCases

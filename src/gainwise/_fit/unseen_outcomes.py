@@ -18,10 +18,10 @@ from gainwise._base.notes import note
 from gainwise._base.refusals import is_accepted, overruling
 from gainwise._base.text import percent
 from gainwise._checks.rows import is_missing
-from gainwise._core.constraints import Limits
 from gainwise._core.expression import compute
 from gainwise._core.formula_text import formula_text, name_text
 from gainwise._core.inputs import Reading
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import Override
 from gainwise._core.statements import parse_override
 from gainwise._data.population import Population, random_rows

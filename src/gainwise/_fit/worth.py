@@ -10,9 +10,9 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import muted, note
 from gainwise._base.text import counted, percent
 from gainwise._core.cases import case_weights
-from gainwise._core.constraints import NO_LIMITS
 from gainwise._core.gains import GainTable
 from gainwise._core.kernel import best_actions
+from gainwise._core.limit_set import NO_LIMITS
 from gainwise._data.cases import Cases
 from gainwise._data.roles import read_amounts
 from gainwise._evaluation.intervals import Interval

@@ -30,7 +30,7 @@ from gainwise._monitoring.alarms import Alarm, Alarms
 from gainwise._monitoring.broken_feed import feed_alarms
 from gainwise._monitoring.tallies import Expectation, Watch, Watcher
 from gainwise._rule.data import RuleData
-from gainwise._rule.evaluator import carried_roles
+from gainwise._rule.evaluating import carried_roles
 from gainwise._rule.past_actions import AS_DONE, PastActions, action_roles
 from gainwise._rule.runner import Runner, note_unknown, sample_of
 from gainwise._rule.samples import as_cases

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntMatrix, IntVector, sums_by
-from gainwise._core.constraints import Limits
+from gainwise._core.limit_set import Limits
 from gainwise._optimize.margins import RISK, margins
 from gainwise._optimize.price_search import PriceSearch
 from gainwise._optimize.pricing import Mixture

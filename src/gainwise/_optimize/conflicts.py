@@ -7,7 +7,8 @@ from itertools import combinations
 from typing import TypeAlias
 
 from gainwise._base.errors import InputError, quoted
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
+from gainwise._core.limit_set import Limits
 
 Test: TypeAlias = Callable[[Limits], bool]
 

@@ -14,7 +14,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gainwise._base.arrays import FloatVector
-from gainwise._core.constraints import Limits
+from gainwise._core.limit_set import Limits
 from gainwise._optimize.conflicts import conflict_among
 from gainwise._optimize.lagrangian import ROUNDING_OF_SUMS, FloatMaster, generate_columns
 from gainwise._optimize.margins import RISK, margins

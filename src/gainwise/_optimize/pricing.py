@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, amounts_at
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.kernel import TIE_TOLERANCE, best_actions, working_scale
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import closed_actions
 from gainwise._core.payoffs import Payoffs
 from gainwise._optimize.programme import Mix

@@ -9,10 +9,10 @@ import numpy as np
 
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.kernel import best_actions, working_scale
 from gainwise._core.limit_report import RangeUse
+from gainwise._core.limit_set import Limits
 from gainwise._core.regret import range_uses
 from gainwise._optimize.allotment import Batch
 

@@ -14,8 +14,9 @@ from functools import cached_property
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.kernel import best_actions
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import closed_actions
 from gainwise._core.payoffs import Payoffs, following, side_by_side
 from gainwise._core.welcome import Welcome

@@ -12,9 +12,9 @@ import numpy as np
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector
 from gainwise._base.errors import quoted
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import formula_inputs
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, merged_inputs
+from gainwise._core.limit_set import formula_inputs
 from gainwise._core.welcome import Welcome
 from gainwise._models.binning.bins import FIRST_BIN, Bins
 from gainwise._models.source import Source

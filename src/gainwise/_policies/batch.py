@@ -14,10 +14,11 @@ from gainwise._base.notes import note
 from gainwise._base.refusals import refuse
 from gainwise._base.text import counted
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.draws import uniform_draws
 from gainwise._core.kernel import working_scale
 from gainwise._core.limit_report import LimitReport, LimitUse, with_worst_case
+from gainwise._core.limit_set import Limits
 from gainwise._core.policy_tally import in_stated_units, part_sums, ratio_caveats
 from gainwise._optimize.allotment import Batch
 from gainwise._optimize.conflicts import conflict_among

@@ -10,9 +10,9 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector, amounts_at
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import NO_LIMITS, formula_inputs
 from gainwise._core.inputs import Input, merged_formula_inputs
 from gainwise._core.kernel import working_scale
+from gainwise._core.limit_set import NO_LIMITS, formula_inputs
 from gainwise._core.overrides import closed_actions, first_open, given_actions, order_of_fallbacks
 from gainwise._core.welcome import Welcome, welcome_of
 from gainwise._models.source import Source

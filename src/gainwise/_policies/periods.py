@@ -11,10 +11,11 @@ from gainwise._base.errors import InputError, quoted
 from gainwise._base.notes import note
 from gainwise._base.text import counted, number
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.draws import uniform_draws
 from gainwise._core.kernel import working_scale
 from gainwise._core.limit_report import LimitReport, LimitUse
+from gainwise._core.limit_set import Limits
 from gainwise._core.periods import PERIODS, Traffic, coverage, period_name, period_numbers
 from gainwise._core.stated_limits import Budget, Demand
 from gainwise._optimize.allotment import Batch

@@ -12,9 +12,10 @@ import polars as pl
 
 from gainwise._base.arrays import Amounts, FloatMatrix, FloatVector, IntVector
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import NO_LIMITS, Constraint, Limits, formula_inputs
+from gainwise._core.constraints import Constraint
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input
+from gainwise._core.limit_set import NO_LIMITS, Limits, formula_inputs
 from gainwise._core.overrides import Override
 from gainwise._core.payoffs import Payoffs
 from gainwise._models.source import Encoded, Source

@@ -12,9 +12,9 @@ from gainwise._base.errors import quoted
 from gainwise._base.sums import Sums
 from gainwise._base.text import counted
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.expression import compute
 from gainwise._core.limit_report import OverrideUse
+from gainwise._core.limit_set import Limits
 from gainwise._core.policy_tally import part_sums
 from gainwise._policies.policy import Policy
 

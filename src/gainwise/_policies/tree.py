@@ -10,10 +10,10 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector
-from gainwise._core.constraints import Limits
 from gainwise._core.formula_text import formula_text, name_text
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, Reading
+from gainwise._core.limit_set import Limits
 from gainwise._core.welcome import Welcome
 from gainwise._data.spellings import MISSING_UNLESS_KNOWN, category_key
 from gainwise._models.source import Source

@@ -8,8 +8,9 @@ import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.text import counted, percent
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.gains import GainTable, with_let
+from gainwise._core.limit_set import Limits
 from gainwise._core.limits import share_limit
 from gainwise._core.named_values import Let
 from gainwise._core.statements import parse_limit, parse_override

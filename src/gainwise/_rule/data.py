@@ -16,11 +16,12 @@ from gainwise._checks.profile import PossibleValues, Profile, Vocabulary
 from gainwise._checks.rows import FEWEST_CASES
 from gainwise._checks.score_profile import ScoreProfile
 from gainwise._checks.sketch import Sketch
-from gainwise._core.constraints import Constraint, Limits, formula_inputs
+from gainwise._core.constraints import Constraint
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, Reading, merged_inputs
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.limit_set import Limits, formula_inputs
 from gainwise._core.overrides import Override
 from gainwise._core.priors import Prior, read_prior
 from gainwise._core.stated_limits import Budget

@@ -12,10 +12,11 @@ from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import collecting, note, progress
 from gainwise._base.text import counted
 from gainwise._core.cases import WeightedCases, case_weights
-from gainwise._core.constraints import NO_LIMITS, Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.draws import uniform_draws
 from gainwise._core.gains import GainTable
 from gainwise._core.limit_report import LimitReport, LimitUse
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.policy_tally import usage_sums, used_of
 from gainwise._core.rational import exact, share
 from gainwise._data.population import TablePopulation
@@ -26,7 +27,9 @@ from gainwise._policies.batch import decide_batch
 from gainwise._policies.periods import note_short_periods
 from gainwise._policies.policy import Policy
 from gainwise._rule.data import RuleData
-from gainwise._rule.runner import Runner, spread_sample, table_for
+from gainwise._rule.needed_columns import table_for
+from gainwise._rule.run import spread_sample
+from gainwise._rule.runner import Runner
 
 _MULTIPLES = ("0.5", "0.75", "0.9", "0.95", "1", "1.05", "1.1", "1.25", "1.5")
 _FROM_ZERO = ("0", "0.01", "0.02", "0.05", "0.1")

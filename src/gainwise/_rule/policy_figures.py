@@ -10,8 +10,8 @@ import numpy as np
 from gainwise._base.arrays import IntVector
 from gainwise._base.errors import quoted
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.limit_set import Limits
 from gainwise._core.named_values import NamedValue
 from gainwise._core.policy_tally import came_to, measured_uses
 from gainwise._core.rational import brief

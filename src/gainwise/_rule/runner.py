@@ -1,9 +1,8 @@
 """The one runner. Files, frames, the service and Spark all apply a rule through it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cache, partial
 
 import numpy as np
@@ -11,20 +10,17 @@ import numpy as np
 from gainwise._base.arrays import FloatMatrix, FloatVector, IntVector, compact, drained
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note, progress
-from gainwise._base.refusals import accepting, refuse
-from gainwise._base.text import counted, number, percent
+from gainwise._base.refusals import accepting
+from gainwise._base.text import counted
 from gainwise._checks.feed import check_feed, tally_feed
-from gainwise._checks.label_shift import check_label_shift
 from gainwise._checks.sketch import Overlap
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import NO_LIMITS, Constraint, Limits, formula_inputs
+from gainwise._core.constraints import Constraint
 from gainwise._core.draws import scramble, uniform_draws
 from gainwise._core.labels import Label
-from gainwise._core.limit_report import LimitReport
-from gainwise._core.priors import Prior, estimated_prior
-from gainwise._data.cases import Cases, absent_from
+from gainwise._core.limit_set import NO_LIMITS, Limits
+from gainwise._data.cases import Cases
 from gainwise._data.policy_columns import (
-    check_named_values,
     check_new_spellings,
     count_strays,
     note_strays,
@@ -32,26 +28,22 @@ from gainwise._data.policy_columns import (
 )
 from gainwise._data.population import Population, TablePopulation
 from gainwise._data.problems import CaseProblem
-from gainwise._data.remembered import as_fitted, table_as_fitted
+from gainwise._data.remembered import as_fitted
 from gainwise._data.roles import read_draws, read_times
 from gainwise._data.table import Table
 from gainwise._models.binning.bins import read_values
-from gainwise._models.effects.source import NO_PRIOR
 from gainwise._policies.batch import Decided, decide_batch, with_a_place
 from gainwise._policies.exploring import Exploration, Lottery, affordable, open_actions
 from gainwise._policies.periods import note_short_periods
 from gainwise._policies.policy import Policy
 from gainwise._rule.choice import Choice, DecisionTally
 from gainwise._rule.data import RuleData
-from gainwise._rule.policy_figures import PolicyWatch
-from gainwise._rule.samples import ValueSample, as_cases
+from gainwise._rule.samples import ValueSample
 from gainwise._rule.screening import choice_for, screen, with_stand_ins
 from gainwise._rule.stakes import Appraiser
 from gainwise._rule.undecided import settle
 
-_MOST_SAMPLED = 1_000_000
 _MOST_APPRAISED = 2_000
-_MOST_FOR_A_SHIFT = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,155 +260,5 @@ def note_undecided(tally: DecisionTally, otherwise: Label | None) -> None:
         note(f"{counted(tally.problems.total(), 'case')} could not be decided, and got {quoted(otherwise)}. {causes}")
 
 
-def note_exploration(tally: DecisionTally) -> None:
-    explored, cost = tally.explored.tolist()
-    note(
-        f"{counted(int(explored), 'case')} got another action at random. By the rule's model, exploring is expected to "
-        f"cost {number(cost / max(1, tally.counts.sum()))} a case, or {number(cost)} in all. Keep the columns action "
-        "and propensity with the outcomes, and give them to fit as --taken and --propensity."
-    )
-
-
 def sample_of(rule: RuleData, most: int, cases: Cases) -> ValueSample:
     return ValueSample.of(rule.inputs, most, Runner(rule).read(cases))
-
-
-def note_capacities(policy: Policy | None, given: FloatVector | IntVector) -> None:
-    """Under saved prices. `given` is how many cases, or what share of them, got each action."""
-    for limit in policy.limits.capacities if policy and given.any() else ():
-        if limit.counts_cases:
-            share = limit.usage.constants[0] @ given / given.sum()
-            bound = float(limit.bound)
-            note(
-                f"{quoted(limit.name)} went to {percent(share)} of these cases, "
-                f"{'over' if share > bound + 1e-12 else 'within'} its limit of {percent(bound)}, "
-                "which is kept only on average here."
-            )
-
-
-class Run:
-    """A runner's pass over a table. `tally` and `report` are complete once the last chunk has been taken."""
-
-    def __init__(self, runner: Runner, cases: Table, prior: Prior | str | None = None, *, batch: bool = False) -> None:
-        cases = table_for(runner.rule, cases)
-        rule = under_prior(runner.rule, cases, prior, batch=batch or bool(runner.further))
-        check_new_cases(rule, cases)
-        self._runner = replace(runner, rule=rule).over(cases, batch=batch)
-        self._cases = cases
-        self.rule = rule
-        self.prior = None if prior is None else rule.source.prior
-        self.tally = DecisionTally(np.zeros(len(rule.table.actions), dtype=np.int64), Counter())
-        self.report: LimitReport | None = None
-
-    def chunks(self, *, whole: bool = False) -> Iterator[tuple[Cases, Choice]]:
-        runner = self._runner
-        policy = self._runner.rule.policy
-        watch = PolicyWatch(policy, runner.rule.report, batch=runner.allotment is not None)
-        # The last chunk waits for the checks, so that nothing is written of a table that is refused whole.
-        waiting: list[tuple[Cases, Choice]] = []
-        for cases in [self._cases.read()] if whole else self._cases.chunks():
-            while waiting:
-                yield waiting.pop()
-            waiting.append((cases, choice := runner.decide(cases)))
-            self.tally = self.tally + runner.tally(cases, choice)
-            self.report = choice.report
-            watch.add(choice, cases.start, choice.report)
-            progress("Deciding", cases.start + len(cases))
-        runner.check(self.tally, TablePopulation(self._cases))
-        self.report = watch.report(self.report)
-        if runner.allotment and (timed := runner.allotment.decided.policy.limits.per_period):
-            note(f"These cases got each {timed[0].period}'s whole quota. To keep it across calls, use serve --ledger.")
-        if runner.explore:
-            note_exploration(self.tally)
-        if runner.allotment is None:
-            note_capacities(policy, self.tally.counts)
-        yield from waiting
-
-    def whole(self) -> Choice:
-        ((_, choice),) = self.chunks(whole=True)
-        return replace(choice, report=self.report)
-
-
-def table_for(rule: RuleData, cases: Table) -> Table:
-    """The table, read as the rule's training cases were. It must have the rule's columns."""
-    require_columns(rule, cases)
-    return table_as_fitted(cases, rule.reading, rule.fitted_columns)
-
-
-def check_new_cases(rule: RuleData, cases: Table) -> None:
-    """The names that the rule's formulas use, against those in the first chunk."""
-    first = next(cases.chunks())
-    known = {name: vocabulary.categories for name, vocabulary in rule.vocabularies.items()}
-    # A closed vocabulary already leaves each case with a strange category undecided.
-    inputs = formula_inputs(rule.table, Limits(overrides=rule.policy.limits.overrides))
-    inputs = tuple(x for x in inputs if not any(reading in rule.closed_readings for reading in x.readings))
-    with accepting(rule.safeguards.accept):
-        check_new_spellings(first, inputs, known)
-        if rule.recipe.model == "given":
-            check_named_values(first, rule.table)
-
-
-def _check_near_names(rule: RuleData, names: Sequence[str]) -> None:
-    """A misspelt column would pass for a test that is not done, and the test would be ordered again."""
-    absent = absent_from(names, rule.measured)
-    unread = absent_from([*rule.columns, rule.recipe.truth or ""], names) if absent else []
-    for column in absent:
-        for near in get_close_matches(column.lower(), {name.lower() for name in unread}, n=1, cutoff=0.75):
-            refuse(
-                f"There is no column {quoted(column)}, so that test would count as not done. "
-                f"If {quoted(near)} holds its results, rename it.",
-                "spelling",
-                [column],
-            )
-
-
-def require_columns(rule: RuleData, cases: Table) -> None:
-    missing = []
-    with accepting(rule.safeguards.accept):
-        _check_near_names(rule, cases.columns)
-    for column in rule.columns_among(cases.columns):
-        try:
-            cases.find(column)
-        except InputError as error:
-            missing.append((column, error))
-    if len(missing) == 1:
-        raise InputError(f"{missing[0][1]} The rule needs that column.", column=missing[0][0])
-    if missing:
-        names = listed(quoted(column) for column, _ in missing)
-        raise InputError(f"{cases.name} lacks columns that the rule needs: {names}. Add them.", column=missing[0][0])
-
-
-def under_prior(rule: RuleData, cases: Table, prior: Prior | str | None, *, batch: bool = False) -> RuleData:
-    if not isinstance(prior, str) or prior != "estimate":
-        return rule.with_prior(prior, batch=batch)  # type: ignore[arg-type]
-    if rule.table.changes_outcome:
-        raise InputError(NO_PRIOR)
-    shares = estimated_prior(spread_sample(rule, cases).probabilities, rule.source.prior, rule.table.classes)
-    if rule.profile is not None:
-        sample = TablePopulation(cases).total(
-            partial(sample_of, rule, _MOST_FOR_A_SHIFT), rule.columns_among(cases.columns)
-        )
-        probabilities = rule.source.probabilities(screen(rule, as_cases(sample.values, rule.inputs)).encoded)
-        with accepting(rule.safeguards.accept):
-            check_label_shift(
-                rule.profile, rule.source.inputs, sample.values, probabilities @ (shares / rule.source.prior)
-            )
-    return rule.with_prior(shares, batch=batch)
-
-
-def spread_sample(rule: RuleData, cases: Table, clock: str | None = None) -> WeightedCases:
-    """All the cases with their probabilities or, of very many without a `clock`, some at even steps."""
-    sample = None
-    step = 1
-    for chunk in cases.chunks():
-        choice = Runner(rule).decide(chunk)
-        part = WeightedCases(table=rule.table, amounts=choice.amounts, probabilities=choice.probabilities)
-        part = replace(part, times=read_times(chunk, clock)) if clock else part
-        part = part.take(slice(-chunk.start % step, None, step))
-        sample = part if sample is None else sample + part
-        while len(sample) > _MOST_SAMPLED and not clock:
-            sample = sample.take(slice(None, None, 2))
-            step = step * 2
-    if sample is None:
-        raise TypeError("a table always has a chunk")
-    return sample

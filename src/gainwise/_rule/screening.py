@@ -7,10 +7,10 @@ import numpy as np
 
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector
 from gainwise._base.refusals import is_accepted
-from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.expression import compute, leaves_of
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Reading
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._data.cases import Cases
 from gainwise._data.policy_columns import check_cases
 from gainwise._data.problems import CaseProblem, rows_of

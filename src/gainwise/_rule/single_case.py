@@ -17,7 +17,7 @@ from gainwise._base.errors import InputError
 from gainwise._base.notes import muted
 from gainwise._checks.feed import unusual_rows
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import NO_LIMITS, Limits
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.payoffs import side_by_side
 from gainwise._data.cases import Cases
 from gainwise._data.roles import read_draws

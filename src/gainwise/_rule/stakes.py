@@ -10,8 +10,8 @@ from gainwise._base.arrays import BoolVector, FloatVector, IntVector
 from gainwise._base.notes import muted
 from gainwise._checks.feed import watched
 from gainwise._checks.profile import ColumnProfile, Zone
-from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.inputs import Input
+from gainwise._core.limit_set import Limits, formula_inputs
 from gainwise._core.payoffs import following
 from gainwise._data.roles import read_draws
 from gainwise._models.binning.bins import as_positions

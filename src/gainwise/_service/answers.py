@@ -17,9 +17,9 @@ from gainwise._base.errors import InputError
 from gainwise._base.notes import muted
 from gainwise._base.text import name_key
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.draws import uniform_draws
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.limit_set import Limits
 from gainwise._core.stated_limits import Budget
 from gainwise._explain.reason_codes import ReasonCodes
 from gainwise._explain.reasoning import explain_case

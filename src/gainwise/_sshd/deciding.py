@@ -13,7 +13,8 @@ from gainwise._base.refusals import refuse
 from gainwise._data.records.spans import read_window
 from gainwise._data.table import open_table
 from gainwise._rule.data import RuleData
-from gainwise._rule.runner import Run, Runner
+from gainwise._rule.run import Run
+from gainwise._rule.runner import Runner
 from gainwise._sshd.activity import WINDOW, Activity
 from gainwise._sshd.assumptions import ACTIONS, Assumptions
 

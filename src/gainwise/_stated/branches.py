@@ -13,8 +13,8 @@ import numpy as np
 
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import InputError
-from gainwise._core.constraints import Limits
 from gainwise._core.kernel import TIE_TOLERANCE
+from gainwise._core.limit_set import Limits
 from gainwise._optimize.pricing import Branch
 from gainwise._policies.bayes import BayesPolicy
 from gainwise._stated.listing import farthest_apart

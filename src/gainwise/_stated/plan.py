@@ -11,10 +11,10 @@ import numpy as np
 
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Reading
 from gainwise._core.labels import Label
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import no_action_left
 from gainwise._core.price_list import PriceList
 from gainwise._policies.sequential.induction import Axis, Induction, check_size

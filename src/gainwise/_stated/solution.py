@@ -10,9 +10,9 @@ from typing import Literal, TypeAlias
 from gainwise._base.errors import listed, quoted
 from gainwise._base.notes import note
 from gainwise._base.text import number
-from gainwise._core.constraints import Limits
 from gainwise._core.labels import Label
 from gainwise._core.limit_report import LimitReport, RangeUse
+from gainwise._core.limit_set import Limits
 from gainwise._stated.combinations import Combinations, best_at, ratio_edges
 from gainwise._stated.listing import Listing, listing_of, without_lots
 from gainwise._stated.normal import NormalLine

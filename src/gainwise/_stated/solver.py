@@ -10,9 +10,10 @@ import numpy as np
 from gainwise._base.errors import InputError, listed, quoted
 from gainwise._base.notes import note
 from gainwise._base.text import percent
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.expression import Formula
 from gainwise._core.limit_report import LimitReport
+from gainwise._core.limit_set import Limits
 from gainwise._core.policy_tally import in_stated_units
 from gainwise._optimize.conflicts import conflict_among
 from gainwise._stated.combinations import Combinations, Halves

@@ -4,9 +4,10 @@ from dataclasses import replace
 from fractions import Fraction
 
 from gainwise._base.errors import InputError, listed, quoted
-from gainwise._core.constraints import Limits, ShareLimit
+from gainwise._core.constraints import ShareLimit
 from gainwise._core.gains import GainTable
 from gainwise._core.limit_report import OverrideUse, RangeUse
+from gainwise._core.limit_set import Limits
 from gainwise._core.regret import range_uses
 from gainwise._stated.problem import Problem
 from gainwise._stated.simplex import ONE, ZERO, dot, total

@@ -15,7 +15,7 @@ from gainwise._api.gains import Gains, table_of
 from gainwise._api.scorecard import Scorecard
 from gainwise._base.arrays import FloatMatrix
 from gainwise._base.errors import InputError, listed
-from gainwise._core.constraints import NO_LIMITS
+from gainwise._core.limit_set import NO_LIMITS
 from gainwise._core.priors import Prior
 from gainwise._data.cases import Cases
 from gainwise._data.roles import read_amounts, read_groups, read_weights, usable

@@ -24,7 +24,7 @@ from gainwise._explain.reasons import check_count
 from gainwise._models.external.outputs import OutputColumns
 from gainwise._monitoring.monitor import Watched, monitor_rule
 from gainwise._rule.data import RuleData, outside_rule
-from gainwise._rule.evaluator import column_evaluator, rule_evaluator
+from gainwise._rule.evaluating import column_evaluator, rule_evaluator
 from gainwise.spark._deciding import Shipped, decide_partitions
 from gainwise.spark._evaluating import evaluate_partitions
 from gainwise.spark._grouping import group_partitions

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, TypeAlias, cast
 import numpy as np
 from msgspec import Meta, convert, field
 
-from gainwise._core.constraints import Constraint, Limits, ShareLimit
+from gainwise._core.constraints import Constraint, ShareLimit
 from gainwise._core.gains import GainTable, parse_table
 from gainwise._core.limit_report import LimitReport, LimitUse, OverrideUse, RangeUse
+from gainwise._core.limit_set import Limits
 from gainwise._core.named_values import read_let
 from gainwise._core.overrides import Override, untried_override
 from gainwise._core.periods import Traffic

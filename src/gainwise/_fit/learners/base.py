@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 from gainwise._base.errors import InputError, refuse_beside
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import Limits
 from gainwise._fit.afterwards import with_estimates
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.holdout import held_out, with_guarantee

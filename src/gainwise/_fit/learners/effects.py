@@ -12,8 +12,8 @@ from gainwise._base.text import percent
 from gainwise._base.threads import in_threads
 from gainwise._checks.experiment import check_experiment, check_overlap
 from gainwise._core.assignment import Assignment
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import chance_of, in_order, untried_override
 from gainwise._fit.fitted import Fitted
 from gainwise._fit.importance import column_sizes

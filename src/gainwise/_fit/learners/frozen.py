@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gainwise._core.constraints import Limits
 from gainwise._core.draws import uniform_draws
+from gainwise._core.limit_set import Limits
 from gainwise._core.priors import shifted
 from gainwise._fit.afterwards import with_estimates
 from gainwise._fit.fitted import Fitted

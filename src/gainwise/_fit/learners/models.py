@@ -12,8 +12,8 @@ from gainwise._base.errors import InputError, listed, refuse_beside
 from gainwise._base.notes import muted, note
 from gainwise._base.text import name_key
 from gainwise._checks.values import note_rare_categories
-from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.welcome import favoured_class
 from gainwise._evaluation.bin_counts import count_bins
 from gainwise._evaluation.intervals import Interval

@@ -14,9 +14,9 @@ from gainwise._base.notes import muted, note, progress
 from gainwise._base.text import counted, name_key
 from gainwise._base.threads import in_threads
 from gainwise._checks.rows import is_missing
-from gainwise._core.constraints import NO_LIMITS, Limits
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Reading
+from gainwise._core.limit_set import NO_LIMITS, Limits
 from gainwise._core.price_list import PriceList
 from gainwise._evaluation.testing import COST
 from gainwise._fit.fitted import Fitted

@@ -12,8 +12,8 @@ from gainwise._base.errors import InputError, listed, quoted, refuse_beside
 from gainwise._base.notes import note, progress
 from gainwise._base.threads import in_threads
 from gainwise._checks.values import note_rare_categories
-from gainwise._core.constraints import Limits
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import Limits
 from gainwise._core.payoffs import side_by_side
 from gainwise._core.policy_tally import came_to, ratio_caveats
 from gainwise._fit.fitted import Fitted

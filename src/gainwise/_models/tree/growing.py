@@ -8,8 +8,8 @@ import numpy as np
 
 from gainwise._base.arrays import BoolVector, FloatMatrix, FloatVector, IntVector, sums_by
 from gainwise._core.cases import WeightedCases
-from gainwise._core.constraints import Limits
 from gainwise._core.kernel import working_scale
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import closed_actions, given_actions, order_of_fallbacks
 from gainwise._core.payoffs import side_by_side
 from gainwise._models.additive.fitting import fit_additive

@@ -10,9 +10,9 @@ import numpy as np
 from gainwise._base.arrays import Amounts, BoolVector, FloatMatrix, FloatVector, IntVector, Rows, amounts_at, blocks
 from gainwise._base.errors import InputError, quoted
 from gainwise._base.text import name_key
-from gainwise._core.constraints import Limits, formula_inputs
 from gainwise._core.inputs import Input, Reading
 from gainwise._core.kernel import best_actions
+from gainwise._core.limit_set import Limits, formula_inputs
 from gainwise._models.binning.bins import FIRST_BIN, MISSING_BIN
 from gainwise._models.latent.mixture import LatentClasses
 from gainwise._models.source import Encoded

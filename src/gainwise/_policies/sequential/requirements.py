@@ -10,11 +10,11 @@ import numpy as np
 from gainwise._base.arrays import Amounts, BoolVector, IntVector
 from gainwise._base.errors import InputError
 from gainwise._base.text import name_key
-from gainwise._core.constraints import Limits
 from gainwise._core.expression import inputs_of
 from gainwise._core.formula_text import formula_text, name_text
 from gainwise._core.gains import GainTable
 from gainwise._core.inputs import Input, Reading
+from gainwise._core.limit_set import Limits
 from gainwise._core.overrides import Override, closed_actions
 from gainwise._core.price_list import PriceList
 from gainwise._core.statements import parse_override

@@ -9,9 +9,10 @@ import numpy as np
 from gainwise._base.arrays import FloatVector
 from gainwise._base.errors import quoted
 from gainwise._base.text import counted, number, of_interest, percent
-from gainwise._core.constraints import Constraint, Limits
+from gainwise._core.constraints import Constraint
 from gainwise._core.gains import GainTable
 from gainwise._core.labels import Label
+from gainwise._core.limit_set import Limits
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.misses import Miss

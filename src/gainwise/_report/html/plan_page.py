@@ -3,8 +3,8 @@
 import numpy as np
 
 from gainwise._base.text import number
-from gainwise._core.constraints import NO_LIMITS
 from gainwise._core.gains import GainTable
+from gainwise._core.limit_set import NO_LIMITS
 from gainwise._evaluation.findings import EvaluationFigures
 from gainwise._evaluation.testing import TestingFigures
 from gainwise._policies.sequential.planner import Plan

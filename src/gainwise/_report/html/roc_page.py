@@ -7,7 +7,7 @@ from functools import partial
 from gainwise._base.arrays import FloatMatrix, IntMatrix
 from gainwise._base.errors import listed, quoted
 from gainwise._base.text import counted, number, percent
-from gainwise._core.constraints import NO_LIMITS
+from gainwise._core.limit_set import NO_LIMITS
 from gainwise._evaluation.intervals import Interval
 from gainwise._evaluation.roc.best import BestCuts
 from gainwise._evaluation.roc.curves import CurveSet, ScoreCurve
